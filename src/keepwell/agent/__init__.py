@@ -1,0 +1,1 @@
+"""Builds the graph, runs turns, and does what crosses features."""

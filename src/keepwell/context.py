@@ -1,0 +1,108 @@
+"""Who a turn is for, and what it gathers while it runs."""
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from time import monotonic
+from typing import Any, TypeVar
+
+from keepwell.errors import Cancelled, InvalidInput
+from keepwell.events import Event, Notice
+from keepwell.records import Memory, Passage, ToolCall, Usage
+
+T = TypeVar("T")
+
+# Keys of a tool's `metadata`. They carry our name so that a remote server's hints cannot set them.
+READ_ONLY = "keepwell_read_only"
+UNTRUSTED = "keepwell_untrusted"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a tool gets as `runtime.context`. The model can neither see nor set it.
+
+    Further keywords of `assistant.user(...)` are in `extra`, and read as attributes too.
+    """
+
+    user_id: str
+    groups: tuple[str, ...] = ()
+    timezone: tzinfo = UTC
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.__dict__["extra"][name]
+        except KeyError:
+            raise AttributeError(f"The context has no {name!r}. Pass it to assistant.user().") from None
+
+
+@dataclass(kw_only=True)
+class Turn:
+    """One run of the agent. Tools and middleware find it in `current_turn`."""
+
+    context: Context
+    thread: str
+    thread_key: str
+    lease_token: int
+    private: bool
+    # Of the user's message that began the turn.
+    position: int
+    emit: Callable[[Event], None]
+    cancelled: threading.Event
+    summary: str = ""
+    usage: Usage = field(default_factory=Usage)
+    tool_calls: dict[str, ToolCall] = field(default_factory=dict)
+    recalled: list[Memory] | None = None
+    sources: list[Passage] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    forgot: bool = False
+
+    def notify(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+            self.emit(Notice(text))
+
+    def check(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled("The turn was stopped. Send a message to go on.")
+
+    def wait_for(self, call: Callable[[], T], timeout: float = float("inf")) -> T:
+        """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
+        self.check()
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(call())
+            except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
+                outcome.set_exception(error)
+
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        deadline = monotonic() + timeout
+        while not wait([outcome], min(0.1, max(0.0, deadline - monotonic()))).done:
+            self.check()
+            if monotonic() >= deadline:
+                raise TimeoutError(f"no answer within {timeout:g} seconds")
+        return outcome.result()
+
+
+current_turn: ContextVar[Turn | None] = ContextVar("keepwell_turn", default=None)
+current_action: ContextVar[str | None] = ContextVar("keepwell_action", default=None)
+
+
+def running_turn() -> Turn:
+    turn = current_turn.get()
+    if turn is None:
+        raise InvalidInput("This works only inside a Keepwell turn.")
+    return turn
+
+
+def idempotency_key() -> str:
+    """Inside a write tool: the action's id, to pass to a service that drops repeated requests."""
+    key = current_action.get()
+    if key is None:
+        raise InvalidInput("There is no idempotency key here. Call this inside a write tool.")
+    return key

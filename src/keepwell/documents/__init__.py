@@ -1,0 +1,1 @@
+"""The shared documents that the assistant answers from."""

@@ -1,0 +1,7 @@
+"""The fixed limits on input, in characters. The limits page states each of them."""
+
+MESSAGE = 100_000
+MEMORY = 2_000
+TOOL_RESULT = 20_000
+# Two ids of four-byte characters still fit one PostgreSQL index entry.
+IDENTIFIER = 256

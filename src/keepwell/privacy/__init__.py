@@ -1,0 +1,1 @@
+"""Detectors and the memory policy. No SQL and no LangChain."""

@@ -1,0 +1,176 @@
+"""The plain values that the public calls return."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+ActionStatus = Literal[
+    "pending", "approved", "running", "done", "failed", "rejected", "expired", "dry_run", "unknown"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a memory came from. `thread` and `position` name the message, if there was one."""
+
+    kind: Literal["thread", "extraction", "import", "api", "store"]
+    thread: str | None = None
+    position: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    id: str
+    text: str
+    key: str | None
+    pinned: bool
+    source: Source
+    created_at: datetime
+    updated_at: datetime
+    expires_at: datetime | None = None
+    replaced_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Receipt:
+    """What was removed, or in a preview would be, counted by place."""
+
+    removed: dict[str, int]
+    preview: bool = False
+    # False inside a turn: the memory is gone, and the other places follow as the turn ends.
+    complete: bool = True
+    # The sentences that would go. Only a preview has them.
+    sentences: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    text: str
+    title: str
+    source: str
+    section: str | None = None
+    page: int | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Action:
+    """One call of a write tool, from proposal to outcome."""
+
+    id: str
+    tool: str
+    args: dict[str, Any]
+    status: ActionStatus
+    thread: str
+    user_id: str
+    call_id: str
+    dry_run: bool
+    created_at: datetime
+    expires_at: datetime
+    # Why a call that normally needs no approval waits for one.
+    held_because: str | None = None
+    # What the model asked for, if the person edited it.
+    proposed_args: dict[str, Any] | None = None
+    # None when an `unattended` rule approved it.
+    decided_by: str | None = None
+    decided_at: datetime | None = None
+    reason: str | None = None
+    result: str | None = None
+    finished_at: datetime | None = None
+    resolved_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolCall:
+    """`result` is what the model read; None while the call waits for approval."""
+
+    id: str
+    name: str
+    args: dict[str, Any]
+    result: str | None = None
+    read_only: bool = False
+    failed: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    model_calls: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            model_calls=self.model_calls + other.model_calls,
+        )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    """The outcome of a turn, and the last event of a stream."""
+
+    text: str
+    thread: str
+    pending: list[Action] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    recalled: list[Memory] = field(default_factory=list)
+    sources: list[Passage] = field(default_factory=list)
+    usage: Usage = Usage()
+    # What the person should know that the model did not say, such as an action of unknown outcome.
+    notices: list[str] = field(default_factory=list)
+    type: Literal["reply"] = "reply"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Thread:
+    id: str
+    title: str
+    private: bool
+    created_at: datetime
+    updated_at: datetime
+    length: int
+    busy: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    """A line of a transcript. A user's message also carries what was done to answer it."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    at: datetime
+    position: int
+    name: str | None = None
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    sources: list[Passage] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WindowLine:
+    role: Literal["user", "assistant", "tool"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Window:
+    """A thread's short-term memory: what the model is given of it."""
+
+    summary: str
+    messages: list[WindowLine]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hit:
+    """A message found by conversation search."""
+
+    thread: str
+    position: int
+    text: str
+    role: Literal["user", "assistant"]
+    at: datetime
+    name: str | None = None

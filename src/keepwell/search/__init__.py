@@ -1,0 +1,1 @@
+"""Ranking by keywords and meaning. No SQL and no LangChain."""

@@ -1,0 +1,126 @@
+"""Opens the database, keeps its schema current, and words its failures."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from keepwell.errors import ConfigError, StorageError
+from keepwell.storage.dialects import PostgreSQL, SQLite
+from keepwell.storage.schema import REVISION
+
+FILE_NAME = "keepwell.db"
+# Alembic keeps the running migration in module globals.
+_alembic_lock = threading.Lock()
+_DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
+_CAUSES = {
+    "locked": "is locked by another program. Close that program or try again",
+    "is full": "cannot grow: the disk is full. Free some space and try again",
+    "no space": "cannot grow: the disk is full. Free some space and try again",
+    "disk i/o": "cannot be written: the disk is full or failing. Free some space and try again",
+    "malformed": _DAMAGED,
+    "not a database": _DAMAGED,
+    "readonly": "is read-only. Give this user write access to it and its folder",
+    "unable to open": "cannot be opened. Give this user write access to it and its folder",
+}
+
+
+class Database:
+    def __init__(self, home: Path, url: str | None = None) -> None:
+        self.dialect = PostgreSQL(url) if url else SQLite(_prepare_home(home) / FILE_NAME)
+        # An INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`.
+        self.insert = self.dialect.insert
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Each statement sees what is committed when it runs."""
+        with self._worded_errors(), self.dialect.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. Never nest them, and never call a model inside one."""
+        with self._worded_errors(), self.dialect.write() as connection:
+            yield connection
+
+    def purge(self) -> None:
+        with self._worded_errors():
+            self.dialect.purge()
+
+    def close(self) -> None:
+        self.dialect.engine.dispose()
+
+    @contextmanager
+    def _worded_errors(self) -> Iterator[None]:
+        place = self.dialect.place
+        try:
+            yield
+        except PoolTimeout as error:
+            raise StorageError(f"The database {place} has no free connection. Try again shortly.") from error
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            said = str(error.orig).partition("\n")[0]
+            if isinstance(error, ProgrammingError) and "permission denied" not in said:
+                raise
+            cause = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), None)
+            cause = cause or f"failed: {said}. Check it with `keepwell doctor`"
+            raise StorageError(f"The database {place} {cause}.") from error
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            revision = _revision(connection)
+        if revision == REVISION:
+            return
+        if revision is not None and revision > REVISION:
+            raise ConfigError(
+                f"The database {self.dialect.place} was written by a newer Keepwell (format {revision}). "
+                "Upgrade Keepwell to open it."
+            )
+        # Alembic is slow to import, and almost never needed.
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "keepwell.storage:migrations")
+        with _alembic_lock, self.write() as connection:
+            self.dialect.lock_for_migration(connection)
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    return revision
+
+
+def _prepare_home(home: Path) -> Path:
+    home = home.expanduser().absolute()
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = home / FILE_NAME
+        if not file.exists():
+            # A folder that already holds other things may be shared: there, only the file is made private.
+            if home.stat().st_mode & 0o077 and not any(home.iterdir()):
+                with suppress(PermissionError):
+                    home.chmod(0o700)
+            with suppress(FileExistsError):
+                os.close(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise ConfigError(
+            f"Cannot use {home} as the home folder: {cause}. Set home (or --home) to a folder you can write."
+        ) from None
+    return home

@@ -1,0 +1,148 @@
+"""Everything that differs between SQLite and PostgreSQL."""
+
+import json
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from keepwell.errors import ConfigError, StorageError, missing_extra
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+BUSY_SECONDS = 20
+_MIGRATION_LOCK = 0x6B656570
+_SHARED: dict[str, Any] = {
+    "json_serializer": partial(json.dumps, ensure_ascii=False, default=str),
+    # Errors and logs must not hold what users said.
+    "hide_parameters": True,
+}
+
+
+class SQLite:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.place = str(path)
+        self.engine: Engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+            pool_size=8,
+            max_overflow=-1,
+            **_SHARED,
+        )
+        event.listen(self.engine, "connect", self._configure)
+        # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
+        self._writer = threading.Lock()
+
+    @staticmethod
+    def _configure(connection: sqlite3.Connection, _record: object) -> None:
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode=WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # The switch to WAL ignores the busy timeout when processes open a new file together.
+                if "locked" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.02)
+        connection.executescript(
+            "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=FULL;"
+            "PRAGMA wal_autocheckpoint=256; PRAGMA journal_size_limit=1048576;"
+        )
+
+    @contextmanager
+    def _queued(self) -> Iterator[Connection]:
+        if not self._writer.acquire(timeout=BUSY_SECONDS):
+            raise StorageError(f"The database {self.place} is locked by a long write. Try again shortly.")
+        try:
+            with self.engine.begin() as connection:
+                yield connection
+        finally:
+            self._writer.release()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._queued() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def lock_for_migration(self, connection: Connection) -> None:
+        """A write transaction already excludes every other writer."""
+
+    def insert(self, table: Table) -> "sqlite.Insert":
+        from sqlalchemy.dialects.sqlite import insert
+
+        return insert(table)
+
+    def purge(self) -> None:
+        """Leave no deleted byte in the file or its log."""
+        deadline = time.monotonic() + 3 * BUSY_SECONDS
+        with self._queued() as connection:
+            # secure_delete misses the stale copies that rebalancing leaves in a page's unused space.
+            connection.exec_driver_sql("VACUUM")
+            # A reader makes the checkpoint answer "busy" rather than raise.
+            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                if time.monotonic() > deadline:
+                    raise StorageError(
+                        f"Another program is reading {self.place}, so deleted text is still in its log. "
+                        "Close that program; Keepwell finishes at its next start."
+                    )
+                time.sleep(0.05)
+
+
+class PostgreSQL:
+    path = None
+
+    def __init__(self, address: str) -> None:
+        try:
+            url = make_url(address)
+        except (ArgumentError, ValueError):
+            url = None
+        if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+            raise ConfigError(
+                "The setting 'database' is not a PostgreSQL URL. "
+                "Write postgresql://user:password@host/name, or leave it out to use SQLite."
+            )
+        self.place = url.set(query={}).render_as_string(hide_password=True)
+        try:
+            self.engine: Engine = create_engine(
+                url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query}),
+                pool_size=10,
+                max_overflow=10,
+                pool_pre_ping=True,
+                **_SHARED,
+            )
+        except ImportError:
+            raise missing_extra("PostgreSQL", "postgres") from None
+        event.listen(self.engine, "connect", self._configure)
+
+    @staticmethod
+    def _configure(connection: Any, _record: object) -> None:
+        # A replica that stalls inside a transaction must not hold its row locks for ever.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'")
+        connection.commit()
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.engine.begin() as connection:
+            yield connection
+
+    def lock_for_migration(self, connection: Connection) -> None:
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+
+    def insert(self, table: Table) -> "postgresql.Insert":
+        from sqlalchemy.dialects.postgresql import insert
+
+        return insert(table)
+
+    def purge(self) -> None:
+        """Dead rows stay until the server vacuums them; the memory page says so."""

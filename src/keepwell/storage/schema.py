@@ -1,0 +1,283 @@
+"""The tables, the same on SQLite and PostgreSQL. A change here needs a migration.
+
+The searchable tables (memories, messages, passages) share three columns: `number`, a row's place in the
+order of writing; `vector`; and `version`, the value of its scope's counter when it was last indexed.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return uuid4().hex[-15:]
+
+
+class Moment(TypeDecorator[datetime]):
+    """An aware time in Python, plain UTC in the database."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _required(name: str, kind: Any, *args: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, *args, nullable=False, **options)
+
+
+def _thread_key(**options: Any) -> Column[Any]:
+    return _required("thread_key", Text, ForeignKey("threads.key", ondelete="CASCADE"), **options)
+
+
+def _searchable() -> list[Column[Any]]:
+    return [
+        Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("version", BigInteger),
+        _required("text", Text),
+    ]
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+Json = JSON(none_as_null=True)
+
+# Facts about the store itself, such as the embedder that made its vectors.
+properties = Table("properties", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+
+# One counter for each collection and owner. A cached index catches up from it.
+scopes = Table(
+    "scopes",
+    metadata,
+    Column("collection", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    # Random, so that a scope that was erased and begun again is never taken for the old one.
+    _required("epoch", Text),
+    _required("version", BigInteger),
+    # The version at which a row last left the scope or had its text changed.
+    _required("removed_at_version", BigInteger),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("key", Text, primary_key=True),
+    _required("user_id", Text),
+    _required("id", Text),
+    _required("title", Text),
+    _required("private", Boolean),
+    _required("length", Integer),
+    _required("created_at", Moment),
+    _required("updated_at", Moment, index=True),
+    _required("lease_token", BigInteger),
+    Column("lease_until", Moment),
+    _required("stop_requested", Boolean),
+    UniqueConstraint("user_id", "id"),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    *_searchable(),
+    _thread_key(),
+    _required("user_id", Text),
+    _required("position", Integer),
+    _required("role", Text),
+    Column("name", Text),
+    _required("at", Moment),
+    # A hash of the sender's idempotency key.
+    Column("request_id", Text),
+    # True until background extraction has read the message, then null.
+    Column("extract", Boolean, index=True),
+    # On a user's message: the tool calls, sources, recalled ids and usage of its turn.
+    Column("details", Json),
+    Column("vector", LargeBinary),
+    UniqueConstraint("thread_key", "position"),
+    UniqueConstraint("user_id", "request_id"),
+    Index(None, "user_id", "version"),
+    sqlite_autoincrement=True,
+)
+
+# The model's window on a thread: its newest LangGraph checkpoint, and a summary of what left it.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    _thread_key(primary_key=True),
+    # How many messages of the transcript the window accounts for.
+    _required("through", Integer),
+    # How the run that wrote it ended: finished, waiting, broken or overflowed.
+    _required("ending", Text),
+    _required("summary", Text),
+    _required("data", LargeBinary),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    *_searchable(),
+    _required("id", Text, unique=True),
+    _required("user_id", Text),
+    # Shared by a memory and all that it superseded.
+    _required("lineage", Text, index=True),
+    # A hash of what must be unique among current memories: key, store address or text. Null in history.
+    Column("slot", Text),
+    Column("key", Text),
+    _required("pinned", Boolean),
+    _required("source_kind", Text),
+    Column("source_thread", Text),
+    Column("source_position", Integer),
+    _required("created_at", Moment),
+    _required("updated_at", Moment),
+    Column("expires_at", Moment, index=True),
+    Column("replaced_at", Moment),
+    # The namespace, key and value of what was written through the LangGraph store.
+    Column("item", Json),
+    Column("vector", LargeBinary),
+    UniqueConstraint("user_id", "slot"),
+    Index(None, "user_id", "version"),
+    Index(None, "user_id", "pinned"),
+    sqlite_autoincrement=True,
+)
+
+# A fact that has left memory and must still be scrubbed from everywhere else.
+forgettings = Table(
+    "forgettings",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("user_id", Text, index=True),
+    _required("facts", Json),
+    _required("created_at", Moment),
+)
+
+actions = Table(
+    "actions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _thread_key(),
+    _required("user_id", Text),
+    # Of the user's message whose turn proposed it.
+    _required("position", Integer),
+    _required("message_id", Text),
+    _required("call_id", Text),
+    _required("tool", Text),
+    _required("args", Json),
+    Column("proposed_args", Json),
+    _required("status", Text, index=True),
+    _required("dry_run", Boolean),
+    Column("held_because", Text),
+    # The lease under which it was approved or run. Once that lease is gone, so is its process.
+    Column("lease_token", BigInteger),
+    Column("decided_by", Text),
+    Column("reason", Text),
+    Column("result", Text),
+    Column("resolved_by", Text),
+    _required("created_at", Moment),
+    _required("expires_at", Moment),
+    Column("decided_at", Moment),
+    Column("finished_at", Moment),
+    UniqueConstraint("thread_key", "message_id", "call_id"),
+    Index(None, "user_id", "created_at"),
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("path", Text, unique=True),
+    _required("title", Text),
+    _required("digest", Text),
+    _required("groups", Json),
+    _required("added_at", Moment),
+)
+
+passages = Table(
+    "passages",
+    metadata,
+    *_searchable(),
+    _required("document_id", Text, ForeignKey("documents.id", ondelete="CASCADE"), index=True),
+    _required("position", Integer),
+    Column("section", Text),
+    Column("page", Integer),
+    Column("vector", LargeBinary),
+    Index(None, "version"),
+    sqlite_autoincrement=True,
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    # The UTC date, as YYYY-MM-DD.
+    Column("day", Text, primary_key=True),
+    _required("input_tokens", BigInteger),
+    _required("output_tokens", BigInteger),
+    _required("model_calls", BigInteger),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("digest", Text, unique=True),
+    # bearer, cookie or link.
+    _required("kind", Text),
+    # The token that a cookie was given for: revoking one ends the other.
+    Column("parent_id", Text, ForeignKey("tokens.id", ondelete="CASCADE")),
+    _required("user_id", Text, index=True),
+    Column("name", Text),
+    _required("groups", Json),
+    _required("created_at", Moment),
+    Column("expires_at", Moment),
+)
+
+# Chat clients that send no thread id are recognised by a hash of their earlier messages.
+fingerprints = Table(
+    "fingerprints",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    _thread_key(index=True),
+)
+
+# Requests in the current minute, counted in the database so that replicas share one limit.
+rates = Table(
+    "rates",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    _required("minute", BigInteger),
+    _required("requests", Integer),
+)

@@ -1,0 +1,103 @@
+"""Where outside text is made safe to store: typed messages, ids and files."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any
+
+from keepwell import limits
+from keepwell.errors import InvalidInput, TooLarge
+
+# PostgreSQL refuses NUL, and no encoding can hold a lone surrogate.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def clean(text: str) -> str:
+    """Drop NULs and replace lone surrogates."""
+    return _UNSTORABLE.sub(lambda found: "" if found[0] == "\x00" else "\ufffd", text)
+
+
+def clean_json(value: Any) -> Any:
+    """`clean` for every string in nested lists and dicts."""
+    if isinstance(value, str):
+        return clean(value)
+    if isinstance(value, dict):
+        return {clean_json(key): clean_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [clean_json(item) for item in value]
+    return value
+
+
+def checked_text(value: object, what: str, limit: int = limits.MESSAGE) -> str:
+    """Non-empty, storable text from a string or a list of text content blocks."""
+    if isinstance(value, list):
+        value = "\n".join(_block_text(block, what) for block in value)
+    if not isinstance(value, str):
+        raise InvalidInput(f"The {what} must be text, not {type(value).__name__}. Pass a string.")
+    if len(value) > limit:
+        raise TooLarge(f"The {what} has {len(value):,} characters; the limit is {limit:,}. Shorten it.")
+    text = clean(value)
+    if not text.strip():
+        raise InvalidInput(f"The {what} is empty. Give it some text.")
+    return text
+
+
+def _block_text(block: object, what: str) -> str:
+    if isinstance(block, dict) and block.get("type") == "text":
+        block = block.get("text")
+    if not isinstance(block, str):
+        raise InvalidInput(f"The {what} holds a content block that is not text. Send text only.")
+    return block
+
+
+def checked_id(value: object, what: str) -> str:
+    """An id is compared exactly, so one that cleaning would change is refused instead."""
+    if not isinstance(value, str) or not value:
+        raise InvalidInput(f"The {what} must be non-empty text.")
+    if len(value) > limits.IDENTIFIER:
+        raise InvalidInput(f"The {what} is over {limits.IDENTIFIER} characters. Use a shorter one.")
+    if _UNSTORABLE.search(value):
+        raise InvalidInput(f"The {what} holds a NUL or a lone surrogate. Remove it.")
+    return value
+
+
+def decode(data: bytes, name: str) -> str:
+    """A file's text, in any ordinary encoding, with line endings as newlines."""
+    return clean(_decode(data, name)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decode(data: bytes, name: str) -> str:
+    marked = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    if marked:
+        return data.decode(marked, errors="replace")
+    if data.count(0) * 10 <= len(data):  # More NULs than that is UTF-16 with no mark, or not text.
+        try:
+            return data.decode("utf-8")
+        except UnicodeDecodeError:
+            # Detection is poor on short Western text, where accented letters stand alone or in pairs.
+            if 0 not in data and not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", data):
+                return data.decode("cp1252")
+    from charset_normalizer import from_bytes
+
+    guess = from_bytes(data).best()
+    if guess is None:
+        raise InvalidInput(f"Cannot read {name}: it is not text in a known encoding. Save it as UTF-8.")
+    return str(guess)
+
+
+def read_text(path: Path, limit_mb: int) -> str:
+    """Read and decode a file that a person saved."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit_mb * 2**20 + 1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(data) > limit_mb * 2**20:
+        raise TooLarge(f"Cannot read {path}: it is over the limit of {limit_mb} MB. Split it.")
+    return decode(data, str(path))

@@ -1,0 +1,1 @@
+"""Short-term memory: transcripts, leases, checkpoints and summaries."""

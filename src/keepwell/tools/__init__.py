@@ -1,0 +1,1 @@
+"""Built-in tools, and the checks on users' own."""
