@@ -1,0 +1,31 @@
+"""How a row of the memories table reads."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, bindparam
+
+from keepwell.records import Memory, Source
+from keepwell.storage.schema import Moment, memories, now
+
+COLUMNS = [column for column in memories.c if column.name not in ("vector", "item", "version")]
+
+
+def is_current() -> ColumnElement[bool]:
+    """Neither superseded nor expired. The clock is read at each run, so a statement can be kept."""
+    present = bindparam("present", callable_=now, type_=Moment())
+    unexpired = memories.c.expires_at.is_(None) | (memories.c.expires_at > present)
+    return memories.c.replaced_at.is_(None) & unexpired
+
+
+def to_memory(row: Row[Any]) -> Memory:
+    return Memory(
+        id=row.id,
+        text=row.text,
+        key=row.key,
+        pinned=row.pinned,
+        source=Source(row.source_kind, row.source_thread, row.source_position),
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        expires_at=row.expires_at,
+        replaced_at=row.replaced_at,
+    )
