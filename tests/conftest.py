@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from keepwell.storage.database import Database
+from tests.support.cli import keepwell  # noqa: F401 - a fixture
 from tests.support.postgres import Postgres, find_programs
 
 ROOT = Path(__file__).parent.parent

@@ -1,0 +1,35 @@
+"""The `keepwell` command. Each module adds one group of commands and imports what it needs as they run."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+import typer
+
+from keepwell.cli.common import warn
+from keepwell.errors import ConfigError, InvalidInput, KeepwellError
+
+_MODULES = ("chat", "docs", "memory", "threads", "actions", "serve", "tokens", "evals", "init", "operate")
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="An assistant that remembers, really forgets, and never acts unapproved or twice.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(lambda: None)
+    for name in _MODULES:
+        if find_spec(f"keepwell.cli.{name}"):
+            import_module(f"keepwell.cli.{name}").register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="keepwell")
+    except KeepwellError as error:
+        warn(f"Error: {error}")
+        sys.exit(2 if isinstance(error, ConfigError | InvalidInput) else 1)

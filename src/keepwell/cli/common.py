@@ -1,0 +1,155 @@
+"""The options that every command takes, and how commands print."""
+
+import inspect
+import json
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from keepwell.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from keepwell.assistant import Assistant
+    from keepwell.records import Receipt
+    from keepwell.user import User
+
+DEFAULT_USER = "me"
+# Escapes could repaint the terminal, and direction overrides could disguise an action's arguments.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _option(name: str, help: str, **options: Any) -> Any:
+    return typer.Option(name, help=help, rich_help_panel="Common options", show_default=False, **options)
+
+
+@dataclass(frozen=True)
+class Options:
+    home: Annotated[Path | None, _option("--home", "The folder for data. Default: ./.keepwell")] = None
+    user: Annotated[str, _option("--user", "Whose data. Default: me", envvar="KEEPWELL_USER")] = DEFAULT_USER
+    model: Annotated[str | None, _option("--model", "provider:name, or demo.")] = None
+    config: Annotated[Path | None, _option("--config", "The settings. Default: ./keepwell.toml")] = None
+    json: Annotated[bool, _option("--json", "Print JSON alone on stdout.")] = False
+
+    @property
+    def config_file(self) -> Path | None:
+        default = Path("keepwell.toml")
+        return self.config or (default if default.exists() else None)
+
+    def open(self, *, runs_turns: bool = False, **keywords: Any) -> "Assistant":
+        """Users' tools import LangChain, so only a command that runs turns loads them."""
+        from keepwell.assistant import Assistant
+
+        keywords = {"home": self.home, "model": self.model, "tools": None if runs_turns else [], **keywords}
+        file = self.config_file
+        return Assistant.from_file(file, **keywords) if file else Assistant(**keywords)
+
+    @contextmanager
+    def open_user(self, *, runs_turns: bool = False) -> Iterator["User"]:
+        with self.open(runs_turns=runs_turns) as assistant:
+            yield assistant.user(self.user)
+
+    def command_line(self, *words: str) -> str:
+        """A command to paste, with the options that this one was given."""
+        user = None if self.user == DEFAULT_USER else self.user
+        given = {"--home": self.home, "--user": user, "--model": self.model, "--config": self.config}
+        flags = [part for flag, value in given.items() if value is not None for part in (flag, str(value))]
+        return shlex.join(["keepwell", *words, *flags])
+
+
+def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
+    """Register a function whose first parameter is `Options` as a command with the common options."""
+
+    def register(function: Callable[..., None]) -> None:
+        own = list(inspect.signature(function).parameters.values())[1:]
+        common = inspect.signature(Options).parameters
+
+        def run(**values: Any) -> None:
+            function(Options(**{key: values.pop(key) for key in common}), **values)
+
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        app.command(name or function.__name__, help=inspect.getdoc(function))(run)
+
+    return register
+
+
+def group(app: typer.Typer, name: str, help: str) -> typer.Typer:
+    commands = typer.Typer(help=help, no_args_is_help=True)
+    app.add_typer(commands, name=name)
+    return commands
+
+
+def plain(text: object) -> str:
+    """Text that a terminal shows and does not obey."""
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", str(text).replace("\r\n", "\n"))
+
+
+def say(text: object = "") -> None:
+    print(plain(text))
+
+
+def warn(text: object) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def as_json(value: Any) -> str:
+    """Records, dates and paths as JSON. `plain` writes its escapes in JSON's own form."""
+    from pydantic_core import to_jsonable_python
+
+    return plain(json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False, indent=2))
+
+
+def print_json(value: Any) -> None:
+    print(as_json(value))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    """Columns that are never cut or wrapped, so that ids can be copied and lines searched. Put text last."""
+    lines = [[" ".join(plain(_cell(value)).split()) for value in row] for row in rows]
+    if not lines:
+        say(empty)
+        return
+    lines.insert(0, [heading.upper() for heading in headings])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return local_time(value)
+    return "" if value is None else value
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def print_receipt(options: Options, receipt: "Receipt") -> None:
+    if options.json:
+        print_json(receipt)
+        return
+    places = [f"  {place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
+    say("Would remove from:" if receipt.preview else "Removed from:")
+    say("\n".join(places) or "  nowhere: nothing was held")
+    if receipt.sentences:
+        say("These sentences would go:\n" + "\n".join(f"  {sentence}" for sentence in receipt.sentences))
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Ask before what cannot be undone. A script says --yes instead."""
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise InvalidInput("This cannot be undone, and there is no terminal to ask on. Add --yes.")
+    if not typer.confirm(plain(question), err=True):
+        raise typer.Exit(1)
