@@ -1,0 +1,129 @@
+"""Loads a model that Ollama serves, so that no input is cut unseen and each failure names its fix."""
+
+import json
+import os
+import time
+from typing import Any
+
+import httpx
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from ollama import Client, ResponseError
+
+from keepwell.errors import ConfigError, ContextOverflow, ModelError
+from keepwell.models.json_tools import with_json_tools
+from keepwell.settings import ProviderSettings
+
+# A CPU loads the model and reads the whole prompt before the first byte comes back.
+DEFAULT_TIMEOUT = 600.0
+_CONNECT_TIMEOUT = 10.0
+_LONGEST_PAUSE = 30.0
+_WORTH_RETRYING = (429, 500, 502, 503, 504)
+
+
+def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
+    """Asks the server what the model can do, so a wrong address or name fails here."""
+    timeout = provider.timeout or DEFAULT_TIMEOUT
+    key = provider.api_key
+    connection: dict[str, Any] = {
+        "timeout": httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT)),
+        "headers": {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
+        "transport": _Transport(name, provider),
+    }
+    capabilities, longest = _describe(name, provider.base_url, connection)
+    if "completion" not in capabilities:
+        raise ConfigError(f"Ollama's {name} is not a chat model. Choose another from `ollama list`.")
+    has_tools = "tools" in capabilities
+    if provider.tool_calling == "native" and not has_tools:
+        raise ConfigError(
+            f'Ollama\'s {name} has no native tool calling. Set provider.tool_calling to "auto".'
+        )
+    model = init_chat_model(
+        name,
+        model_provider="ollama",
+        base_url=provider.base_url,
+        num_ctx=min(provider.context_length, longest or provider.context_length),
+        num_predict=provider.max_output_tokens,
+        sync_client_kwargs=connection,
+    )
+    return model if has_tools and provider.tool_calling != "json" else with_json_tools(model)
+
+
+def _describe(name: str, base_url: str | None, connection: dict[str, Any]) -> tuple[list[str], int | None]:
+    """The model's capabilities, and the longest context that it was trained for."""
+    setting = "provider.base_url" if base_url or not os.environ.get("OLLAMA_HOST") else "OLLAMA_HOST"
+    try:
+        shown = Client(base_url, **connection).show(name)
+    except (ValueError, TypeError, ResponseError, httpx.HTTPError, httpx.InvalidURL):
+        raise ConfigError(
+            f"{setting} is not the address of an Ollama server. Give one such as http://localhost:11434."
+        ) from None
+    facts = shown.modelinfo or {}
+    longest = facts.get(f"{facts.get('general.architecture')}.context_length")
+    return shown.capabilities or ["completion"], longest
+
+
+class _Transport(httpx.HTTPTransport):
+    """Ollama's client has no retries, and no way to send `truncate`. Both are added beneath it."""
+
+    def __init__(self, name: str, provider: ProviderSettings) -> None:
+        super().__init__()
+        self._name = name
+        self._provider = provider
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        if request.url.path.endswith("/api/chat"):
+            request = _never_cut(request)
+        attempt = 0
+        while (response := self._send(request)).is_error:
+            response.read()
+            if response.status_code not in _WORTH_RETRYING or attempt == self._provider.retries:
+                raise self._explain(response, _address(request))
+            asked = response.headers.get("Retry-After", "")
+            time.sleep(min(float(asked) if asked.isdecimal() else 0.5 * 2**attempt, _LONGEST_PAUSE))
+            attempt += 1
+        return response
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return super().handle_request(request)
+        except httpx.ReadTimeout:
+            raise ModelError(
+                f"Ollama did not answer within {self._provider.timeout or DEFAULT_TIMEOUT:g} seconds. "
+                "Raise provider.timeout, or use a smaller model."
+            ) from None
+        except httpx.TransportError:
+            raise ModelError(
+                f"Cannot reach Ollama at {_address(request)}. Start it with `ollama serve`, "
+                "or give its address in OLLAMA_HOST or provider.base_url."
+            ) from None
+
+    def _explain(self, response: httpx.Response, address: str) -> ModelError:
+        status = response.status_code
+        try:
+            reason = " ".join(str(response.json()["error"]).split())[:300].rstrip(".")
+        except (ValueError, KeyError, TypeError):
+            reason = ""
+        if status == 400 and "exceeds" in reason and "context" in reason:
+            return ContextOverflow(
+                f"The conversation is longer than Ollama's {self._name} can read. Shorten it, or raise "
+                f"provider.context_length (now {self._provider.context_length:,}) if the model allows."
+            )
+        if status == 404 and "model" in reason:
+            return ModelError(f"Ollama has no model {self._name}. Run: ollama pull {self._name}")
+        if status in (404, 405):
+            return ModelError(f"{address} does not answer as Ollama does. Give its address with no path.")
+        if status in (401, 403):
+            return ModelError(f"Ollama at {address} refused the request. Check provider.api_key.")
+        return ModelError(f"Ollama answered {status}: {reason or 'no reason given'}. Check its log.")
+
+
+def _never_cut(request: httpx.Request) -> httpx.Request:
+    """By default Ollama drops what does not fit the context, and answers as if it had read it all."""
+    body = json.loads(request.read()) | {"truncate": False, "shift": False}
+    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+    return httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
+
+
+def _address(request: httpx.Request) -> str:
+    return f"{request.url.scheme}://{request.url.netloc.decode()}"
