@@ -1,0 +1,121 @@
+"""The demo model's rule for documents: quote the retrieved sentences that share most with the question."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from keepwell.models.demo_turn import DemoTurn, bare
+from keepwell.search.text import sentences, terms
+
+_HEADER = re.compile(r"(?:\A|\n\n)\[\d+\] (.+) \(((?:[^()\n]|\([^()\n]*\))+)\)\n")
+_ITEM = r"(?:[-*+•]|\d+[.)]) "
+_ASKING = "many much long often get tell explain say says know need find look show give documents summarise"
+_WANTS_FIGURE = re.compile(r"\b(?:how (?:many|much|long|often|soon)|when|maximum|limit|deadline)\b", re.I)
+_ENOUGH_OF_THE_QUESTION = 0.5
+
+
+class Found(NamedTuple):
+    heading: str
+    source: str
+    text: str
+
+    @property
+    def title(self) -> str:
+        return self.heading.partition(" > ")[0]
+
+
+class Quote(NamedTuple):
+    text: str
+    answers: bool
+
+
+@dataclass
+class _Sentence:
+    text: str
+    passage: Found
+    score: float = 0.0
+
+
+def answer(turn: DemoTurn, request: str) -> str:
+    return find(turn, request).text
+
+
+def find(turn: DemoTurn, request: str) -> Quote:
+    question, earlier = bare(request), bare(turn.leans_on(request))
+    result = turn.use("search_docs", query=f"{earlier} {question}".strip())
+    if result.failed:
+        return Quote(f"I don't know, as I could not search the documents: {result.problem}", False)
+    passages = read_passages(result.text)
+    wanted = keywords(question) or keywords(earlier)
+    ranked = _ranked(passages, wanted, keywords(earlier), bool(_WANTS_FIGURE.search(f"{question} {earlier}")))
+    if not ranked or not ranked[0].score:
+        return Quote("I don't know: I found nothing about that in the documents.", False)
+    if whole := [passage for passage in passages if set(wanted) == set(keywords(passage.title))]:
+        return Quote(_overview(whole), True)
+    best = ranked[0]
+    close = [each for each in ranked[1:] if each.passage == best.passage and each.score >= 0.75 * best.score]
+    chosen = sorted([best, *close[:1]], key=lambda each: _sentences(best.passage).index(each.text))
+    quote = _quoted([each.text for each in chosen], best.passage.heading, best.passage.source)
+    if covers(wanted, f"{best.passage.heading} {best.text}"):
+        return Quote(quote, True)
+    return Quote(f"I don't know for sure. This is the nearest that the documents have:\n\n{quote}", False)
+
+
+def read_passages(result: str) -> list[Found]:
+    _, *parts = _HEADER.split(result)
+    return [Found(*parts[start : start + 3]) for start in range(0, len(parts), 3)]
+
+
+def keywords(text: str) -> list[str]:
+    asking = terms(_ASKING)
+    return [term for term in terms(text) if term not in asking]
+
+
+def covers(wanted: list[str], text: str) -> bool:
+    return len(set(wanted) & set(terms(text))) >= _ENOUGH_OF_THE_QUESTION * len(set(wanted)) > 0
+
+
+def _ranked(passages: list[Found], wanted: list[str], earlier: list[str], figure: bool) -> list[_Sentence]:
+    found = [_Sentence(text, passage) for passage in passages for text in _sentences(passage)]
+    spread = Counter(term for sentence in found for term in set(terms(sentence.text)))
+    weights = dict.fromkeys(earlier, 0.3) | dict.fromkeys(wanted, 1.0)
+    for sentence in found:
+        own, heading = terms(sentence.text), terms(sentence.passage.heading)
+        for term, weight in weights.items():
+            rarity = 1 + math.log((len(found) + 1) / (spread[term] + 1)) / 2
+            sentence.score += weight * rarity * min(1.2, (term in own) + 0.7 * (term in heading))
+        sentence.score += 0.5 * len(set(pairwise(wanted)) & set(pairwise(own)))
+        if figure and re.search(r"\d", sentence.text):
+            sentence.score *= 1.4
+        # The search knows meaning and these rules do not, so its order counts.
+        sentence.score *= 0.92 ** passages.index(sentence.passage)
+    return sorted(found, key=lambda sentence: -sentence.score)
+
+
+def _sentences(passage: Found) -> list[str]:
+    """Sentences with wrapped lines joined. A list stays with the sentence that introduces it."""
+    text = re.sub(rf"(?<=[^\n|])\n(?!\n|\||\s*{_ITEM})", " ", passage.text)
+    found: list[str] = []
+    in_list = False
+    for line in filter(None, map(str.strip, text.splitlines())):
+        in_list = bool(re.match(_ITEM, line) and found and (in_list or found[-1].endswith(":")))
+        if in_list:
+            found[-1] += f"\n{line}"
+        else:
+            found += sentences(re.sub(rf"^{_ITEM}", "", line))
+    return [sentence for sentence in found if not sentence.endswith("?")]
+
+
+def _overview(passages: list[Found]) -> str:
+    """The question names a whole document, so each of its passages gives its opening sentence."""
+    first = passages[0]
+    openings = [text for each in passages if each.source == first.source for text in _sentences(each)[:1]]
+    return _quoted(openings, first.title, first.source, between="\n\n")
+
+
+def _quoted(texts: list[str], heading: str, source: str, between: str = " ") -> str:
+    lines = between.join(texts).splitlines()
+    return "\n".join(f"> {line}".rstrip() for line in lines) + f"\n\nSource: {heading} ({source})"
