@@ -1,0 +1,139 @@
+"""Mistakes in a tool's definition that LangChain lets pass, reported at start-up with their fix."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, get_args, get_origin, get_type_hints
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langgraph.prebuilt import ToolRuntime
+from pydantic import BaseModel, PydanticUserError
+
+from keepwell.errors import ConfigError
+from keepwell.tools.arguments import json_validator
+
+# The longest name that every provider accepts.
+NAME_LENGTH = 64
+_FILLED_BY_LANGCHAIN = ("callbacks", "run_manager")
+
+
+def snake_case(name: str) -> str:
+    parted = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    safe = re.sub(r"[^a-z0-9]+", "_", parted).strip("_")
+    return (safe if safe[:1].isalpha() else f"tool_{safe}")[:NAME_LENGTH].rstrip("_")
+
+
+def check_tool(tool: BaseTool) -> None:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", tool.name) or len(tool.name) > NAME_LENGTH:
+        raise ConfigError(
+            f"The tool name {tool.name!r} is not snake_case of at most {NAME_LENGTH} characters. "
+            f"Rename it, for example to {snake_case(tool.name)!r}."
+        )
+    if not tool.description.strip():
+        raise _mistake(tool.name, "has no description", "Add a docstring that says when to use it")
+    arguments = _json_arguments(tool) if isinstance(tool.args_schema, dict) else _model_arguments(tool)
+    for reserved in ("runtime", "config"):
+        if reserved in arguments:
+            raise _reserved(tool.name, reserved)
+    if isinstance(tool, StructuredTool) and tool.func:
+        # A schema that LangChain inferred gives an argument with no hint the type Any.
+        check_function(tool.name, tool.func, typed=_is_inferred(tool))
+        _check_signature_fits(tool.name, tool.func, arguments)
+    elif not isinstance(tool, Tool):
+        check_function(tool.name, tool._run, typed=False)
+
+
+def check_function(name: str, function: Callable[..., Any], *, typed: bool) -> None:
+    """`typed` says that the schema comes from the function's own hints."""
+    inner = inspect.unwrap(function)
+    if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
+        raise _mistake(name, "uses yield, so its body would never run", "Return one result")
+    hints = _hints(name, function)
+    for argument, parameter in inspect.signature(function).parameters.items():
+        hint = hints.get(argument)
+        if (argument == "runtime" and not _is_runtime(hint)) or (
+            argument == "config" and hint is not RunnableConfig
+        ):
+            raise _reserved(name, argument)
+        if not typed or argument in _FILLED_BY_LANGCHAIN:
+            continue
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise _mistake(name, f"cannot be given {argument!r} by name", "Use plain named arguments")
+        if argument in ("args", "kwargs"):
+            raise _mistake(name, f"has an argument {argument!r}, which LangChain loses", "Rename it")
+        if hint is None:
+            raise _mistake(name, f"has no type hint for {argument!r}", f"Add one, such as `{argument}: str`")
+
+
+def _hints(name: str, function: Callable[..., Any]) -> dict[str, Any]:
+    try:
+        return get_type_hints(function)
+    except NameError as error:
+        raise _mistake(
+            name, f"has a type hint that cannot be found ({error})", "Import it at the top of the module"
+        ) from None
+    except TypeError:
+        raise _mistake(name, "is not built on a function", "Wrap the call in one") from None
+
+
+def _is_runtime(hint: object) -> bool:
+    return any((get_origin(kind) or kind) is ToolRuntime for kind in (hint, *get_args(hint)))
+
+
+def _is_inferred(tool: BaseTool) -> bool:
+    return getattr(tool.args_schema, "__module__", "").startswith("langchain_core.")
+
+
+def _json_arguments(tool: BaseTool) -> list[str]:
+    from jsonschema import SchemaError
+
+    schema: Any = tool.args_schema
+    try:
+        json_validator(schema).check_schema(schema)
+    except SchemaError as error:
+        raise _mistake(tool.name, f"has a wrong JSON schema ({error.message})", "Mend args_schema") from None
+    return list(schema.get("properties", ()))
+
+
+def _model_arguments(tool: BaseTool) -> list[str]:
+    schema = tool.tool_call_schema
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        raise _mistake(
+            tool.name, "has a Pydantic 1 schema", "Import BaseModel from pydantic, not pydantic.v1"
+        )
+    try:
+        schema.model_json_schema()
+    except PydanticUserError as error:
+        cause = error.message.splitlines()[0]
+        raise _mistake(
+            tool.name,
+            f"has an argument that a model cannot write ({cause})",
+            "Use JSON types, or pass the object through runtime.context",
+        ) from None
+    return list(schema.model_fields)
+
+
+def _check_signature_fits(name: str, function: Callable[..., Any], arguments: list[str]) -> None:
+    """Otherwise the mismatch would show only after someone had approved a call."""
+    parameters = inspect.signature(function).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    for argument in arguments:
+        if argument not in parameters:
+            raise _mistake(
+                name, f"has {argument!r} in args_schema but not in its function", "Make them agree"
+            )
+
+
+def _reserved(name: str, argument: str) -> ConfigError:
+    kind = "ToolRuntime" if argument == "runtime" else "RunnableConfig"
+    return _mistake(
+        name,
+        f"has an ordinary argument {argument!r}, a name that LangChain fills in itself",
+        f"Rename it, or write `{argument}: {kind}`",
+    )
+
+
+def _mistake(name: str, problem: str, fix: str) -> ConfigError:
+    return ConfigError(f"The tool {name!r} {problem}. {fix}.")

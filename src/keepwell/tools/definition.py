@@ -1,0 +1,150 @@
+"""Turns what users pass as `tools` into tools that the agent can run."""
+
+import inspect
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial, reduce, wraps
+from importlib import import_module
+from pathlib import Path
+from typing import Any, overload
+
+from langchain_core.tools import BaseTool, BaseToolkit, StructuredTool, Tool
+from pydantic import create_model
+
+from keepwell.context import READ_ONLY, UNTRUSTED
+from keepwell.errors import ConfigError, suggest
+from keepwell.tools.checks import check_function, check_tool
+from keepwell.tools.loop import run_async
+
+ToolLike = BaseTool | Callable[..., Any]
+
+
+@overload
+def read_only(tool: ToolLike, untrusted: bool = False) -> BaseTool: ...
+@overload
+def read_only(*, untrusted: bool = False) -> Callable[[ToolLike], BaseTool]: ...
+def read_only(
+    tool: ToolLike | None = None, untrusted: bool = False
+) -> BaseTool | Callable[[ToolLike], BaseTool]:
+    """Mark a function or tool as changing nothing, so that it runs without approval.
+
+    Pass `untrusted=True` if strangers can write what it returns, as with web pages or mail.
+    """
+    if tool is None:
+        return partial(read_only, untrusted=untrusted)
+    made = _as_tool(tool)
+    marks = {READ_ONLY: True, UNTRUSTED: True} if untrusted else {READ_ONLY: True}
+    return made.model_copy(update={"metadata": (made.metadata or {}) | marks})
+
+
+def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseTool]:
+    """Checked tools that all run through `invoke`. Raises ConfigError for the first that is wrong."""
+    tools: dict[str, BaseTool] = {}
+    for spec in _flattened(specs):
+        tool = _with_sync_entry(_with_schema(_as_tool(spec)))
+        check_tool(tool)
+        if tool.name in taken:
+            raise ConfigError(
+                f"The tool name {tool.name!r} is taken by a built-in tool. "
+                "Rename yours, or list the built-in one in disabled_tools."
+            )
+        if tool.name in tools:
+            raise ConfigError(f"The tool name {tool.name!r} is taken: two tools have it. Rename one.")
+        tools[tool.name] = tool
+    return list(tools.values())
+
+
+def _flattened(specs: Iterable[object]) -> Iterator[object]:
+    for spec in specs:
+        found = _imported(spec) if isinstance(spec, str) else spec
+        if isinstance(found, BaseToolkit):
+            found = found.get_tools()
+        if isinstance(found, list | tuple):
+            yield from _flattened(found)
+        else:
+            yield found
+
+
+def _imported(spec: str) -> object:
+    module_name, _, name = (part.strip() for part in spec.partition(":"))
+    if module_name.endswith(".py") or not all(
+        part.isidentifier() for part in f"{module_name}.{name}".split(".")
+    ):
+        raise ConfigError(f'Cannot load the tool {spec!r}. Write it as "module:name", like "shop:refund".')
+    # An installed command, unlike `python app.py`, does not look in the working folder.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        module = import_module(module_name)
+    except ConfigError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
+            raise ConfigError(
+                f"Cannot load the tool {spec!r}: there is no module {module_name!r}. "
+                "Put it beside keepwell.toml, or install it."
+            ) from None
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        raise ConfigError(
+            f"Cannot load the tool {spec!r}: importing {module_name} raised {cause}. Mend the module."
+        ) from error
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError:
+        public = [known for known in vars(module) if not known.startswith("_")]
+        advice = suggest(name, public) if public else "Define it there."
+        place = getattr(module, "__file__", module_name)
+        raise ConfigError(f"Cannot load the tool {spec!r}: {place} has no {name!r}. {advice}") from None
+
+
+def _as_tool(spec: object) -> BaseTool:
+    if isinstance(spec, BaseTool):
+        return spec
+    if isinstance(spec, type) and issubclass(spec, BaseTool):
+        raise ConfigError(f"The tool {spec.__name__} is a class. Pass an instance: {spec.__name__}().")
+    if isinstance(spec, type) or not callable(spec) or not hasattr(spec, "__name__"):
+        kind = f"The class {spec.__name__}" if isinstance(spec, type) else f"A {type(spec).__name__}"
+        raise ConfigError(f"{kind} cannot be a tool. Pass a function with type hints, or a LangChain tool.")
+    check_function(spec.__name__, spec, typed=True)
+    description = inspect.getdoc(spec) or ""
+    if inspect.iscoroutinefunction(spec):
+        return StructuredTool.from_function(coroutine=spec, description=description)
+    return StructuredTool.from_function(spec, description=description)
+
+
+def _with_schema(tool: BaseTool) -> BaseTool:
+    """LangChain validates nothing for a tool that has no `args_schema`."""
+    if tool.args_schema is not None:
+        return tool
+    if isinstance(tool, Tool):
+        return tool.model_copy(update={"args_schema": create_model(tool.name, tool_input=(str, ...))})
+    method = tool._arun if _is_placeholder(tool._run) else tool._run
+    check_function(tool.name, method, typed=True)
+    schema = StructuredTool.from_function(method, name=tool.name, description="").args_schema
+    return tool.model_copy(update={"args_schema": schema})
+
+
+def _with_sync_entry(tool: BaseTool) -> BaseTool:
+    if isinstance(tool, StructuredTool | Tool):
+        function = tool.func or tool.coroutine
+        # A plain decorator around an async function hides that it is one.
+        if function and (tool.func is None or inspect.iscoroutinefunction(inspect.unwrap(function))):
+            return tool.model_copy(update={"func": _blocking(function)})
+    elif _is_placeholder(tool._run):
+        fields = {name: getattr(tool, name) for name in BaseTool.model_fields}
+        return StructuredTool(**fields, func=_blocking(tool._arun), coroutine=tool._arun)
+    return tool
+
+
+def _is_placeholder(method: Callable[..., Any]) -> bool:
+    """An async-only subclass must define `_run`, and by custom it only raises NotImplementedError."""
+    return getattr(getattr(method, "__code__", None), "co_names", ()) == ("NotImplementedError",)
+
+
+def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        return run_async(result) if inspect.isawaitable(result) else result
+
+    return call

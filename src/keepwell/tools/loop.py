@@ -1,0 +1,38 @@
+"""The one background event loop on which async-only tools and MCP connections live."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_lock = threading.Lock()
+# By process id: a forked worker inherits its parent's loop but not the thread that runs it.
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+
+def run_async(awaitable: Awaitable[T]) -> T:
+    """Wait for `awaitable` on the shared loop. It sees the caller's context variables."""
+
+    async def run() -> T:
+        return await awaitable
+
+    return asyncio.run_coroutine_threadsafe(run(), _shared_loop()).result()
+
+
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    with _lock:
+        if os.getpid() not in _loops:
+            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            threading.Thread(target=_keep_running, args=(loop,), name="keepwell-tools", daemon=True).start()
+        return _loops[os.getpid()]
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these two out of a task and stops. The tool's caller gets them all the same.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
