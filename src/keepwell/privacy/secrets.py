@@ -1,0 +1,256 @@
+"""Finds passwords, keys, card numbers, bank accounts and national ids, by rules alone.
+
+Every gap in a pattern is bounded, so the time taken grows in line with the text.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+PASSWORD = "a password or PIN"
+KEY = "an API key or token"
+CARD = "a card number"
+BANK = "a bank account"
+NATIONAL_ID = "a national id"
+
+
+class Secret(NamedTuple):
+    kind: str
+    start: int
+    end: int
+
+
+class _Rule(NamedTuple):
+    kind: str
+    # Cheap, and run on lower-cased text: most texts never meet the pattern.
+    hint: str
+    # The group `secret`, or else the whole match, is what must not be kept.
+    pattern: str
+    confirm: Callable[[re.Match[str]], bool] = bool
+
+
+_PASSWORD_HINT = (
+    r"pass|pw|contrase|senha|wachtwoord|kennwort|senord|has[łl]o|пароль|密码|密碼|パスワード|비밀번호"
+    r"|phrase|secur|secret|maiden"
+)
+_PASSWORD_LABEL = (
+    r"(?:(?<![a-z])(?:pass[ -]?(?:word|code|phrase)|passwd|pwd?|pass(?= ?[:=] ?\S*\d)|mot de passe"
+    r"|contrase[nñ]a|senha|wachtwoord|l[öo]senord|has[łl]o|пароль|(?:seed|recovery|secret) phrase"
+    r"|(?:security|secret) answer|answer to \w{1,5} security question|mother'?s maiden name)(?![a-z])"
+    r"|(?:passwort|kennwort|(?-i:Password))(?![a-z])|密码|密碼|パスワード|비밀번호)"
+)
+_OF_WHAT = r"(?:\s(?:for|to|on|of|at|in|du|de|del|für|от)\s[^\s:=]{1,40}(?:\s[^\s:=]{1,30}){0,3}?)?"
+_IS = (
+    r"(?:[\"'*]{0,2}\s{0,3}(?:[:=→是为は는]|->|\s-\s)"
+    r"|'s\s|,?\s(?:which\s)?(?:is|was|will be|est|es|ist|lautet|è|é|är|это"
+    r"|(?:(?:has|was|is)\s)?(?:been\s)?(?:changed|set|reset)\sto)(?![\w-]):?)"
+    r"\s{0,3}(?:(?:now|still|just|always|currently|simply|usually)\s)?"
+)
+# What people say about a password without giving it away.
+_REMARK = re.compile(
+    r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the|my|his|her|their|"
+    r"your|what|something|long|short|weak|strong|wrong|old|new|safe|secure|secret|private|hard|easy|"
+    r"kept|written|known|unknown|forgotten|lost|stolen|reset|set|sent|invalid|incorrect|unique|different|"
+    r"missing|optional|necessary|none|null|true|false|yes|\w+(?:ed|ing|ly))[.,;!?]?(?:\s|$)"
+    r"|\d{1,3}\s(?:characters|chars|digits|days|months)|[*•.…]+(?:\s|$)|\[(?:redacted|forgotten)\]",
+    re.IGNORECASE,
+)
+_OTHER_NUMBER = re.compile(
+    r"\b(?:order|tracking|parcel|shipment|invoice|ticket|booking|imei|isbn|serial|barcode|ean|phone|tel|"
+    r"mobile|fax|part|sku|loyalty|flyer|membership|library|customer|reference|case|postal|address)\b"
+    r"[^\d.,;]{0,30}$",
+    re.IGNORECASE,
+)
+# A few words, but no other number and no new sentence, between a label and its number.
+_GAP = r"(?:[^\d.;!?\n]|(?<=\bno)\.|(?<=\bnr)\.){0,35}?"
+_ISSUER = re.compile(r"4|5[0-8]|2[2-7]|3[04-8]|6")
+
+
+def _looks_made_up(word: str) -> bool:
+    """Letters with digits or symbols, or a long number: no ordinary word."""
+    word = word.rstrip(".,;!?)")
+    mixed = re.search(r"[^\W\d]", word) and re.search(r"[\d!@#$%^&*]", word)
+    return len(word) >= 5 and bool(mixed or word.isdigit()) and word.lower() != "1password"
+
+
+def _is_a_value(found: re.Match[str]) -> bool:
+    rest = found.string[found.start("secret") : found.start("secret") + 60]
+    return not _REMARK.match(rest) or any(_looks_made_up(word) for word in rest.split()[:3])
+
+
+def _is_made_up(found: re.Match[str]) -> bool:
+    return _looks_made_up(found["secret"]) or found["secret"][0] in "\"'“‘`"
+
+
+def _is_no_other_number(found: re.Match[str]) -> bool:
+    start = found.start(found.lastgroup or 0)
+    return not _OTHER_NUMBER.search(found.string, max(0, start - 45), start)
+
+
+def _is_card(found: re.Match[str]) -> bool:
+    groups = re.findall(r"\d+", found[0])
+    # An expiry date or a security code often follows in the same run of digits.
+    numbers = ("".join(groups[:count]) for count in range(1, len(groups) + 1))
+    return any(map(_is_card_number, numbers)) and _is_no_other_number(found)
+
+
+def _is_card_number(number: str) -> bool:
+    if not (14 <= len(number) <= 19 and _ISSUER.match(number)):
+        return False
+    digits = [int(digit) for digit in reversed(number)]
+    return (sum(digits[::2]) + sum(sum(divmod(digit * 2, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _is_iban(found: re.Match[str]) -> bool:
+    groups = re.split("[ -]", found[0])
+    codes = ("".join(groups[:count]) for count in range(1, len(groups) + 1))
+    return any(
+        15 <= len(code) <= 34 and int("".join(str(int(each, 36)) for each in code[4:] + code[:4])) % 97 == 1
+        for code in codes
+    )
+
+
+def _is_random(found: re.Match[str]) -> bool:
+    """Keys switch between cases and digits far more often than names in camel case do."""
+    runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]|\d+", found[0])
+    every_kind = all(re.search(kind, found[0]) for kind in ("[a-z]", "[A-Z]", r"\d"))
+    return every_kind and len(runs) * 5 >= len(found[0]) * 2
+
+
+_RULES = (
+    _Rule(KEY, "private key", r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"),
+    _Rule(
+        KEY,
+        r"[_-]|a[ks]ia|aiza|eyj|sg\.|ya29",
+        r"(?<![\w-])(?:(?:sk|gsk|xai|pplx|tvly|hf|npm|pypi|glpat|gh[pousr]|github_pat|xox[a-z]|xapp|whsec|"
+        r"shpat|lsv2|dop_v1|[rs]k_(?:live|test))[_-](?=[\w-]{0,60}[\dA-Z])[\w-]{12,}|A[KS]IA[A-Z\d]{16}|"
+        r"AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|SG\.[\w-]{16,}\.[\w-]{16,}|ya29\.[\w-]{20,})",
+    ),
+    _Rule(
+        KEY,
+        "key|token|secret|bearer|authorization|credential",
+        rf"(?i)(?:(?:(?:api|access|secret|private|licen[cs]e|ssh|auth|recovery)[ _-]?key|token|secret|credentials?)"
+        rf"{_OF_WHAT}(?:{_IS}|\s)|(?:[?&_]key=|\bbearer\s|authorization:\s?basic\s))"
+        r"[\"'`]?(?P<secret>(?=[\w+/=.~-]{0,60}\d)[a-z\d][\w+/=.~-]{7,})",
+        lambda found: not re.fullmatch(r"[\d.-]{8,11}", found["secret"]),  # A date, or a limit.
+    ),
+    _Rule(
+        KEY,
+        "key",
+        r"(?i)(?:api|access|secret)[ _-]?key[\"']?\s?(?:[:=]|is\s)\s?[\"']?(?P<secret>[\w+/=-]{12,})",
+        _is_a_value,
+    ),
+    _Rule(KEY, r"\d", r"(?<![\w+/=.?&#%-])[A-Za-z\d][\w+/-]{31,}=*(?![\w+/-]|\.\w)", _is_random),
+    _Rule(PASSWORD, "://", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@"),
+    _Rule(PASSWORD, _PASSWORD_HINT, rf"(?i){_PASSWORD_LABEL}{_OF_WHAT}{_IS}(?P<secret>\S+)", _is_a_value),
+    _Rule(
+        PASSWORD,
+        _PASSWORD_HINT,
+        rf"(?i){_PASSWORD_LABEL}s?,?\s(?:(?:to|as|of|are)\s)?(?P<secret>\S{{1,200}})",
+        _is_made_up,
+    ),
+    _Rule(
+        PASSWORD,
+        "pass",
+        r"(?i)(?<!\S)(?P<secret>\S{1,100})\s(?:is|as|for)\s(?:my|the|his|her|their|our|a|your)\s"
+        r"(?:\S{1,20}\s){0,2}pass(?:word|code|phrase)(?!\s(?:manager|reset|policy))",
+        _is_made_up,
+    ),
+    _Rule(
+        PASSWORD,
+        "log|sign|credential",
+        r"(?i)\b(?:(?:log(?:s|ged)?|signs?)[ -]?(?:in|on)|credentials)\b[^\n/]{0,50}?\s?(?:\s/|/\s|\swith|\sand)\s?"
+        r"(?P<secret>(?=\S{0,40}\d)(?!\S{0,60}@\S{1,60}\.)\S{7,100})",
+        _is_made_up,
+    ),
+    _Rule(
+        PASSWORD,
+        "pin|puk|cv[vc]|otp|code|combination",
+        r"(?i)(?<![a-z])(?:(?-i:PIN)|pin(?=\s?(?:[:=\d]|(?:is|was|to|for|of|on|code|number)\b))|puk|otp|passcode"
+        r"|(?:door|gate|alarm|entry|access|unlock|safe|lock|keypad|garage|security|verification|backup|recovery"
+        r"|2fa|mfa|one-time|voicemail|lockbox) (?:code|combination)"
+        r"|(?:code|combination) (?:to|for|of) (?:\w{1,15} ){1,2}(?:door|gate|alarm|safe|lock|garage))(?![a-z])"
+        rf"{_GAP}(?P<secret>\d(?:[ -]?\d){{3,11}})(?!\d)",
+        lambda found: not re.search(r"\b(?:in|since|until|by)\s(?:19|20)\d\d|\d{4}-\d\d-\d\d", found[0]),
+    ),
+    _Rule(PASSWORD, "pin", r"(?i)\b(?P<secret>\d{4,8})\s(?:is|as)\s(?:\w{1,15}\s){1,3}pin\b"),
+    _Rule(CARD, "cv[vc]|security", rf"(?i)\b(?:cv[vc]2?|security code)\b{_GAP}(?P<secret>\d{{3,4}})(?!\d)"),
+    _Rule(CARD, r"\d{4}", r"(?<![\w+])(?<!\d\.)\d{4}(?:[ .-]{0,2}\d){10,20}(?!\d)", _is_card),
+    _Rule(
+        CARD,
+        "card|visa|amex",
+        rf"(?i)\b(?:card|visa|amex|mastercard)\b{_GAP}(?P<secret>\d(?:[ -]?\d){{12,18}})",
+        _is_no_other_number,
+    ),
+    _Rule(BANK, r"[a-z]{2}\d\d", r"(?ai)\b[a-z]{2}\d\d(?:[ -]?[a-z\d]{1,4}){3,8}?(?![ -]?\d)\b", _is_iban),
+    _Rule(
+        BANK,
+        "bank|acc|a/c|iban|routing|sort|bsb|konto",
+        r"(?i)\b(?:bank(?: (?:account|details))?|(?:checking|savings|current|deposit) account|acct|a/c|iban"
+        r"|account (?:number|no|#)|routing|sort[ -]code|bsb|kontonummer)(?![a-z])"
+        rf"{_GAP}(?P<secret>(?!\d{{4}}-\d\d-\d\d\b)\d(?:[ -]?\d){{5,30}})",
+        _is_no_other_number,
+    ),
+    _Rule(
+        NATIONAL_ID, r"\d{4}", r"(?<![\w+-])(?<!\d )\d{3}([ -])\d\d\1\d{4}(?![\w-]| \d)", _is_no_other_number
+    ),
+    # British, Brazilian and Chinese numbers have shapes of their own.
+    _Rule(
+        NATIONAL_ID,
+        r"\d\d",
+        r"\b[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\b\d{3}\.\d{3}\.\d{3}-\d\d\b"
+        r"|(?<!\d)[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dX](?!\d)",
+        _is_no_other_number,
+    ),
+    _Rule(
+        NATIONAL_ID,
+        r"\d\d",
+        r"(?i)(?:(?<![a-z])(?:ssn|social (?:security|insurance)|national (?:id|identity|insurance)|ni (?:number|no)"
+        r"|nino|passport|driv(?:er'?s?|ing) licen[cs]e|tax(?:payer)? (?:id|file|number)|id(?:entity)? card|nhs"
+        r"|social is|(?-i:SIN|TIN|PAN|NIE|NIF)|itin|aadhaa?r|dni|cpf|bsn|pesel|curp|nric|personnummer"
+        rf"|codice fiscale|steuer-?id)(?![a-z])|身份证){_GAP}"
+        r"(?P<secret>(?!\d{4}-\d\d-\d\d\b|\d\d[.-]\d\d[.-]\d{4}\b)\d(?:[ .-]?\d|[a-z]{1,2}\d){3,20}[a-z]?)",
+        lambda found: (
+            not re.fullmatch(r"\d{4}s?|\d{4}-\d{2,4}", found["secret"]) and _is_no_other_number(found)
+        ),
+    ),
+)
+# One character for another, so that positions hold.
+_LOOKALIKES = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2015\u2019\u3000\uff01-\uff5e]")
+
+
+@cache
+def _rules_by_hint() -> dict[re.Pattern[str], list[tuple[_Rule, re.Pattern[str]]]]:
+    grouped: dict[re.Pattern[str], list[tuple[_Rule, re.Pattern[str]]]] = {}
+    for rule in _RULES:
+        grouped.setdefault(re.compile(rule.hint), []).append((rule, re.compile(rule.pattern)))
+    return grouped
+
+
+def _plain(found: re.Match[str]) -> str:
+    if "\u2010" <= found[0] <= "\u2015":
+        return "-"
+    return "'" if found[0] == "\u2019" else unicodedata.normalize("NFKC", found[0])
+
+
+def find_secrets(text: str) -> Iterator[Secret]:
+    if not text.isascii():
+        text = _LOOKALIKES.sub(_plain, text)
+    lowered = text.lower()
+    for hint, rules in _rules_by_hint().items():
+        if hint.search(lowered):
+            for rule, pattern in rules:
+                for found in filter(rule.confirm, pattern.finditer(text)):
+                    yield Secret(rule.kind, *found.span("secret" if "secret" in pattern.groupindex else 0))
+
+
+def redact(text: str) -> str:
+    """The text with `[redacted]` in place of each secret."""
+    pieces, done = [], 0
+    for secret in sorted(find_secrets(text), key=lambda found: found.start):
+        if secret.start >= done:
+            pieces += [text[done : secret.start], "[redacted]"]
+        done = max(done, secret.end)
+    return "".join([*pieces, text[done:]])
