@@ -93,3 +93,8 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 def sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in sentence_spans(text)]
+
+
+def asks(text: str) -> bool:
+    """Whether the text ends on a question."""
+    return text.rstrip(f"{_CLOSERS} \n!").endswith(("?", "？", "؟"))

@@ -1,0 +1,146 @@
+"""Finds the days that an English question names: "yesterday", "last March", "3 May 2024"."""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from typing import NamedTuple
+
+# The first day, and the day after the last.
+Days = tuple[date, date]
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|sept|{'|'.join(month[:3] for month in _MONTHS)})\b\.?"
+_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<which_year>last|this) year))"
+_COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple of|(?:a )?few|{'|'.join(_NUMBERS)})"
+_UNIT = r"(?P<unit>day|week|month|year)"
+_TELLS_TIME = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|last|next|since|(?:weekend|week|month|year)s?"
+    rf"|(?:19|20)\d\d|{'|'.join(_WEEKDAYS)}|{'|'.join(month for month in _MONTHS if month != 'may')})\b"
+)
+_ASKS_TIME = re.compile(
+    r"^\W*when\b|\bwhen (?:did|was|is|will)\b|\bhow long\b|\b(?:what|which) (?:day|date|month|year)\b"
+)
+
+
+class Dated(NamedTuple):
+    # The question without the words that named its dates.
+    rest: str
+    # Each from its start to its end, as timestamps.
+    periods: list[tuple[float, float]]
+
+
+def tells_time(text: str) -> bool:
+    return _TELLS_TIME.search(text.lower()) is not None
+
+
+def asks_time(question: str) -> bool:
+    return _ASKS_TIME.search(question.lower()) is not None
+
+
+def find_dates(question: str, now: datetime) -> Dated:
+    """Days begin at midnight in the time zone of `now`. A date with no year is the latest that has come."""
+    periods = []
+    for pattern, read in _FORMS:
+        for found in re.finditer(rf"\b(?:{pattern})\b", question, re.IGNORECASE | re.ASCII):
+            parts = {name: part.lower() for name, part in found.groupdict().items() if part}
+            try:
+                days = read(parts, now.date())
+                start, end = (datetime.combine(day, time(), now.tzinfo).timestamp() for day in days)
+            except (ValueError, OverflowError):  # The 31st of June is no date.
+                continue
+            periods.append((start, end))
+            # Blanked at the same length, so that a looser form does not read it again.
+            question = question[: found.start()] + " " * len(found[0]) + question[found.end() :]
+            if len(periods) == _MOST_DATES:
+                return Dated(" ".join(question.split()), periods)
+    return Dated(" ".join(question.split()), periods)
+
+
+def _unit_back(today: date, unit: str, back: int) -> Days:
+    """The calendar day, week, month or year that lies so many before the present one."""
+    if unit == "year":
+        return date(today.year - back, 1, 1), date(today.year - back + 1, 1, 1)
+    if unit == "month":
+        first, following = (divmod(today.year * 12 + today.month - 1 - back + step, 12) for step in (0, 1))
+        return date(first[0], first[1] + 1, 1), date(following[0], following[1] + 1, 1)
+    length = 7 if unit == "week" else 1
+    start = today - timedelta(back * length + (today.weekday() if unit == "week" else 0))
+    return start, start + timedelta(length)
+
+
+def _calendar(parts: dict[str, str], today: date) -> Days:
+    name = parts["month"]
+    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    day = int(parts.get("day", 1))
+    if "year" in parts:
+        year = int(parts["year"])
+    elif "which_year" in parts:
+        year = today.year - (parts["which_year"] == "last")
+    else:
+        is_past = (
+            month < today.month if parts.get("which") == "last" else (month, day) <= (today.month, today.day)
+        )
+        year = today.year - (not is_past)
+    return _unit_back(date(year, month, day), "day" if "day" in parts else "month", 0)
+
+
+def _counts(parts: dict[str, str]) -> tuple[int, int]:
+    """The least and the most that a count can mean."""
+    word = parts.get("count", "a")
+    if "few" in word or "couple" in word:
+        return 2, (5 if "few" in word else 3)
+    count = int(word) if word.isdigit() else _NUMBERS.index(word) + 1 if word in _NUMBERS else 1
+    return count, count
+
+
+def _ago(parts: dict[str, str], today: date) -> Days:
+    least, most = _counts(parts)
+    return _unit_back(today, parts["unit"], most)[0], _unit_back(today, parts["unit"], least)[1]
+
+
+def _until_now(parts: dict[str, str], today: date) -> Days:
+    length = {"day": 1, "week": 7, "month": 31, "year": 366}[parts["unit"]]
+    return today - timedelta(_counts(parts)[1] * length), today + timedelta(1)
+
+
+def _weekday(parts: dict[str, str], today: date) -> Days:
+    # Said on a Monday, "on Monday" means a week ago: today would be "today".
+    return _unit_back(today, "day", (today.weekday() - _WEEKDAYS.index(parts["weekday"])) % 7 or 7)
+
+
+def _weekend(parts: dict[str, str], today: date) -> Days:
+    current = today.weekday() >= 5 and parts["which"] != "last"
+    monday = _unit_back(today, "week", 0 if current else 1)[1]
+    return monday - timedelta(2), monday
+
+
+_MOST_DATES = 8
+# The more exact forms come first.
+_FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
+    (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _calendar),
+    (rf"{_DAY} (?:of )?{_MONTH}{_OF_YEAR}?", _calendar),
+    (rf"{_MONTH} (?:the )?{_DAY}\b{_OF_YEAR}?", _calendar),
+    (rf"{_MONTH}{_OF_YEAR}", _calendar),
+    # A bare "may", "march" or "June" is often no month.
+    (
+        rf"(?P<which>last|this|in|during|early|late|mid|(?:start|beginning|end) of)[ -]{_MONTH}(?!['’]s)",
+        _calendar,
+    ),
+    (rf"(?:in|during|of) {_YEAR}", lambda parts, _: _unit_back(date(int(parts["year"]), 1, 1), "year", 0)),
+    ("day before yesterday", lambda _, today: _unit_back(today, "day", 2)),
+    ("yesterday|last night", lambda _, today: _unit_back(today, "day", 1)),
+    ("today|tonight|this (?:morning|afternoon|evening)", lambda _, today: _unit_back(today, "day", 0)),
+    (rf"{_COUNT} {_UNIT}s? ago", _ago),
+    (rf"(?:past|last) {_COUNT} {_UNIT}s", _until_now),
+    (rf"(?:past|(?:in|over|during) the last) {_UNIT}(?! of)", _until_now),
+    (r"(?P<which>last|this|(?:at|on|over) the) weekend", _weekend),
+    (
+        rf"(?P<which>last|this) {_UNIT}(?! of)",
+        lambda parts, today: _unit_back(today, parts["unit"], int(parts["which"] == "last")),
+    ),
+    (rf"(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+]

@@ -1,0 +1,102 @@
+"""The features' way to the search engine. numpy is imported at the first search, not before."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, select
+
+from keepwell.search.embedding import Embedder
+from keepwell.settings import SearchSettings
+from keepwell.storage.database import Database
+from keepwell.storage.schema import scopes
+from keepwell.storage.scopes import Scopes
+from keepwell.storage.searchable import COLLECTIONS, CollectionName
+
+if TYPE_CHECKING:
+    from keepwell.search.matches import Matches
+    from keepwell.storage.index_cache import IndexCache
+    from keepwell.storage.vectors import StoredVectors
+
+
+class Indexes:
+    def __init__(self, db: Database, embedder: Embedder | None, settings: SearchSettings) -> None:
+        self.embedder = embedder
+        self.settings = settings
+        self._db = db
+        self._scopes = Scopes(db)
+        self._lock = threading.Lock()
+        self._cache: IndexCache | None = None
+        self._vectors: StoredVectors | None = None
+
+    def _started(self) -> "tuple[IndexCache, StoredVectors | None]":
+        with self._lock:
+            if self._cache is None:
+                from keepwell.storage.index_cache import IndexCache
+                from keepwell.storage.vectors import StoredVectors
+
+                self._vectors = self.embedder and StoredVectors(self._db, self._scopes, self.embedder)
+                cap = int(self.settings.cache_mb * 2**20)
+                self._cache = IndexCache(self._db, self._scopes, self._vectors, cap)
+            return self._cache, self._vectors
+
+    @property
+    def cached_bytes(self) -> int:
+        return self._cache.nbytes if self._cache else 0
+
+    def check(self) -> None:
+        """Load the embedder, and raise `ConfigError` if another one made the stored vectors."""
+        if vectors := self._started()[1]:
+            vectors.check()
+
+    def embed(self, texts: Sequence[str]) -> list[bytes | None]:
+        """Values for the `vector` column. Call this outside any transaction."""
+        if texts and self.embedder and (vectors := self._started()[1]):
+            return list(vectors.encode(texts))
+        return [None] * len(texts)
+
+    def bump(
+        self, connection: Connection, collection: CollectionName, owner: str, removed: bool = False
+    ) -> int:
+        """Lock a scope until the commit, and give the `version` for the rows written under that lock.
+
+        Pass `removed` when a row is deleted, superseded, or left without a version.
+        """
+        return self._scopes.bump(connection, collection, owner, removed)
+
+    def match(self, collection: CollectionName, owner: str, query: str) -> "Matches | None":
+        """How each row of a scope, as committed now, matches a query. None if the scope is empty."""
+        return self._started()[0].match(collection, owner, query)
+
+    def drop(self, connection: Connection, owner: str) -> None:
+        connection.execute(scopes.delete().where(scopes.c.owner == owner))
+        if self._cache:
+            for collection in COLLECTIONS:
+                self._cache.evict(collection, owner)
+
+    def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
+        """Make every stored vector the present embedder's, and count those that changed.
+
+        `progress` is given how many are done, and the total. After an interruption it goes on from there.
+        """
+        from keepwell.storage.vectors import drop_all
+
+        vectors = self._started()[1]
+        if vectors is None:
+            with self._db.write() as connection:
+                return drop_all(connection)
+        vectors.check(take_over=True)
+        with self._db.read() as connection:
+            every_scope = connection.execute(select(scopes.c.collection, scopes.c.owner)).all()
+        work = [(name, owner, vectors.outdated(name, owner)) for name, owner in every_scope]
+        done, total = 0, sum(len(numbers) for _, _, numbers in work)
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if progress:
+                progress(done, total)
+
+        for name, owner, numbers in work:
+            vectors.renew(name, owner, numbers, advance)
+        return total
