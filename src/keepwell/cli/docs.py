@@ -1,0 +1,144 @@
+"""`keepwell docs`: the documents that the assistant answers from."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from keepwell.cli.common import Options, command, group, print_json, print_table, say, warn
+from keepwell.documents.reports import AddReport, Document, citation
+from keepwell.errors import InvalidInput
+
+_SKIPPED_SHOWN = 10
+
+
+def register(app: typer.Typer) -> None:
+    docs = group(app, "docs", "Add and search the documents that the assistant answers from.")
+    command(docs)(add)
+    command(docs)(search)
+    command(docs, "list")(list_documents)
+    command(docs)(remove)
+
+
+def add(
+    options: Options,
+    paths: Annotated[list[Path], typer.Argument(help="Files and folders.", readable=False)],
+    groups: Annotated[
+        list[str] | None, typer.Option("--group", help="Only this group may read them. Repeat it for more.")
+    ] = None,
+    public: Annotated[bool, typer.Option("--public", help="Lift the groups given to these paths.")] = False,
+) -> None:
+    """Add files and folders, or bring them up to date. Exits 1 if a file failed."""
+    if groups and public:
+        raise InvalidInput("--group and --public contradict each other. Give one of them.")
+    report = AddReport()
+    with options.open() as assistant, _progress_bar() as progress:
+        for path in paths:
+            try:
+                _merge(report, assistant.docs.add(path, groups or (), progress, public=public))
+            except InvalidInput as error:
+                report.failed[str(path)] = str(error)
+        documents = assistant.docs.list()
+    if options.json:
+        print_json(report)
+    else:
+        _print_report(report, documents)
+    if report.failed:
+        raise typer.Exit(1)
+
+
+def _merge(total: AddReport, report: AddReport) -> None:
+    for field in fields(report):
+        into = getattr(total, field.name)
+        (into.update if isinstance(into, dict) else into.extend)(getattr(report, field.name))
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int, str], None]]:
+    if not sys.stderr.isatty():
+        yield _progress_lines
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Adding", total=None)
+        yield lambda done, total, _: bar.update(task, completed=done, total=total)
+
+
+def _progress_lines(done: int, total: int, _path: str) -> None:
+    if done % 50 == 0:
+        warn(f"{done} of {total} files")
+
+
+def _print_report(report: AddReport, documents: list[Document]) -> None:
+    for path, cause in list(report.skipped.items())[:_SKIPPED_SHOWN]:
+        warn(f"Skipped {path}: {cause}")
+    for path, warning in report.warnings.items():
+        warn(f"Note on {path}: {warning}")
+    for failure in report.failed.values():
+        warn(failure)
+    outcomes = ("added", "changed", "unchanged", "removed", "skipped", "failed")
+    counts = [f"{len(getattr(report, name))} {name}" for name in outcomes if getattr(report, name)]
+    say(f"Documents: {', '.join(counts) or 'none found'}.")
+    touched = {*report.added, *report.changed, *report.unchanged}
+    limited = Counter(", ".join(each.groups) for each in documents if each.groups and each.source in touched)
+    for groups, count in limited.items():
+        say(f"{count} limited to: {groups}")
+
+
+def search(
+    options: Options,
+    query: Annotated[str, typer.Argument(help="A question or some keywords.")],
+    limit: Annotated[int, typer.Option(min=1, help="The most passages to show.")] = 5,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", help="Search as a member of this group. Repeat it for more."),
+    ] = None,
+) -> None:
+    """Show the passages that the assistant would get for a question."""
+    with options.open() as assistant:
+        found = assistant.docs.search(query, limit, groups or ())
+        is_empty = not found and not assistant.docs.list()
+    if options.json:
+        print_json(found)
+    elif is_empty:
+        say(_no_documents(options))
+    else:
+        blocks = (f"[{at}] {citation(each)}\n{indent(each.text, '    ')}" for at, each in enumerate(found, 1))
+        say("\n\n".join(blocks) or "No match.")
+
+
+def list_documents(options: Options) -> None:
+    """List every document, with the groups that may read it."""
+    with options.open() as assistant:
+        documents = assistant.docs.list()
+    if options.json:
+        print_json(documents)
+        return
+    rows = ((each.passages, ",".join(each.groups) or "(all)", each.source, each.title) for each in documents)
+    print_table(("passages", "groups", "source", "title"), rows, _no_documents(options))
+
+
+def _no_documents(options: Options) -> str:
+    return f"No documents yet. Add some with: {options.command_line('docs', 'add', 'FOLDER')}"
+
+
+def remove(
+    options: Options,
+    path: Annotated[Path, typer.Argument(help="A file or folder that was added.", readable=False)],
+) -> None:
+    """Stop searching a file, or everything in a folder. The files themselves stay."""
+    with options.open() as assistant:
+        removed = assistant.docs.remove(path)
+    if options.json:
+        print_json({"removed": removed})
+    else:
+        say(f"Documents: {len(removed)} removed.")

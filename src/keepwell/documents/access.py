@@ -1,0 +1,49 @@
+"""Who may read a document.
+
+Groups are given to a path and outlive its files, so that a file added later, or deleted and saved again,
+is limited too. A file has the groups of the nearest path that was given any, itself included.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from keepwell.errors import InvalidInput
+from keepwell.storage.database import Database
+from keepwell.storage.schema import properties
+from keepwell.text import checked_id
+
+_PREFIX = "document groups:"
+
+
+def checked_groups(groups: Iterable[str]) -> list[str]:
+    if isinstance(groups, str) or not isinstance(groups, Iterable):
+        raise InvalidInput('The groups must be a list of names, such as ["hr"].')
+    return sorted({checked_id(group, "group") for group in groups})
+
+
+def give_groups(db: Database, connection: Connection, path: Path, groups: list[str]) -> None:
+    value = json.dumps(groups)
+    insert = db.insert(properties).values(name=f"{_PREFIX}{path}", value=value)
+    connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
+
+
+class Rules:
+    def __init__(self, connection: Connection) -> None:
+        rows = connection.execute(select(properties).where(properties.c.name.startswith(_PREFIX)))
+        self._groups: dict[str, list[str]] = {
+            row.name.removeprefix(_PREFIX): json.loads(row.value) for row in rows
+        }
+
+    def groups_of(self, path: Path) -> list[str] | None:
+        """None if nobody said. A link to a limited file is as limited as that file."""
+        if not self._groups:
+            return None
+        return self._nearest(Path(os.path.realpath(path))) or self._nearest(path)
+
+    def _nearest(self, path: Path) -> list[str] | None:
+        places = map(str, (path, *path.parents))
+        return next((self._groups[place] for place in places if place in self._groups), None)

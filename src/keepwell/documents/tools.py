@@ -1,0 +1,41 @@
+"""The `search_docs` tool."""
+
+from typing import Annotated
+
+from langchain.tools import ToolRuntime
+from langchain_core.tools import BaseTool, tool
+from pydantic import Field
+
+from keepwell.context import READ_ONLY, Context, running_turn
+from keepwell.documents.library import Documents
+from keepwell.documents.reports import citation
+
+_NO_MATCH = (
+    "No match: the documents do not cover this. Search once more in other words if there are likelier ones; "
+    "otherwise say that you do not know."
+)
+
+
+def search_docs_tool(documents: Documents) -> BaseTool:
+    @tool
+    def search_docs(
+        query: Annotated[
+            str, Field(min_length=1, max_length=2000, description="One question that makes sense alone.")
+        ],
+        runtime: ToolRuntime[Context],
+    ) -> str:
+        """Search the organisation's documents: its policies, handbooks, manuals and product facts.
+
+        Use it before you answer anything that they may cover, and name the document in your answer.
+        Do not use it for facts about the user, for earlier conversations, for news or for arithmetic.
+        """
+        found = documents.search(query, groups=runtime.context.groups)
+        sources = running_turn().sources
+        sources.extend([passage for passage in found if passage not in sources])
+        blocks = (
+            f"[{number}] {citation(passage)}\n{passage.text}" for number, passage in enumerate(found, 1)
+        )
+        return "\n\n".join(blocks) or _NO_MATCH
+
+    search_docs.metadata = {READ_ONLY: True}
+    return search_docs
