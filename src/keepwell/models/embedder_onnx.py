@@ -9,7 +9,6 @@ from threading import Semaphore
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
 from keepwell.errors import ModelError
@@ -83,6 +82,10 @@ def _settings(file: Path) -> dict[str, Any]:
 
 
 def _session(folder: Path) -> Any:
+    # The runtime reports to its maker by default, and only this variable, set before import, stops it all.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # A run stays on its caller's thread: the runtime's own pool spins while idle.
