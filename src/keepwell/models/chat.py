@@ -1,35 +1,136 @@
 """Loads the chosen chat model, with its time-outs and retries."""
 
+import os
+from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
-from langchain.agents.middleware import AgentMiddleware
-from langchain_core.exceptions import ContextOverflowError
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
 
-from keepwell.errors import ContextOverflow, ModelError
+from keepwell.context import current_turn
+from keepwell.errors import ConfigError, ContextOverflow, ModelError
 from keepwell.models.choice import DEMO, resolve_model
+from keepwell.models.demo import DemoModel
+from keepwell.models.failures import explain_failure, never_show
+from keepwell.models.json_tools import with_json_tools
 from keepwell.settings import ProviderSettings
+
+__all__ = ["explain_failure", "load_chat_model", "provider_middleware"]
+
+# Seconds of silence, not of the whole reply. A reasoning model can think for over a minute.
+DEFAULT_TIMEOUT = 120.0
+_ADDRESS_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
+    "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
+}
 
 
 def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
     chosen = resolve_model(model)
-    if not isinstance(chosen, str):
-        return chosen
     if chosen == DEMO:
-        from keepwell.models.demo import DemoModel
-
         return DemoModel()
-    from langchain.chat_models import init_chat_model
+    if isinstance(chosen, str):
+        owner, _, name = chosen.partition(":")
+        if owner == "ollama":
+            from keepwell.models.ollama import load_ollama
 
-    return init_chat_model(chosen)
+            return load_ollama(name, provider)
+        chosen = _connect(owner, name, provider)
+    return with_json_tools(chosen) if provider.tool_calling == "json" else chosen
+
+
+def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel:
+    """Both client libraries back off on 429 and 5xx themselves, and obey Retry-After."""
+    address = _address(owner, provider)
+    options = {"base_url": address, "api_key": _key(owner, provider, own_server=address is not None)}
+    return init_chat_model(
+        name,
+        model_provider=owner,
+        timeout=provider.timeout or DEFAULT_TIMEOUT,
+        max_retries=provider.retries,
+        max_tokens=provider.max_output_tokens,
+        # With a base URL both default to off: no usage, and half a reply taken for a whole one.
+        stream_usage=True,
+        require_finish_signal=True,
+        **{key: value for key, value in options.items() if value},  # type: ignore[call-overload]
+    )
+
+
+def _address(owner: str, provider: ProviderSettings) -> str | None:
+    places = {"provider.base_url": provider.base_url}
+    places |= {variable: os.environ.get(variable) for variable in _ADDRESS_VARIABLES[owner]}
+    for place, address in places.items():
+        if not address:
+            continue
+        if not _is_url(address.strip()):
+            raise ConfigError(f"{place} is not a web address. Give one such as http://localhost:8000/v1.")
+        address = address.strip().rstrip("/").removesuffix("/chat/completions")
+        # Anthropic's client adds /v1/messages itself.
+        return address.removesuffix("/v1/messages").removesuffix("/v1") if owner == "anthropic" else address
+    return None
+
+
+def _is_url(address: str) -> bool:
+    try:
+        parts = urlsplit(address)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _key(owner: str, provider: ProviderSettings, own_server: bool) -> str | None:
+    variable = f"{owner.upper()}_API_KEY"
+    place = "provider.api_key" if provider.api_key else variable
+    key = (provider.api_key.get_secret_value() if provider.api_key else os.environ.get(variable, "")).strip()
+    # The HTTP library's complaint about such a key would quote it.
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{place} holds a character that no key has. Paste the key again, by itself.")
+    never_show(key)
+    if key or (owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+        return key or None
+    if own_server:
+        return "none"  # The clients insist on a key, and most local servers ignore it.
+    raise ConfigError(f"There is no API key for {owner}. Set {variable}, or use the model demo.")
 
 
 def provider_middleware(chat_model: BaseChatModel) -> list[AgentMiddleware[Any, Any]]:
-    return []
+    middleware: list[AgentMiddleware[Any, Any]] = [_UnfinishedReplies()]
+    # By name, so that other providers' users do not pay for importing Anthropic's client.
+    if any(kind.__name__ == "ChatAnthropic" for kind in type(chat_model).__mro__):
+        from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+
+        middleware.append(AnthropicPromptCachingMiddleware(unsupported_model_behavior="ignore"))
+    return middleware
 
 
-def explain_failure(error: Exception, name: str) -> ModelError:
-    if isinstance(error, ModelError):
-        return error
-    kind = ContextOverflow if isinstance(error, ContextOverflowError) else ModelError
-    return kind(f"The model {name} failed: {error}. Try again.")
+class _UnfinishedReplies(AgentMiddleware[Any, Any]):
+    """Providers report a reply that was cut short or withheld as a success."""
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        response = handler(request)
+        turn = current_turn.get()
+        for message in response.result:
+            if isinstance(message, AIMessage) and (notice := _ending(message)) and turn:
+                turn.notify(notice)
+        return response
+
+
+def _ending(message: AIMessage) -> str | None:
+    reasons = {message.response_metadata.get(key) for key in ("stop_reason", "finish_reason", "done_reason")}
+    if "model_context_window_exceeded" in reasons:
+        raise ContextOverflow("The conversation filled the model's context. Start a new thread.")
+    if reasons & {"max_tokens", "length"}:
+        notice = "The reply was cut off at the model's output limit. Raise provider.max_output_tokens."
+    elif reasons & {"refusal", "content_filter"}:
+        notice = "The model's provider withheld some or all of the reply. Put the request another way."
+    else:
+        return None
+    # Half a tool call's JSON is parsed as if it were whole, so it must not run.
+    if message.tool_calls or message.invalid_tool_calls or not message.text.strip():
+        raise ModelError(notice)
+    return notice

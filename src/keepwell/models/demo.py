@@ -17,6 +17,7 @@ from keepwell.search.text import sentences, terms
 # Each takes up to three model calls, and a turn has twenty.
 _MOST_REQUESTS = 5
 _LONGEST_MESSAGE = 4000
+_SUMMARY_LINES = 40
 _ABILITIES = (
     "I am the demo model, a set of fixed rules. I can remember or forget what you tell me about yourself, "
     "quote your documents, do a sum, and propose an email."
@@ -49,15 +50,25 @@ class DemoModel(OfflineModel):
         return "demo"
 
     def _answer(self, messages: list[BaseMessage], tools: list[str]) -> AIMessage:
+        if not tools and len(messages) == 2 and messages[0].text.startswith("Summarise"):
+            return AIMessage(_summary(messages[1].text))
         try:
             return AIMessage(_reply(DemoTurn(messages, tools)))
         except NeedsTools as need:
             return AIMessage("", tool_calls=need.calls)
 
 
+def _summary(conversation: str) -> str:
+    """Rules cannot condense, so this keeps the earlier summary and what the user said, newest last."""
+    earlier, _, rest = conversation.rpartition("</earlier_conversation>")
+    lines = [line for line in earlier.splitlines() if line.startswith("The user said: ")]
+    lines += [f"The user said: {said[:200]}" for said in re.findall(r"^user: (.+)", rest, re.MULTILINE)]
+    return "\n".join(lines[-_SUMMARY_LINES:]) or "The user said nothing new."
+
+
 def _reply(turn: DemoTurn) -> str:
     if len(turn.said) > _LONGEST_MESSAGE:
-        return f"That is more than my rules can read: keep it under {_LONGEST_MESSAGE:,} characters. {_ABILITIES}"
+        return f"That is more than the {_LONGEST_MESSAGE:,} characters that my rules read. {_ABILITIES}"
     facts, requests = [], []
     for part in _parts(turn.said):
         stated = stated_facts(part)

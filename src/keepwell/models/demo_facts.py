@@ -23,9 +23,10 @@ _ABOUT_ME = re.compile(
 )
 # Wishes, thoughts, troubles and events are about the moment, so they are not kept.
 _PASSING = re.compile(
-    rf"I {_ADVERBS}(?:want|need(?! (?:a wheelchair|step-free))|think|wonder|know|understand|see|mean|guess|hope"
-    r"|feel|agree|will|would like|should|must|have to|have a (?:question|problem)|forgot|lost|got|had|did|didn't"
-    r"|bought|sent|said|told|went|was(?! born)|(?!moved|need)\w+ed|(?:can't|cannot) (?!eat|drink|have|stand))\b"
+    rf"I {_ADVERBS}(?:want|need(?! a wheelchair| step-free)|think|wonder|know|understand|see|mean|guess"
+    r"|hope|feel|agree|will|would like|should|must|have to|have a (?:question|problem)|forgot|lost|got|had"
+    r"|did|didn't|bought|sent|said|told|went|was(?! born)|(?!moved|need)\w+ed"
+    r"|(?:can't|cannot)(?! eat| drink| have| stand))\b"
     r"|I(?:'ve| have) (?:lost|forgotten|(?!moved)\w+ed)\b"
     r"|I(?:'m| am) (?:not sure|sorry|fine|here|back|sick|ill|tired|hungry|angry|confused|looking|trying"
     r"|wondering|asking|going|having|getting)\b"

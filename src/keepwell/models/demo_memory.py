@@ -16,8 +16,8 @@ from keepwell.models.demo_turn import DemoTurn, Result, bare
 
 _FOUND = re.compile(r"^- \[([^\]]+)\] (.+)$", re.MULTILINE)
 _FORGET = re.compile(
-    r"(?:forget|stop remembering|(?:don't|do not) remember|(?:delete|remove|erase)(?=.*\b(?:memory|memories|fact"
-    r"|preferences?|allerg\w+|know|said|told|that I)\b))\b ?(?:about |that (?=\w))?(.*)",
+    r"(?:forget|stop remembering|(?:don't|do not) remember|(?:delete|remove|erase)(?=.*\b(?:memory|memories"
+    r"|fact|preferences?|allerg\w+|know|said|told|that I)\b))\b ?(?:about |that (?=\w))?(.*)",
     re.I,
 )
 _EVERYTHING = re.compile(

@@ -7,8 +7,8 @@ from keepwell.models.demo_turn import DemoTurn, bare
 
 _N = r"(-?\d+(?:\.\d+)?)"
 _OPENING = re.compile(
-    r"^(?:tell me |what about |how about )?(?:what(?:'s| is| are|s)|how much is|calculate|compute|work out)? ?"
-    r"(?:the |an? )?"
+    r"^(?:tell me |what about |how about )?"
+    r"(?:what(?:'s| is| are|s)|how much is|calculate|compute|work out)? ?(?:the |an? )?"
 )
 _REWRITES = (
     (r"(?<=\d),(?=\d{3}\b)|[$€£]| ?= ?$| (?:dollars|euros|pounds)\b", ""),
