@@ -1,5 +1,6 @@
 """What may be kept in memory, and the screen that holds every write to it."""
 
+import hashlib
 import pkgutil
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -9,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 from keepwell import limits
 from keepwell.errors import ConfigError, Refused, suggest
 from keepwell.privacy.secrets import find_secrets
-from keepwell.privacy.topics import TOPICS, topic_by_rules, topics_by_meaning
+from keepwell.privacy.topics import TOPICS, is_calibrated_for, topic_by_rules, topics_by_meaning
 from keepwell.search.text import is_unspaced, sentence_spans, stem, words
 
 if TYPE_CHECKING:
     from keepwell.search.embedding import Embedder
 
 CATEGORIES = ("secrets", *TOPICS)
+# Raise this when the rules or the weights change, so that stored conversations are screened again.
+_RULES_VERSION = 1
 _PRESETS: dict[str, dict[str, Any]] = {
     "personal": {},
     "workplace": {
@@ -116,6 +119,13 @@ class Screen:
         self._embedder = embedder
         self._topics = [topic for topic in TOPICS if topic in policy.categories]
         self._blocked = [_comparable(phrase) for phrase in policy.blocked_words]
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes whenever `without_refused` might give another result."""
+        by_meaning = bool(self._topics) and is_calibrated_for(self._embedder)
+        parts = (_RULES_VERSION, sorted(self._policy.categories), sorted(self._blocked), by_meaning)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def check(self, text: str, key: str | None = None) -> None:
         if reason := self.refusals([(text, key)])[0]:
