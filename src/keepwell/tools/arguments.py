@@ -1,12 +1,14 @@
 """Checks a call's arguments before anyone is asked to approve them."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import to_jsonable_python
 
 from keepwell.errors import InvalidInput, suggest
 from keepwell.text import clean_json
@@ -38,8 +40,6 @@ def json_validator(schema: dict[str, Any]) -> "Validator":
 
 
 def _as_json(tool: BaseTool, name: object, value: object) -> Any:
-    from pydantic_core import to_jsonable_python
-
     try:
         return json.loads(json.dumps(value, allow_nan=False, default=to_jsonable_python))
     except (ValueError, TypeError):
@@ -78,6 +78,8 @@ def _settled(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
         parsed = schema.model_validate(given)
     except ValidationError as error:
         raise _invalid(tool, [(found["loc"], found["msg"]) for found in error.errors()]) from None
+    except Exception as error:  # A user's validator may raise anything, and its words may hold a secret.
+        raise _invalid(tool, [((), f"its checks raised {type(error).__name__}")]) from error
 
     settled = dict(given)
     for name, key in keys.items():
@@ -90,12 +92,19 @@ def _settled(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
             dump = parsed.model_dump(
                 mode="json", include={name}, exclude_unset=key in given, by_alias=True, warnings=False
             )
-            candidate = settled | {key: _as_json(tool, key, next(iter(dump.values())))}
-            if getattr(schema.model_validate(candidate), name) == value:
-                settled = candidate
-        except (ValueError, InvalidInput, StopIteration):
+            written = _as_json(tool, key, next(iter(dump.values())))
+            if key in given and _alike(written, given[key]):
+                continue
+            if getattr(schema.model_validate(settled | {key: written}), name) == value:
+                settled[key] = written
+        except Exception:  # noqa: BLE001 - whatever the reason, the value stays as given
             continue
     return {key: settled[key] for key in keys.values() if key in settled}
+
+
+def _alike(first: object, second: object) -> bool:
+    """Equal but for order, which a set changes each time that it is written out."""
+    return Counter(json.dumps(first)) == Counter(json.dumps(second))
 
 
 @lru_cache(maxsize=1024)

@@ -40,7 +40,7 @@ def read_only(
 def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseTool]:
     """Checked tools that all run through `invoke`. Raises ConfigError for the first that is wrong."""
     tools: dict[str, BaseTool] = {}
-    for spec in _flattened(specs):
+    for spec in _flattened([_imported(spec) if isinstance(spec, str) else spec for spec in specs]):
         tool = _with_sync_entry(_with_schema(_as_tool(spec)))
         check_tool(tool)
         if tool.name in taken:
@@ -54,15 +54,14 @@ def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseT
     return list(tools.values())
 
 
-def _flattened(specs: Iterable[object]) -> Iterator[object]:
-    for spec in specs:
-        found = _imported(spec) if isinstance(spec, str) else spec
-        if isinstance(found, BaseToolkit):
-            found = found.get_tools()
-        if isinstance(found, list | tuple):
-            yield from _flattened(found)
-        else:
-            yield found
+def _flattened(spec: object) -> Iterator[object]:
+    if isinstance(spec, BaseToolkit):
+        spec = spec.get_tools()
+    if isinstance(spec, list | tuple):
+        for item in spec:
+            yield from _flattened(item)
+    else:
+        yield spec
 
 
 def _imported(spec: str) -> object:
@@ -103,7 +102,11 @@ def _as_tool(spec: object) -> BaseTool:
     if isinstance(spec, type) and issubclass(spec, BaseTool):
         raise ConfigError(f"The tool {spec.__name__} is a class. Pass an instance: {spec.__name__}().")
     if isinstance(spec, type) or not callable(spec) or not hasattr(spec, "__name__"):
-        kind = f"The class {spec.__name__}" if isinstance(spec, type) else f"A {type(spec).__name__}"
+        kind = (
+            f"The class {spec.__name__}"
+            if isinstance(spec, type)
+            else f"A value of type {type(spec).__name__}"
+        )
         raise ConfigError(f"{kind} cannot be a tool. Pass a function with type hints, or a LangChain tool.")
     check_function(spec.__name__, spec, typed=True)
     description = inspect.getdoc(spec) or ""

@@ -31,7 +31,8 @@ class Mailer:
         self._password = settings.password.get_secret_value() if settings.password else ""
         self._check_login()
         try:
-            self._tls = ssl.create_default_context(cafile=settings.ca_file)
+            plain = settings.security == "none"
+            self._tls = None if plain else ssl.create_default_context(cafile=settings.ca_file)
         except OSError as error:
             raise ConfigError(
                 f"Cannot read smtp.ca_file, {settings.ca_file}: {error.strerror}. Name a PEM file."
@@ -70,8 +71,9 @@ class Mailer:
         message.set_raw("To", to)
         if subject:
             # Text that looks like an encoded word is itself encoded, or a reader would decode it.
-            charset = "ascii" if subject.isascii() and "=?" not in subject else "utf-8"
-            message.set_raw("Subject", Header(subject, charset, header_name="Subject").encode())
+            if not subject.isascii() or "=?" in subject:
+                subject = Header(subject, "utf-8", header_name="Subject").encode()
+            message.set_raw("Subject", subject)
         message.set_raw("Date", formatdate(usegmt=True))
         message.set_raw("Message-ID", message_id)
         message.set_content(body, cte="quoted-printable")
