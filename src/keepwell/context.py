@@ -1,5 +1,6 @@
 """Who a turn is for, and what it gathers while it runs."""
 
+import logging
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
@@ -15,9 +16,14 @@ from keepwell.records import Memory, Passage, ToolCall, Usage
 
 T = TypeVar("T")
 
+# For applications that do not show `Reply.notices`. One that does can switch this logger off.
+notices = logging.getLogger("keepwell.notices")
+
 # Keys of a tool's `metadata`. They carry our name so that a remote server's hints cannot set them.
 READ_ONLY = "keepwell_read_only"
 UNTRUSTED = "keepwell_untrusted"
+# The memory tools that write: they follow the memory policy instead of waiting for approval.
+CHANGES_MEMORY = "keepwell_changes_memory"
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,9 @@ class Turn:
     thread: str
     thread_key: str
     lease_token: int
+    database: object
+    # Given a connection, raises unless the turn still holds the lease.
+    fence: Callable[[Any], None]
     private: bool
     # Of the user's message that began the turn.
     position: int
@@ -54,7 +63,10 @@ class Turn:
     cancelled: threading.Event
     summary: str = ""
     usage: Usage = field(default_factory=Usage)
-    tool_calls: dict[str, ToolCall] = field(default_factory=dict)
+    # By AI message id and call id, because providers reuse call ids.
+    tool_calls: dict[tuple[str, str], ToolCall] = field(default_factory=dict)
+    # Ledger rows that wait for the turn's last transaction.
+    proposed: list[dict[str, Any]] = field(default_factory=list)
     recalled: list[Memory] | None = None
     sources: list[Passage] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -64,6 +76,7 @@ class Turn:
         if text not in self.notices:
             self.notices.append(text)
             self.emit(Notice(text))
+            notices.warning(text)
 
     def check(self) -> None:
         if self.cancelled.is_set():

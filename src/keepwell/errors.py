@@ -72,10 +72,10 @@ class OutcomeUnknown(KeepwellError):
     """Raise in a write tool that cannot tell whether its effect happened."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """The sentence that follows an unknown name: the nearest known one, or else all of them."""
     names = sorted(known)
-    nearest = get_close_matches(word, names, n=1)
+    nearest = get_close_matches(word, names, n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Use one of: {', '.join(names)}."
 
 

@@ -32,6 +32,13 @@ class Memory:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class LoadReport:
+    saved: int
+    # Each record's place in the input, from 0, with the reason.
+    refused: list[tuple[int, str]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
     """What was removed, or in a preview would be, counted by place."""
 

@@ -178,7 +178,7 @@ def _from_environment() -> dict[str, Any]:
         # A near miss is a typo to report. Anything else is not ours: Kubernetes sets KEEPWELL_PORT.
         if not get_close_matches(path[0], Settings.model_fields, cutoff=0.8) and len(path) == 1:
             continue
-        value = _parse_variable(text) if path[-1] not in ("prompt", "password", "api_key") else text
+        value: Any = _parse_variable(text) if path[-1] not in ("prompt", "password", "api_key") else text
         for key in reversed(path):
             value = {key: value}
         values = _merged(values, value)
@@ -220,6 +220,6 @@ def _section(key: str, depth: int) -> type[BaseModel]:
     if depth == 1:
         return Settings
     annotation = Settings.model_fields[key].annotation
-    return next(
-        kind for kind in (annotation, *get_args(annotation)) if Section in getattr(kind, "__bases__", ())
-    )
+    kinds: list[Any] = [annotation, *get_args(annotation)]
+    section: type[BaseModel] = next(kind for kind in kinds if Section in getattr(kind, "__bases__", ()))
+    return section

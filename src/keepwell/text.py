@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -101,3 +102,18 @@ def read_text(path: Path, limit_mb: int) -> str:
     if len(data) > limit_mb * 2**20:
         raise TooLarge(f"Cannot read {path}: it is over the limit of {limit_mb} MB. Split it.")
     return decode(data, str(path))
+
+
+def checked_moment(value: object, what: str, zone: tzinfo) -> datetime:
+    """A time from a datetime, a date or ISO text. One that names no zone is in `zone`."""
+    try:
+        moment = datetime.fromisoformat(value.strip() if isinstance(value, str) else value.isoformat())  # type: ignore[attr-defined]
+        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        raise InvalidInput(f"The {what} is not a time. Write it as 2031-03-25 or 2031-03-25T09:30.") from None
+
+
+def checked_count(value: object, what: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < 2**31:
+        raise InvalidInput(f"The {what} must be a whole number from 0.")
+    return value

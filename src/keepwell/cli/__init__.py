@@ -1,5 +1,6 @@
 """The `keepwell` command. Each module adds one group of commands and imports what it needs as they run."""
 
+import logging
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,6 +29,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Commands show notices themselves.
+    logging.getLogger("keepwell.notices").disabled = True
     try:
         build_app()(prog_name="keepwell")
     except KeepwellError as error:

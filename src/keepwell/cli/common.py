@@ -44,10 +44,11 @@ class Options:
         return self.config or (default if default.exists() else None)
 
     def open(self, *, runs_turns: bool = False, **keywords: Any) -> "Assistant":
-        """Users' tools import LangChain, so only a command that runs turns loads them."""
+        """Users' tools and extraction import LangChain, so only a command that runs turns has them."""
         from keepwell.assistant import Assistant
 
-        keywords = {"home": self.home, "model": self.model, "tools": None if runs_turns else [], **keywords}
+        idle = {"tools": [], "memory": {"extract": False}}
+        keywords = {"home": self.home, "model": self.model, **({} if runs_turns else idle), **keywords}
         file = self.config_file
         return Assistant.from_file(file, **keywords) if file else Assistant(**keywords)
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from keepwell.context import Turn, current_turn
 from keepwell.errors import ConfigError, StorageError
 from keepwell.storage.dialects import PostgreSQL, SQLite
 from keepwell.storage.schema import REVISION
@@ -49,9 +50,19 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction. Never nest them, and never call a model inside one."""
+        """One transaction. Never nest them, and never call a model inside one.
+
+        Inside a turn it first proves that the turn still holds its thread, whoever is writing.
+        """
         with self._worded_errors(), self.dialect.write() as connection:
+            if turn := self.turn():
+                turn.fence(connection)
             yield connection
+
+    def turn(self) -> Turn | None:
+        """The running turn, unless it is another assistant's."""
+        turn = current_turn.get()
+        return turn if turn and turn.database is self else None
 
     def purge(self) -> None:
         with self._worded_errors():

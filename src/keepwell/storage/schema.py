@@ -98,7 +98,6 @@ threads = Table(
     Column("key", Text, primary_key=True),
     _required("user_id", Text),
     _required("id", Text),
-    _required("title", Text),
     _required("private", Boolean),
     _required("length", Integer),
     _required("created_at", Moment),
@@ -121,10 +120,13 @@ messages = Table(
     _required("at", Moment),
     # A hash of the sender's idempotency key.
     Column("request_id", Text),
-    # True until background extraction has read the message, then null.
-    Column("extract", Boolean, index=True),
+    # Until background extraction has read the message: the day on which it was written, where the user was.
+    Column("extract_day", Text, index=True),
     # On a user's message: the tool calls, sources, recalled ids and usage of its turn.
     Column("details", Json),
+    # The policy that it was indexed under, and the spans of the sentences that this keeps out of search.
+    Column("policy", Text),
+    Column("hidden", Json),
     Column("vector", LargeBinary),
     UniqueConstraint("thread_key", "position"),
     UniqueConstraint("user_id", "request_id"),
@@ -253,7 +255,7 @@ tokens = Table(
     metadata,
     Column("id", Text, primary_key=True),
     _required("digest", Text, unique=True),
-    # bearer, cookie or link.
+    # bearer, cookie, link or lab.
     _required("kind", Text),
     # The token that a cookie was given for: revoking one ends the other.
     Column("parent_id", Text, ForeignKey("tokens.id", ondelete="CASCADE")),
@@ -270,7 +272,10 @@ fingerprints = Table(
     metadata,
     Column("user_id", Text, primary_key=True),
     Column("digest", Text, primary_key=True),
-    _thread_key(index=True),
+    _thread_key(primary_key=True, index=True),
+    # The thread's length at that point, and whether a request has gone on from there.
+    _required("length", Integer),
+    _required("taken", Boolean),
 )
 
 # Requests in the current minute, counted in the database so that replicas share one limit.

@@ -84,7 +84,6 @@ def upgrade() -> None:
         sa.Column("key", sa.Text(), nullable=False),
         sa.Column("user_id", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("title", sa.Text(), nullable=False),
         sa.Column("private", sa.Boolean(), nullable=False),
         sa.Column("length", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -171,10 +170,12 @@ def upgrade() -> None:
         sa.Column("user_id", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("thread_key", sa.Text(), nullable=False),
+        sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("taken", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["thread_key"], ["threads.key"], name="fk_fingerprints_thread_key", ondelete="CASCADE"
         ),
-        sa.PrimaryKeyConstraint("user_id", "digest", name="pk_fingerprints"),
+        sa.PrimaryKeyConstraint("user_id", "digest", "thread_key", name="pk_fingerprints"),
     )
     op.create_index("ix_fingerprints_thread_key", "fingerprints", ["thread_key"])
     op.create_table(
@@ -189,8 +190,10 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=True),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.Column("request_id", sa.Text(), nullable=True),
-        sa.Column("extract", sa.Boolean(), nullable=True),
+        sa.Column("extract_day", sa.Text(), nullable=True),
         sa.Column("details", sa.JSON(), nullable=True),
+        sa.Column("policy", sa.Text(), nullable=True),
+        sa.Column("hidden", sa.JSON(), nullable=True),
         sa.Column("vector", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["thread_key"], ["threads.key"], name="fk_messages_thread_key", ondelete="CASCADE"
@@ -200,7 +203,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("user_id", "request_id", name="uq_messages_user_id_request_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_messages_extract", "messages", ["extract"])
+    op.create_index("ix_messages_extract_day", "messages", ["extract_day"])
     op.create_index("ix_messages_user_id_version", "messages", ["user_id", "version"])
     op.create_table(
         "passages",

@@ -1,0 +1,51 @@
+"""What the model and the user are told of an action."""
+
+import json
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from sqlalchemy import Row
+
+
+def outcome_message(action: Row[Any]) -> ToolMessage:
+    failed = action.status in ("failed", "unknown")
+    text = edit_note(action) + _outcome(action)
+    return ToolMessage(
+        text, tool_call_id=action.call_id, name=action.tool, status="error" if failed else "success"
+    )
+
+
+def edit_note(action: Row[Any]) -> str:
+    if action.proposed_args is None:
+        return ""
+    return f"The user edited the arguments to {json.dumps(action.args, ensure_ascii=False)}.\n"
+
+
+def unknown_notice(action: Row[Any]) -> str:
+    return (
+        f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "
+        f"then record it: keepwell actions resolve {action.id} --happened (or --did-not-happen)"
+    )
+
+
+def _outcome(action: Row[Any]) -> str:
+    match action.status:
+        case "done":
+            return str(action.result)
+        case "dry_run":
+            return (
+                f"Dry run: {action.tool} was approved but not run, because dry_run is on. Nothing was done. "
+                "Tell the user so plainly."
+            )
+        case "rejected":
+            reason = f" Their reason: {action.reason}\n" if action.reason else " "
+            return f"Rejected: the user declined this, and nothing was done.{reason}Do not propose it again."
+        case "failed":
+            return f"Error: {action.result}"
+        case "unknown":
+            return (
+                f"Unknown: {action.tool} may or may not have happened. {action.result} "
+                "Do not try it again. Tell the user to check."
+            )
+        case _:
+            return f"Expired: {action.result} It was never approved, and nothing was done."

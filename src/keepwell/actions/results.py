@@ -1,0 +1,91 @@
+"""How a tool's results and failures are read."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Command
+
+from keepwell.errors import Cancelled, KeepwellError, OutcomeUnknown, ToolError
+from keepwell.privacy.secrets import redact
+from keepwell.text import clean
+
+Result = ToolMessage | Command[Any]
+Handler = Callable[[ToolCallRequest], Result]
+
+_ERROR_LENGTH = 400
+# Client libraries share no base class for these, but they do share the words.
+_LOST_CONTACT = ("Timeout", "Connection", "Disconnected", "TransportError", "NetworkError")
+_NEVER_CONNECTED = ("ConnectionRefusedError", "ConnectError", "ConnectTimeout")
+
+
+def call_key(request: ToolCallRequest) -> tuple[str, str]:
+    asking = next(each for each in reversed(request.state["messages"]) if isinstance(each, AIMessage))
+    return str(asking.id), str(request.tool_call["id"])
+
+
+def invoke(request: ToolCallRequest, handler: Handler) -> Result:
+    try:
+        return handler(request)
+    except GraphInterrupt:
+        raise ToolError(
+            "The tool called interrupt(), which Keepwell does not support: it asks by itself."
+        ) from None
+    except ValueError as error:
+        # LangGraph's own check of a Command, made after the tool has done its work.
+        if str(error).startswith("Expected to have a matching ToolMessage"):
+            return Command()
+        raise
+
+
+def answer_in(result: Any, call_id: str) -> ToolMessage | None:
+    """The message that answers the call, from a message, a Command or a list of them."""
+    if isinstance(result, ToolMessage):
+        return result if result.tool_call_id == call_id else None
+    if isinstance(result, Command):
+        result = result.update.get("messages") if isinstance(result.update, dict) else None
+    parts = result if isinstance(result, list) else []
+    return next(filter(None, (answer_in(part, call_id) for part in parts)), None)
+
+
+def explain(error: BaseException) -> str:
+    """One short line with no trace and no secret."""
+    said = " ".join(redact(clean(str(error)[:20_000])).partition("Traceback (most recent")[0].split())
+    if isinstance(error, Cancelled):
+        return "The turn was stopped while it was running."
+    if isinstance(error, KeepwellError):
+        return said[: 4 * _ERROR_LENGTH]
+    return f"{type(error).__name__}: {said[:_ERROR_LENGTH]}".rstrip(":. ") + "."
+
+
+def is_transient(error: BaseException) -> bool:
+    if isinstance(error, KeepwellError):
+        return isinstance(error, ToolError) and error.transient
+    return _lost_contact(error) or _status(error) in (429, 500, 502, 503, 504)
+
+
+def is_unknown(error: BaseException) -> bool:
+    """Whether a write that raised this may have taken effect all the same."""
+    if isinstance(error, KeepwellError):
+        return isinstance(error, OutcomeUnknown | Cancelled)
+    if type(error).__name__ in _NEVER_CONNECTED:
+        return False
+    return any(_lost_contact(each) or _status(each) in (502, 504) for each in _with_causes(error))
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _lost_contact(error: BaseException) -> bool:
+    return any(word in kind.__name__ for kind in type(error).__mro__ for word in _LOST_CONTACT)
+
+
+def _status(error: BaseException) -> object:
+    return getattr(getattr(error, "response", error), "status_code", None)

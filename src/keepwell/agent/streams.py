@@ -1,0 +1,82 @@
+"""A turn runs in a thread of its own. Callers, sync or async, read its events, and cancel it by leaving."""
+
+import threading
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import suppress
+from contextvars import copy_context
+from queue import SimpleQueue
+
+from keepwell.events import Event
+from keepwell.records import Reply
+
+Run = Callable[[Callable[[Event], None], threading.Event], Reply]
+_Item = Event | BaseException
+
+
+def _start(run: Run, put: Callable[[_Item], None]) -> threading.Event:
+    cancelled = threading.Event()
+
+    def work() -> None:
+        try:
+            put(run(put, cancelled))
+        except BaseException as error:  # noqa: BLE001 - raised again in the caller's thread
+            put(error)
+
+    threading.Thread(target=copy_context().run, args=(work,), name="keepwell-turn", daemon=True).start()
+    return cancelled
+
+
+def _is_last(item: _Item | None) -> bool:
+    return isinstance(item, Reply | BaseException)
+
+
+def events(run: Run) -> Generator[Event, None, None]:
+    queue: SimpleQueue[_Item] = SimpleQueue()
+    cancelled, item = _start(run, queue.put), None
+    try:
+        while not _is_last(item):
+            if isinstance(item := queue.get(), BaseException):
+                raise item
+            yield item
+    finally:
+        # Wait for a cancelled turn to let go of its thread, so that the next message finds it free.
+        while not _is_last(item):
+            cancelled.set()
+            item = queue.get()
+
+
+async def async_events(run: Run) -> AsyncGenerator[Event, None]:
+    import asyncio
+
+    loop, queue = asyncio.get_running_loop(), asyncio.Queue[_Item]()
+
+    def put(item: _Item) -> None:
+        with suppress(RuntimeError):  # The caller's loop has closed.
+            loop.call_soon_threadsafe(queue.put_nowait, item)
+
+    cancelled, item = _start(run, put), None
+    try:
+        while not _is_last(item):
+            if isinstance(item := await queue.get(), BaseException):
+                raise item
+            yield item
+    finally:
+        while not _is_last(item):
+            cancelled.set()
+            item = await queue.get()
+
+
+def reply(run: Run) -> Reply:
+    stream = events(run)
+    try:
+        return next(event for event in stream if isinstance(event, Reply))
+    finally:
+        stream.close()
+
+
+async def async_reply(run: Run) -> Reply:
+    stream = async_events(run)
+    try:
+        return await anext(event async for event in stream if isinstance(event, Reply))
+    finally:
+        await stream.aclose()

@@ -1,0 +1,60 @@
+"""OpenTelemetry spans by the GenAI conventions. Nothing is sent unless the application sets up an SDK."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langgraph.errors import GraphInterrupt
+from opentelemetry import trace
+from opentelemetry.trace import Span, SpanKind, StatusCode
+
+from keepwell.records import Usage
+
+_tracer = trace.get_tracer("keepwell")
+_ROLES = {"human": "user", "ai": "assistant"}
+
+
+@contextmanager
+def span(operation: str, subject: str, attributes: dict[str, Any]) -> Iterator[Span]:
+    # An exception's message can quote the user, so only its type is recorded.
+    with _tracer.start_as_current_span(
+        f"{operation} {subject}",
+        kind=SpanKind.CLIENT if operation == "chat" else SpanKind.INTERNAL,
+        attributes={"gen_ai.operation.name": operation, **attributes},
+        record_exception=False,
+        set_status_on_exception=False,
+    ) as current:
+        try:
+            yield current
+        except GraphInterrupt:
+            raise
+        except BaseException as error:
+            mark_failed(current, type(error).__name__)
+            raise
+
+
+def mark_failed(current: Span, kind: str) -> None:
+    current.set_attribute("error.type", kind)
+    current.set_status(StatusCode.ERROR)
+
+
+def record_usage(current: Span, spent: Usage) -> None:
+    current.set_attribute("gen_ai.usage.input_tokens", spent.input_tokens)
+    current.set_attribute("gen_ai.usage.output_tokens", spent.output_tokens)
+
+
+def as_content(messages: list[Any]) -> str:
+    described = [{"role": _ROLES.get(each.type, each.type), "parts": _parts(each)} for each in messages]
+    return json.dumps(described, ensure_ascii=False, default=str)
+
+
+def _parts(message: BaseMessage) -> list[dict[str, Any]]:
+    if isinstance(message, ToolMessage):
+        return [{"type": "tool_call_response", "id": message.tool_call_id, "response": message.text}]
+    calls = message.tool_calls if isinstance(message, AIMessage) else []
+    return [{"type": "text", "content": message.text}] * bool(message.text) + [
+        {"type": "tool_call", "id": call["id"], "name": call["name"], "arguments": call["args"]}
+        for call in calls
+    ]

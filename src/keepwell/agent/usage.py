@@ -1,0 +1,44 @@
+"""Tokens by user and UTC day."""
+
+from dataclasses import asdict
+
+from sqlalchemy import Connection, bindparam, func, select, update
+
+from keepwell.errors import OverBudget
+from keepwell.records import Usage
+from keepwell.storage.database import Database
+from keepwell.storage.schema import now, usage
+
+_COUNTS = tuple(Usage.__dataclass_fields__)
+_ADD = (
+    update(usage)
+    .where(usage.c.user_id == bindparam("whose"), usage.c.day == bindparam("when"))
+    .values({name: usage.c[name] + bindparam(f"more_{name}") for name in _COUNTS})
+)
+
+
+def today() -> str:
+    return now().date().isoformat()
+
+
+def add(db: Database, connection: Connection, user_id: str, spent: Usage) -> None:
+    day = today()
+    values = {"whose": user_id, "when": day, **{f"more_{name}": getattr(spent, name) for name in _COUNTS}}
+    while not connection.execute(_ADD, values).rowcount:
+        start = {"user_id": user_id, "day": day, **asdict(Usage())}
+        connection.execute(db.insert(usage).on_conflict_do_nothing(), start)
+
+
+def by_user(connection: Connection, user_id: str | None = None, since: str = "") -> dict[str, Usage]:
+    query = select(usage.c.user_id, *(func.sum(usage.c[name]) for name in _COUNTS)).where(
+        usage.c.day >= since
+    )
+    if user_id is not None:
+        query = query.where(usage.c.user_id == user_id)
+    rows = connection.execute(query.group_by(usage.c.user_id).order_by(usage.c.user_id))
+    return {user: Usage(**dict(zip(_COUNTS, map(int, sums), strict=True))) for user, *sums in rows}
+
+
+def require_budget(connection: Connection, user_id: str, limit: int | None) -> None:
+    if limit and by_user(connection, user_id, today()).get(user_id, Usage()).total_tokens >= limit:
+        raise OverBudget(f"Today's limit of {limit:,} tokens is used up. Try again after midnight UTC.")

@@ -1,0 +1,131 @@
+"""`keepwell threads`, and `export` and `erase`, which cover all that is held on a user."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from keepwell.cli.common import (
+    Options,
+    command,
+    confirm,
+    group,
+    local_time,
+    print_json,
+    print_receipt,
+    print_table,
+    say,
+)
+from keepwell.errors import InvalidInput
+
+ThreadId = Annotated[str, typer.Argument(help="The thread's id.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def register(app: typer.Typer) -> None:
+    threads = group(app, "threads", "Read, search, import and delete conversations.")
+    command(threads, "list")(list_threads)
+    command(threads)(show)
+    command(threads)(search)
+    command(threads, "import")(import_threads)
+    command(threads)(delete)
+    command(app)(export)
+    command(app)(erase)
+
+
+def list_threads(options: Options) -> None:
+    """List threads, the most recently used first."""
+    with options.open_user() as user:
+        threads = user.threads.list()
+    if options.json:
+        print_json(threads)
+        return
+    rows = [(it.id, it.updated_at, it.length, "(private) " * it.private + it.title) for it in threads]
+    print_table(("id", "last used", "messages", "title"), rows, "No threads yet. Begin one: keepwell chat")
+
+
+def show(options: Options, thread: ThreadId) -> None:
+    """Print a thread's transcript."""
+    with options.open_user() as user:
+        messages = user.threads.messages(thread)
+    if options.json:
+        print_json(messages)
+        return
+    for message in messages:
+        # Indented, so that no message can pass for another's heading.
+        text = message.text.replace("\n", "\n  ")
+        say(f"{message.name or message.role}, {local_time(message.at)}\n  {text}")
+        for call in message.tool_calls:
+            say(f"  [{call.name} {json.dumps(call.args, ensure_ascii=False)}]")
+        say()
+
+
+def search(
+    options: Options,
+    query: Annotated[str, typer.Argument(help="What to find. Names and dates help.")],
+    limit: Annotated[int, typer.Option(min=1, help="How many messages.")] = 5,
+) -> None:
+    """Find messages in past conversations."""
+    with options.open_user() as user:
+        hits = user.threads.search(query, limit)
+    if options.json:
+        print_json(hits)
+        return
+    rows = [(hit.thread, hit.position, hit.at, f"{hit.name or hit.role}: {hit.text}") for hit in hits]
+    print_table(("thread", "position", "at", "message"), rows, "No messages match.")
+
+
+def import_threads(
+    options: Options,
+    file: Annotated[
+        Path, typer.Argument(help="JSON or JSON Lines of {role, content, name, at}, or an export.")
+    ],
+    thread: Annotated[
+        str | None, typer.Option(help="The thread to make or add to. Default: a new one.")
+    ] = None,
+) -> None:
+    """Import past conversations."""
+    from keepwell.threads.files import read_conversations
+
+    conversations = read_conversations(file)
+    if thread is not None and len(conversations) > 1:
+        raise InvalidInput(f"{file} holds {len(conversations)} conversations. Leave out --thread.")
+    with options.open_user() as user:
+        existing = {each.id for each in user.threads.list()}
+        # A file that names its threads can be imported again after an interruption.
+        new = [each for each in conversations if thread is not None or _name(each) not in existing]
+        loaded = [
+            user.threads.load(each["messages"], thread or _name(each), private=each.get("private") is True)
+            for each in new
+        ]
+    if options.json:
+        print_json(loaded)
+        return
+    for made in loaded:
+        say(f"Imported into the thread {made.id}, which now has {made.length} messages.")
+    if skipped := len(conversations) - len(new):
+        say(f"Skipped {skipped} whose thread already exists.")
+
+
+def _name(conversation: dict[str, Any]) -> str | None:
+    return None if conversation.get("id") is None else str(conversation["id"])
+
+
+def delete(options: Options, thread: ThreadId) -> None:
+    """Delete a thread from every place. Memories saved in it stay."""
+    with options.open_user() as user:
+        print_receipt(options, user.threads.delete(thread))
+
+
+def export(options: Options) -> None:
+    """Print all that is held on a user, as JSON."""
+    with options.open_user() as user:
+        print_json(user.export())
+
+
+def erase(options: Options, yes: Yes = False) -> None:
+    """Erase all that is held on a user."""
+    with options.open_user() as user:
+        confirm(f"Erase every memory, thread and action of {user.id!r}?", yes)
+        print_receipt(options, user.erase())

@@ -1,0 +1,107 @@
+"""A memory on its way in: checked, and not yet stored."""
+
+import json
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from hashlib import blake2b
+from typing import Any
+
+from keepwell import limits
+from keepwell.errors import InvalidInput
+from keepwell.records import Source
+from keepwell.storage.schema import new_id, now
+from keepwell.text import checked_id, checked_moment, checked_text, clean_json
+
+Expiry = datetime | date | timedelta | str | None
+
+
+@dataclass(kw_only=True)
+class Draft:
+    text: str
+    source: Source
+    key: str | None = None
+    pinned: bool | None = None
+    expires_at: datetime | None = None
+    # The namespace, key and value, for what is written through the LangGraph store.
+    item: dict[str, Any] | None = None
+    id: str = field(default_factory=new_id)
+    created_at: datetime = field(default_factory=now)
+    updated_at: datetime | None = None
+    replaced_at: datetime | None = None
+    history: list["Draft"] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.text = checked_text(self.text, "memory", limits.MEMORY).strip()
+        if self.key is not None:
+            self.key = checked_id(self.key.strip() if isinstance(self.key, str) else self.key, "key")
+        if self.pinned is not None and not isinstance(self.pinned, bool):
+            raise InvalidInput("'pinned' must be true or false, or left out.")
+
+    @property
+    def slot(self) -> str:
+        """No two current memories of a user share one."""
+        if self.item:
+            return item_slot(self.item["namespace"], self.item["key"])
+        return key_slot(self.key) if self.key else _digest("text", normalized(self.text))
+
+    def screened(self) -> list[tuple[str, str | None]]:
+        """Every text that would be stored, with its key."""
+        texts = [self.text]
+        if self.item:
+            texts += [line for line in value_lines(self.item["value"]) if line != f"content: {self.text}"]
+        return [(text, self.key) for text in dict.fromkeys(texts)] + [
+            pair for earlier in self.history for pair in earlier.screened()
+        ]
+
+
+def normalized(text: str) -> str:
+    """Equal text, whatever its case, spacing and full stop."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".。")
+
+
+def key_slot(key: str) -> str:
+    return _digest("key", key)
+
+
+def item_slot(namespace: Any, key: str) -> str:
+    return _digest("item", json.dumps([*namespace, key]))
+
+
+def _digest(kind: str, text: str) -> str:
+    return blake2b(f"{kind} {text}".encode(), digest_size=16).hexdigest()
+
+
+def value_lines(value: dict[str, Any]) -> list[str]:
+    return [
+        f"{name}: {item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}"
+        for name, item in value.items()
+    ]
+
+
+def expiry(value: Expiry, zone: tzinfo = UTC) -> datetime | None:
+    """A day with no time lasts to its end, where the user is."""
+    if value is None:
+        return None
+    if isinstance(value, timedelta):
+        return now() + value
+    with suppress(ValueError):
+        if not isinstance(value, datetime):
+            value = f"{date.fromisoformat(str(value).strip())}T23:59:59"
+    return checked_moment(value, "expiry", zone)
+
+
+def checked_item(namespace: tuple[str, ...], key: str, value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InvalidInput('A value in the store must be a dict, such as {"content": "Prefers email"}.')
+    try:
+        plain = clean_json(json.loads(json.dumps(dict(value), allow_nan=False)))
+    except (TypeError, ValueError):
+        raise InvalidInput(
+            "A value in the store must be plain JSON. Convert dates and objects first."
+        ) from None
+    checked_text("\n".join(value_lines(plain)) or "{}", "value", limits.MEMORY + 100)
+    parts = [checked_id(part, "part of a namespace") for part in namespace]
+    return {"namespace": parts, "key": checked_id(key, "key"), "value": plain}

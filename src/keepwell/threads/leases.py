@@ -1,0 +1,135 @@
+"""One turn at a time in a thread: a lease with a heartbeat, an expiry and a fencing token."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, select, tuple_, update
+
+from keepwell.errors import Busy, Cancelled, StorageError
+from keepwell.storage.database import Database
+from keepwell.storage.schema import now, threads
+
+log = logging.getLogger(__name__)
+
+_THIS = threads.c.key == bindparam("thread_key")
+_HELD = update(threads).where(
+    _THIS, threads.c.lease_token == bindparam("token"), threads.c.lease_until.is_not(None)
+)
+_CHANGE = update(threads).where(_THIS)
+
+
+@dataclass(frozen=True)
+class Lease:
+    key: str
+    token: int
+
+
+def is_busy(thread: Row[Any]) -> bool:
+    return thread.lease_until is not None and thread.lease_until > now()
+
+
+def revoke(connection: Connection, key: str) -> None:
+    """Free a thread whose row is locked and idle. A process that only stalled finds its token refused."""
+    connection.execute(_CHANGE, {"thread_key": key, "lease_until": None})
+
+
+class Leases:
+    def __init__(self, db: Database, seconds: float) -> None:
+        self._db = db
+        self._seconds = seconds
+        self._held: dict[Lease, threading.Event] = {}
+        self._changed = threading.Condition()
+        self._beating = False
+
+    def take(self, connection: Connection, thread: Row[Any]) -> Lease:
+        """`thread` was read under lock in this transaction."""
+        if is_busy(thread):
+            raise Busy(
+                f"The thread {thread.id!r} is in a turn. Wait for it to end; "
+                f"if its process died, the thread is free within {self._seconds:g} seconds."
+            )
+        lease = Lease(thread.key, thread.lease_token + 1)
+        values = {"lease_token": lease.token, "stop_requested": False, **self._renewal()}
+        connection.execute(_CHANGE, {"thread_key": lease.key, **values})
+        return lease
+
+    def fence(self, lease: Lease, connection: Connection) -> None:
+        """Renews the lease, and locks the thread's row for the rest of the transaction."""
+        values = {"thread_key": lease.key, "token": lease.token, **self._renewal()}
+        if not connection.execute(_HELD, values).rowcount:
+            raise Cancelled(
+                "This turn no longer holds its thread, so it wrote nothing. Send the message again."
+            )
+
+    def release(self, connection: Connection, lease: Lease) -> None:
+        connection.execute(_HELD, {"thread_key": lease.key, "token": lease.token, "lease_until": None})
+
+    @contextmanager
+    def kept_alive(self, lease: Lease, cancelled: threading.Event) -> Iterator[None]:
+        """Sets `cancelled` if the lease is lost, or if someone asks for the turn to stop."""
+        with self._changed:
+            self._held[lease] = cancelled
+            if not self._beating:
+                self._beating = True
+                threading.Thread(target=self._beat, name="keepwell-heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._changed:
+                del self._held[lease]
+                self._changed.notify_all()
+
+    def stop(self, key: str) -> None:
+        """Another process learns of it at its next heartbeat."""
+        with self._db.write() as connection:
+            connection.execute(_CHANGE, {"thread_key": key, "stop_requested": True})
+        with self._changed:
+            for lease, cancelled in self._held.items():
+                if lease.key == key:
+                    cancelled.set()
+
+    def close(self) -> None:
+        """Cancel this process's turns, and let them leave their threads in order."""
+        with self._changed:
+            for cancelled in self._held.values():
+                cancelled.set()
+            self._changed.wait_for(lambda: not self._held, self._seconds)
+
+    def _renewal(self) -> dict[str, Any]:
+        return {"lease_until": now() + timedelta(seconds=self._seconds)}
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(self._seconds / 4)
+            with self._changed:
+                held = dict(self._held)
+                if not held:
+                    self._beating = False
+                    return
+            try:
+                going_on = self._renew(list(held))
+            except StorageError as error:
+                log.warning("Could not renew leases: %s", error)
+                continue
+            for lease in held.keys() - going_on:
+                held[lease].set()
+
+    def _renew(self, leases: list[Lease]) -> set[Lease]:
+        pairs = [(lease.key, lease.token) for lease in leases]
+        ours = (
+            threads.c.key.in_([lease.key for lease in leases]),
+            tuple_(threads.c.key, threads.c.lease_token).in_(pairs),
+            threads.c.lease_until.is_not(None),
+        )
+        # A locked row is being renewed by its own turn, and waiting for it could deadlock.
+        unlocked = select(threads.c.key).where(*ours).with_for_update(skip_locked=True)
+        with self._db.write() as connection:
+            connection.execute(update(threads).where(threads.c.key.in_(unlocked)).values(self._renewal()))
+            going_on = select(threads.c.key, threads.c.lease_token).where(*ours, ~threads.c.stop_requested)
+            return {Lease(*row) for row in connection.execute(going_on)}

@@ -1,0 +1,137 @@
+"""The chat history. It keeps everything; only the checkpoint's window is ever summarised."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import tzinfo
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
+
+from keepwell.errors import InvalidInput
+from keepwell.records import Message, Passage, ToolCall
+from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
+from keepwell.storage.paging import paged
+from keepwell.storage.schema import messages, now, threads
+from keepwell.text import checked_id, checked_moment, checked_text
+
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+_COLUMNS = [column for column in messages.c if column.name != "vector"]
+# A range, unlike IS NOT NULL, makes both databases use the index.
+_MARKED = messages.c.extract_day > ""
+_INSERT = insert(messages)
+_GROW = update(threads).where(threads.c.key == bindparam("thread_key"))
+_AT = (messages.c.thread_key == bindparam("key"), messages.c.position == bindparam("place"))
+_DESCRIBE = update(messages).where(*_AT)
+
+
+def append(connection: Connection, thread: Row[Any], position: int, lines: list[dict[str, Any]]) -> None:
+    """The caller has locked the thread, and `position` is its length. Indexing follows later."""
+    owner = {"thread_key": thread.key, "user_id": thread.user_id, "at": now()}
+    connection.execute(
+        _INSERT, [{**owner, "position": at, **line} for at, line in enumerate(lines, position)]
+    )
+    connection.execute(
+        _GROW, {"thread_key": thread.key, "length": position + len(lines), "updated_at": now()}
+    )
+
+
+def describe_turn(connection: Connection, key: str, position: int, details: dict[str, Any]) -> None:
+    connection.execute(_DESCRIBE, {"key": key, "place": position, "details": details})
+
+
+def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[Row[Any]]:
+    query = select(*_COLUMNS).where(messages.c.thread_key == key).order_by(messages.c.position)
+    return list(connection.execute(paged(query, limit, start)))
+
+
+def with_request_id(connection: Connection, user_id: str, request_id: str) -> Row[Any] | None:
+    query = select(*_COLUMNS, threads.c.id.label("thread")).join(threads)
+    return connection.execute(
+        query.where(messages.c.user_id == user_id, messages.c.request_id == request_id)
+    ).first()
+
+
+def awaiting_extraction(connection: Connection, user_id: str | None) -> list[Row[Any]]:
+    """Marked messages, oldest first, less those whose turn is still running."""
+    answered = (
+        messages.c.details.is_not(None) | threads.c.lease_until.is_(None) | (threads.c.lease_until < now())
+    )
+    query = select(*_COLUMNS, threads.c.id.label("thread")).join(threads).where(_MARKED, answered)
+    if user_id is not None:
+        query = query.where(messages.c.user_id == user_id)
+    return sorted(connection.execute(query), key=lambda row: row.number)
+
+
+def still_awaits_extraction(connection: Connection, message: Row[Any]) -> bool:
+    unchanged = (messages.c.number == message.number, messages.c.text == message.text, _MARKED)
+    return connection.execute(select(messages.c.number).where(*unchanged)).first() is not None
+
+
+def mark_extracted(connection: Connection, message: Row[Any]) -> None:
+    connection.execute(update(messages).where(messages.c.number == message.number).values(extract_day=None))
+
+
+def to_message(row: Row[Any]) -> Message:
+    details = row.details or {}
+    return Message(
+        role=row.role,
+        text=row.text,
+        at=row.at,
+        position=row.position,
+        name=row.name,
+        tool_calls=[ToolCall(**call) for call in details.get("tool_calls", {}).values()],
+        sources=[Passage(**passage) for passage in details.get("sources", [])],
+    )
+
+
+def checked_lines(conversation: Iterable[Mapping[str, Any]], zone: tzinfo) -> list[dict[str, Any]]:
+    """An imported conversation as rows. System and tool messages are no part of what was said."""
+    lines = []
+    for number, given in enumerate(conversation, 1):
+        try:
+            if line := _checked_line(given, zone, lines[-1]["at"] if lines else now()):
+                lines.append(line)
+        except InvalidInput as error:
+            raise type(error)(f"Message {number}: {error} Nothing was imported.") from None
+    if not lines:
+        raise InvalidInput("The conversation has no messages. Give a list of {role, content}.")
+    return lines
+
+
+def _checked_line(given: object, zone: tzinfo, previous_time: object) -> dict[str, Any] | None:
+    if not isinstance(given, Mapping):
+        raise InvalidInput("It must be an object with a role and content.")
+    role = str(given.get("role")).strip().lower()
+    content = given.get("content", given.get("text"))
+    if role in ("system", "developer", "tool") or (not content and given.get("tool_calls")):
+        return None
+    if role not in _ROLES:
+        raise InvalidInput("Its role must be user or assistant.")
+    return {
+        "role": _ROLES[role],
+        "text": checked_text(content, "content"),
+        "name": checked_id(given["name"], "name") if given.get("name") else None,
+        "at": checked_moment(given.get("at") or previous_time, "'at'", zone),
+    }
+
+
+def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
+    for row in read(connection, key):
+        values: dict[str, Any] = {}
+        if (text := scrub(row.text)) != row.text:
+            values |= {"text": text, "vector": None, "version": None}
+        if row.name and (name := scrub(row.name)) != row.name:
+            values |= {"text": text, "vector": None, "version": None, "name": name}
+        places = ["messages"] if values else []
+        if row.details:
+            calls = row.details["tool_calls"]
+            scrubbed = {name: _scrubbed_call(call, scrub) for name, call in calls.items()}
+            places += ["tool_calls" for name in calls if calls[name] != scrubbed[name]]
+            sources = [{**each, "text": scrub(each["text"])} for each in row.details["sources"]]
+            if scrubbed != calls or sources != row.details["sources"]:
+                values["details"] = {**row.details, "tool_calls": scrubbed, "sources": sources}
+        if values:
+            yield Edit(places, update(messages).where(messages.c.number == row.number).values(values))
+
+
+def _scrubbed_call(call: dict[str, Any], scrub: Scrub) -> dict[str, Any]:
+    return {**call, "args": scrub_arguments(call["args"], scrub), "result": scrub_json(call["result"], scrub)}
