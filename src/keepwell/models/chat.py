@@ -45,8 +45,9 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
 def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel:
     """Both client libraries back off on 429 and 5xx themselves, and obey Retry-After."""
     address = _address(owner, provider)
-    options = {"base_url": address, "api_key": _key(owner, provider, own_server=address is not None)}
-    return init_chat_model(
+    given = {"base_url": address, "api_key": _key(owner, provider, own_server=address is not None)}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value}
+    model: BaseChatModel = init_chat_model(
         name,
         model_provider=owner,
         timeout=provider.timeout or DEFAULT_TIMEOUT,
@@ -55,8 +56,9 @@ def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel
         # With a base URL both default to off: no usage, and half a reply taken for a whole one.
         stream_usage=True,
         require_finish_signal=True,
-        **{key: value for key, value in options.items() if value},  # type: ignore[call-overload]
+        **options,
     )
+    return model
 
 
 def _address(owner: str, provider: ProviderSettings) -> str | None:

@@ -112,7 +112,7 @@ def _sentences(passage: Found) -> list[str]:
 def _overview(passages: list[Found]) -> str:
     """The question names a whole document, so each of its passages gives its opening sentence."""
     first = passages[0]
-    openings = [text for each in passages if each.source == first.source for text in _sentences(each)[:1]]
+    openings = [text for each in passages if each.title == first.title for text in _sentences(each)[:1]]
     return _quoted(openings, first.title, first.source, between="\n\n")
 
 

@@ -75,7 +75,7 @@ def _from_documents(turn: DemoTurn, what: str) -> tuple[str, str]:
     )
     texts: list[str] = []
     for passage in passages:
-        if passage.source == best.source and (
+        if passage.title == best.title and (
             not texts or len("".join([*texts, passage.text])) < _LONGEST_BODY
         ):
             texts.append(passage.text.strip())

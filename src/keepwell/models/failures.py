@@ -10,7 +10,7 @@ from keepwell.privacy.secrets import redact
 
 # Each compatible server has its own words for it, and some send them with status 200 or 500.
 _OVERFLOW = re.compile(
-    r"context[ _](?:length|size|window|limit)|prompt is too long|too many (?:input )?tokens|input token count",
+    r"context[ _](?:length|size|window|limit)|prompt is too long|too many tokens|input token count",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
@@ -90,7 +90,11 @@ def _reason(error: Exception) -> str:
     said: Any = getattr(error, "body", None) or str(error) or type(error).__name__
     while isinstance(said, dict):
         said = said.get("error") or said.get("message") or said.get("detail") or str(said)
-    text = str(said)
+    return redacted(str(said))
+
+
+def redacted(text: str) -> str:
+    """A server's own words, as part of one line with no secret in it."""
     for key in tuple(_keys):
         text = text.replace(key, "[redacted]")
     if text.lstrip().startswith("<"):
