@@ -1,52 +1,66 @@
-"""Scores messages. What answers a question often shares no word with it, but the lines around it do."""
+"""Ranks messages. What answers a question often shares no word with it, but the lines around it do."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from keepwell.search.dates import asks_time
-from keepwell.search.matches import Matches, Postings, Rows, Scores, bm25, scaled
-from keepwell.search.text import words
+from keepwell.search.matches import Matches, Postings, Rows, Scores, blend, bm25
+from keepwell.search.text import terms, words
 
+Periods = Sequence[tuple[float, float]]
+
+# The search page explains each. `python -m benchmarks.locomo_signals` shows what each is worth.
 WEIGHTS = {
-    "meaning": 1.0,
-    "keywords": 0.3,
-    "keywords_nearby": 0.8,
-    "question_before": 0.4,
-    "best_in_thread": 0.5,
-    "length": 0.5,
-    "named_speaker": 0.6,
-    "named_date": 1.0,
-    "tells_time": 0.4,
+    "match": 4.5,
+    "nearby": 4.5,
+    "question_before": 1.5,
+    "best_in_thread": 4.0,
+    "length": 3.0,
+    "named_speaker": 3.0,
+    "named_date": 5.0,
+    "tells_time": 2.5,
 }
 _KEYWORD_WEIGHT = 0.4
-# Two messages either side.
+_NEARBY_KEYWORD_WEIGHT = 0.65
 _NEARBY = (-2, -1, 1, 2)
+# In terms. Past this, a longer message is no more likely to hold a fact.
 _FULL_LENGTH = 30
 # People tell of a day in the days after it.
 _TOLD_LATER_SECONDS = 3 * 86_400
+_SAYING = "say|said|tell|told|ask|asked|mention|mentioned|write|wrote|talk|talked|discuss|discussed"
+_ROLES = {
+    "user": re.compile(rf"\b(?:i|user) (?:{_SAYING})\b", re.IGNORECASE),
+    "assistant": re.compile(
+        rf"(?<!can )\b(?:you|assistant) (?:{_SAYING}|suggest\w*|recommend\w*)\b", re.IGNORECASE
+    ),
+}
+_ABOUT_TALKING = frozenset(
+    terms(f"{_SAYING} user assistant conversation chat message earlier remind everything")
+)
 
 
-def rank(matches: Matches, question: str, periods: Sequence[tuple[float, float]], limit: int) -> Rows:
-    """The best messages first. Without an embedder, only those with a keyword nearby or the date."""
+def rank(matches: Matches, question: str, periods: Periods, limit: int) -> Rows:
+    """The best messages first. Without an embedder, only those with a keyword nearby or of the date."""
     found = signals(matches, question, periods)
     scores = sum((WEIGHTS[name] * values for name, values in found.items()), np.zeros(len(matches)))
-    if matches.cosine is not None:
-        return matches.best(scores, limit)
-    related = (found["keywords_nearby"] > 0) | (found["named_date"] == 1)
+    related = found["named_date"] == 1
+    # "What did I say today?" has no subject but its date.
+    if not (periods and _ABOUT_TALKING.issuperset(terms(question))):
+        related |= (found["nearby"] > 0) | (matches.cosine is not None)
     return matches.best(np.where(related, scores, -np.inf), min(limit, int(related.sum())))
 
 
-def signals(matches: Matches, question: str, periods: Sequence[tuple[float, float]]) -> dict[str, Scores]:
+def signals(matches: Matches, question: str, periods: Periods) -> dict[str, Scores]:
     """Each from 0 to 1, for every message."""
     columns, around = matches.columns, _Neighbours(matches)
     match = matches.fused(_KEYWORD_WEIGHT)
     best_in_thread = np.zeros(columns["thread"].max() + 1)
     np.maximum.at(best_in_thread, columns["thread"], match)
     return {
-        "meaning": scaled(matches.keyword if matches.cosine is None else matches.cosine),
-        "keywords": scaled(matches.keyword),
-        "keywords_nearby": scaled(_nearby_keywords(matches, around)),
+        "match": match,
+        "nearby": _nearby(matches, around),
         "question_before": around.values(match * columns["asks"], -1),
         "best_in_thread": best_in_thread[columns["thread"]],
         "length": np.log1p(np.minimum(matches.lengths, _FULL_LENGTH)) / np.log1p(_FULL_LENGTH),
@@ -59,6 +73,7 @@ def signals(matches: Matches, question: str, periods: Sequence[tuple[float, floa
 class _Neighbours:
     def __init__(self, matches: Matches) -> None:
         thread, position = matches.columns["thread"], matches.columns["position"]
+        # Threads are laid end to end, with a gap that no step crosses.
         place = thread * (position.max() + 2 * max(_NEARBY)) + position
         order = np.argsort(place)
         self._rows = {}
@@ -74,8 +89,8 @@ class _Neighbours:
         return sum((self.values(values, step) for step in _NEARBY), values)
 
 
-def _nearby_keywords(matches: Matches, around: _Neighbours) -> Scores:
-    """BM25 as if each message were one text with its neighbours."""
+def _nearby(matches: Matches, around: _Neighbours) -> Scores:
+    """The match of each message and its neighbours, as if they were one text."""
 
     def widened(postings: Postings) -> Postings:
         counts = np.zeros(len(matches))
@@ -85,16 +100,23 @@ def _nearby_keywords(matches: Matches, around: _Neighbours) -> Scores:
         return Postings(rows, counts[rows])
 
     present = (postings for postings in matches.postings.values() if len(postings.rows))
-    return bm25(map(widened, present), around.total(matches.lengths))
+    keyword = bm25(map(widened, present), around.total(matches.lengths))
+    cosine = matches.cosine
+    if cosine is not None:
+        cosine = around.total(cosine) / around.total(np.ones(len(matches)))
+    return blend(cosine, keyword, _NEARBY_KEYWORD_WEIGHT)
 
 
 def _named_speaker(matches: Matches, question: str) -> Scores:
-    asked = set(words(question))
-    named = [name for name in list(matches.labels["speaker"]) if asked.intersection(words(name)[:1])]
-    return matches.among("speaker", named).astype(float)
+    first_names = {name: terms(" ".join(words(name)[:1])) for name in list(matches.labels["speaker"])}
+    asked = set(terms(question))
+    if names := [name for name, first in first_names.items() if first and asked.issuperset(first)]:
+        return matches.among("speaker", names).astype(float)
+    roles = [role for role, pattern in _ROLES.items() if pattern.search(question)]
+    return matches.among("role", roles).astype(float)
 
 
-def _named_date(at: Scores, periods: Sequence[tuple[float, float]]) -> Scores:
+def _named_date(at: Scores, periods: Periods) -> Scores:
     closeness = np.zeros(len(at))
     for start, end in periods:
         later = 0.5 * np.exp(-np.maximum(at - end, 0) / _TOLD_LATER_SECONDS)

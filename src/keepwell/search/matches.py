@@ -77,11 +77,9 @@ class Matches:
 
     def fused(self, keyword_weight: float, method: Literal["scores", "rrf"] = "scores") -> Scores:
         """Meaning and keywords as one score. Without an embedder, keywords alone."""
-        if self.cosine is None:
-            return scaled(self.keyword)
-        if method == "rrf":
+        if method == "rrf" and self.cosine is not None:
             return _reciprocal_ranks(self.cosine) + _reciprocal_ranks(self.keyword) * (self.keyword > 0)
-        return (1 - keyword_weight) * scaled(self.cosine) + keyword_weight * scaled(self.keyword)
+        return blend(self.cosine, self.keyword, keyword_weight)
 
     def best(self, scores: Scores, limit: int) -> Rows:
         """The rows with the highest scores, best first. Of equals, the one written last wins."""
@@ -109,6 +107,12 @@ def bm25(postings: Iterable[Postings], lengths: Scores) -> Scores:
             damping = _K1 * (1 - _B) + _K1 * _B / average * lengths[rows]
             scores[rows] += rarity(len(rows), len(lengths)) * (_K1 + 1) * counts / (counts + damping)
     return scores
+
+
+def blend(cosine: Scores | None, keyword: Scores, keyword_weight: float) -> Scores:
+    if cosine is None:
+        return scaled(keyword)
+    return (1 - keyword_weight) * scaled(cosine) + keyword_weight * scaled(keyword)
 
 
 def scaled(scores: Scores) -> Scores:

@@ -7,6 +7,8 @@ from itertools import pairwise
 
 from Stemmer import Stemmer
 
+from keepwell.search.irregular import BASE_FORMS
+
 _FUNCTION_WORDS = """
     a about after again all also am an and any are as at be because been before being both but by can could
     d did do does doing down during each few for from had has have having he her here hers herself him
@@ -27,6 +29,8 @@ _UNSPACED = (
 # `\w` leaves out the vowel signs of Indic scripts.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ASCII_WORD = re.compile("[a-z0-9]+")
+_CAPITALS = re.compile("[A-Z]{2,}")
+_WONT = re.compile(r"\b[Ww]on['’]t\b")
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 # Accents, Hebrew and Arabic vowel points, and invisible characters that sit inside words.
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\u00ad\u200c\u200d\u2060\ufeff]")
@@ -59,17 +63,25 @@ def is_unspaced(word: str) -> bool:
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
     """The English stem of a folded word. Words of other languages mostly pass unchanged."""
-    # A stemmer must not be shared between threads, and costs a microsecond to make.
+    # A stemmer must not be shared between threads, and costs microseconds to make.
     return str(Stemmer("english", 0).stemWord(word))
 
 
 def terms(text: str) -> list[str]:
     """What keyword search compares: stems less stop words, or, without spaces, characters and their pairs."""
+    # Otherwise "won't" would be read as a form of "win".
+    text = _WONT.sub("", text) if "on't" in text or "on’t" in text else text
+    skipped = STOP_WORDS
+    # "thé" and "IT" only look like stop words once they are folded.
+    if not text.isascii():
+        skipped = skipped.intersection(_WORD.findall(unicodedata.normalize("NFKC", text).lower()))
+    if not text.isupper() and (capitals := _CAPITALS.findall(text)):
+        skipped = skipped.difference(map(str.lower, capitals))
     found = []
     for word in words(text):
         if word.isascii() or not is_unspaced(word):
-            if word not in STOP_WORDS:
-                found.append(stem(word))
+            if word not in skipped:
+                found.append(stem(BASE_FORMS.get(word, word)))
         else:
             found += [*word, *map("".join, pairwise(word))]
     return found
@@ -96,5 +108,4 @@ def sentences(text: str) -> list[str]:
 
 
 def asks(text: str) -> bool:
-    """Whether the text ends on a question."""
-    return text.rstrip(f"{_CLOSERS} \n!").endswith(("?", "？", "؟"))
+    return any(mark in text for mark in "?？؟")

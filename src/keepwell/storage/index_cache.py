@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from keepwell.search.index import Index
 from keepwell.search.matches import Matches
-from keepwell.search.text import terms
+from keepwell.search.text import terms, words
 from keepwell.storage.database import Database
 from keepwell.storage.scopes import Scopes, ScopeState
 from keepwell.storage.searchable import COLLECTIONS, CollectionName
@@ -40,7 +40,7 @@ class IndexCache:
         if state is None:
             self.evict(name, owner)
             return None
-        query_terms = terms(query)
+        query_terms = terms(query) or words(query)
         query_vector = self._vectors.query(query) if self._vectors else None
         with self._lock:
             entry = self._entries.get((name, owner)) or self._entries.setdefault((name, owner), _Entry())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Row, Select, Table, Text, bindparam, null, select
+from sqlalchemy import Row, Select, Table, Text, bindparam, select
 
 from keepwell.search.dates import tells_time
 from keepwell.search.text import asks
@@ -42,7 +42,6 @@ def _select(table: Table, *columns: Any) -> Select[Any]:
     return select(table.c.number, table.c.version, table.c.text, table.c.vector, *columns)
 
 
-HIDDEN = messages.c.get("hidden", null().label("hidden"))
 _owner = bindparam("owner", type_=Text)
 _current_memory = (memories.c.user_id == _owner) & memories.c.slot.is_not(None)
 _indexed_message = (messages.c.user_id == _owner) & messages.c.version.is_not(None)
@@ -59,7 +58,7 @@ COLLECTIONS: dict[CollectionName, Collection] = {
     ),
     "messages": Collection(
         messages,
-        _select(messages, HIDDEN, *messages.c["thread_key", "position", "role", "name", "at"])
+        _select(messages, *messages.c["hidden", "thread_key", "position", "role", "name", "at"])
         .join(threads)
         .where(_indexed_message, ~threads.c.private),
         select(messages.c.number).where(_indexed_message),
@@ -67,6 +66,7 @@ COLLECTIONS: dict[CollectionName, Collection] = {
         columns={
             "thread": lambda row: row.thread_key,
             "position": lambda row: row.position,
+            "role": lambda row: row.role,
             "speaker": lambda row: row.name or "",
             "at": lambda row: row.at.timestamp(),
             "shown": lambda row: bool(visible_text(row.text, row.hidden)),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, func, select, update
 
 from keepwell.errors import ConfigError, ModelError
 from keepwell.search.embedding import Embedder, Vectors
@@ -119,27 +119,32 @@ class StoredVectors:
         self, name: CollectionName, owner: str, numbers: Sequence[int], advance: Callable[[int], None]
     ) -> None:
         collection = COLLECTIONS[name]
-        table = collection.table
-        # A row that was scrubbed meanwhile has another version, and is left alone.
-        unchanged = update(table).where(
-            table.c.number == bindparam("row"), table.c.version == bindparam("was")
-        )
         for start in range(0, len(numbers), _BATCH):
             batch = numbers[start : start + _BATCH]
+            statement = collection.rows.where(collection.table.c.number.in_(batch))
             with self._db.read() as connection:
-                rows = connection.execute(
-                    collection.rows.where(table.c.number.in_(batch)), {"owner": owner}
-                ).all()
-            vectors = self.encode([collection.text(row) for row in rows])
-            with self._db.write() as connection:
-                if rows and self._scopes.read(connection, name, owner):
-                    version = self._scopes.bump(connection, name, owner)
-                    changes = [
-                        {"row": row.number, "was": row.version, "vector": vector, "version": version}
-                        for row, vector in zip(rows, vectors, strict=True)
-                    ]
-                    connection.execute(unchanged, changes)
+                rows = connection.execute(statement, {"owner": owner}).all()
+            if rows:
+                self._replace(name, owner, rows, self.encode([collection.text(row) for row in rows]))
             advance(len(batch))
+
+    def _replace(
+        self, name: CollectionName, owner: str, rows: Sequence[Row[Any]], vectors: list[bytes]
+    ) -> None:
+        table = COLLECTIONS[name].table
+        # A row that was scrubbed while it was being embedded has another version, and is left alone.
+        unchanged = (table.c.number == bindparam("row")) & (table.c.version == bindparam("was"))
+        changes = [
+            {"row": row.number, "was": row.version, "vector": vector}
+            for row, vector in zip(rows, vectors, strict=True)
+        ]
+        with self._db.write() as connection:
+            version = self._scopes.bump(connection, name, owner)
+            if not connection.execute(
+                update(table).where(unchanged).values(version=version), changes
+            ).rowcount:
+                # The user may have been erased, and the counter would be a trace of them.
+                connection.rollback()
 
     def catch_up(self, name: CollectionName, owner: str) -> None:
         """Embed what a scope lacks, saying so if that will take a while."""

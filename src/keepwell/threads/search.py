@@ -12,7 +12,7 @@ from keepwell.search.text import sentence_spans
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.schema import messages, threads
-from keepwell.storage.searchable import HIDDEN, visible_text
+from keepwell.storage.searchable import visible_text
 
 if TYPE_CHECKING:
     from keepwell.privacy.policy import Screen
@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 _BATCH = 256
 _OWN = (messages.c.user_id == bindparam("user")) & ~threads.c.private
 _SHOWN = (
-    select(threads.c.id, HIDDEN, *messages.c["number", "position", "text", "role", "name", "at"])
+    select(threads.c.id, *messages.c["hidden", "number", "position", "text", "role", "name", "at"])
     .join(threads)
-    .where(_OWN, messages.c.version.is_not(None))
+    .where(_OWN, messages.c.version.is_not(None), messages.c.policy == bindparam("policy"))
 )
 # The text is compared, so nothing is written for a message that was scrubbed while it was being embedded.
 _MARK_INDEXED = update(messages).where(
@@ -70,7 +70,9 @@ class ConversationSearch:
 
     def _hits(self, user_id: str, which: ColumnElement[bool]) -> dict[int, Hit]:
         with self._db.read() as connection:
-            rows = connection.execute(_SHOWN.where(which), {"user": user_id}).all()
+            rows = connection.execute(
+                _SHOWN.where(which), {"user": user_id, "policy": self._screen.fingerprint}
+            ).all()
         return {
             row.number: Hit(
                 thread=row.id, position=row.position, text=text, role=row.role, at=row.at, name=row.name
@@ -98,14 +100,10 @@ class ConversationSearch:
             {"row": row.number, "read_text": row.text, "hidden": spans or None, "vector": vector}
             for row, spans, vector in zip(rows, hidden, vectors, strict=True)
         ]
-        still_there = select(messages.c.number).where(messages.c.number.in_([row.number for row in rows]))
         with self._db.write() as connection:
             version = self._indexes.bump(connection, "messages", user_id)
-            if connection.execute(still_there).first():
-                connection.execute(
-                    _MARK_INDEXED.values(version=version, policy=self._screen.fingerprint), changes
-                )
-            else:
+            mark = _MARK_INDEXED.values(version=version, policy=self._screen.fingerprint)
+            if not connection.execute(mark, changes).rowcount:
                 # The user may have been erased, and the counter would be a trace of them.
                 connection.rollback()
 
