@@ -1,1 +1,1 @@
-"""The HTTP server, MCP and the Memory Lab."""
+"""The assistant over HTTP and MCP, and the Memory Lab page."""

@@ -1,0 +1,104 @@
+"""`keepwell token`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keepwell.cli.common import (
+    DEFAULT_USER,
+    Options,
+    command,
+    group,
+    local_time,
+    print_json,
+    print_table,
+    say,
+    warn,
+)
+from keepwell.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from keepwell.server.tokens import Tokens
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def register(app: typer.Typer) -> None:
+    tokens = group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.")
+    command(tokens)(create)
+    command(tokens, "list")(list_tokens)
+    command(tokens)(revoke)
+
+
+def create(
+    options: Options,
+    expires: Annotated[str, typer.Option(help="How long it lasts: 30m, 12h, 90d or never.")] = "90d",
+    groups: Annotated[
+        list[str] | None, typer.Option("--group", help="A group whose documents it may read. Repeatable.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="A note of what it is for.")] = None,
+) -> None:
+    """Print a new token for --user. Only its hash is kept, so it is shown once."""
+    expires_at = _expiry(expires)
+    with _open(options) as tokens:
+        secret, token = tokens.create(options.user, groups=groups or (), name=name, expires_at=expires_at)
+    if options.json:
+        print_json({"token": secret, "id": token.id, "user_id": token.user_id, "expires_at": expires_at})
+        return
+    say(secret)
+    ends = f"expires {local_time(expires_at)}" if expires_at else "never expires"
+    warn(f"Token {token.id} for {token.user_id} {ends}. It is not shown again.")
+
+
+def list_tokens(options: Options) -> None:
+    """List everyone's tokens, or with --user, one person's."""
+    with _open(options) as tokens:
+        found = tokens.bearers(None if options.user == DEFAULT_USER else options.user)
+    if options.json:
+        print_json(found)
+        return
+    rows = [
+        (
+            each.id,
+            each.created_at,
+            each.expires_at or "never",
+            each.user_id,
+            ", ".join(each.groups),
+            each.name,
+        )
+        for each in found
+    ]
+    empty = "No tokens. Make one with `keepwell token create --user ID`."
+    print_table(["id", "created", "expires", "user", "groups", "name"], rows, empty)
+
+
+def revoke(options: Options, id: Annotated[str, typer.Argument(help="Its id, or the token itself.")]) -> None:
+    """End a token, and the page sign-ins that were made with it."""
+    with _open(options) as tokens:
+        leaked = tokens.find(id, ["bearer"])
+        token_id = leaked.id if leaked else id
+        tokens.revoke(token_id)
+    if options.json:
+        print_json({"revoked": token_id})
+    else:
+        say(f"Revoked {token_id}.")
+
+
+@contextmanager
+def _open(options: Options) -> Iterator["Tokens"]:
+    from keepwell.server.tokens import Tokens
+
+    with options.open() as assistant:
+        yield Tokens(assistant._parts.db)
+
+
+def _expiry(text: str) -> datetime | None:
+    if text == "never":
+        return None
+    if not (span := re.fullmatch(r"([1-9][0-9]{0,4})([smhd])", text)):
+        raise InvalidInput(f"Cannot read --expires {text[:40]!r}. Write it as 30m, 12h, 90d or never.")
+    return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})

@@ -1,0 +1,97 @@
+"""Puts the routes, the page and MCP together behind the guard."""
+
+import mimetypes
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from fastmcp.server.dependencies import get_http_request
+from starlette.exceptions import HTTPException
+
+from keepwell.assistant import Assistant
+from keepwell.server.browser_rules import BrowserRules
+from keepwell.server.guard import Guard, is_open
+from keepwell.server.mcp import mcp_server
+from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
+from keepwell.server.routes import account, actions, agui, documents, memories, openai, probes, threads
+from keepwell.server.routes import lab as lab_only
+from keepwell.server.services import Services
+from keepwell.server.sign_in import SignIn
+from keepwell.server.tokens import Tokens
+from keepwell.server.turns import Turns
+from keepwell.user import User
+
+_PAGE = Path(__file__).parent / "lab"
+
+
+def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = False) -> FastAPI:
+    settings, db = assistant.settings.server, assistant._parts.db
+    services = Services(assistant, db, SignIn(Tokens(db), settings, lab), Turns())
+
+    def mcp_user() -> User:
+        caller = get_http_request().state.caller
+        return assistant.user(caller.user_id, groups=caller.groups)
+
+    # Stateless, so that any replica can take any request.
+    mcp = mcp_server(assistant, mcp_user).http_app(
+        "/mcp", stateless_http=True, json_response=True, host_origin_protection=False
+    )
+    app = FastAPI(
+        title="Keepwell",
+        version=version("keepwell"),
+        lifespan=mcp.lifespan,
+        # Both viewers load scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own records quote exceptions, and its spans quote search queries.
+        telemetry={"logs": False, "tracing": assistant.settings.trace_content},
+        exception_handlers={HTTPException: _answer, RequestValidationError: _answer},
+    )
+    app.state.services = services
+    app.add_middleware(Guard, services=services, rules=BrowserRules(settings, host))
+    for module in (threads, memories, actions, documents, account, agui, openai, probes):
+        app.include_router(module.router)
+    if lab:
+        app.include_router(lab_only.router)
+    app.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
+    app.add_route("/", _page, include_in_schema=False)
+    # Windows may list .js as plain text, which browsers refuse to run as a module.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=_PAGE))
+    generated = app.openapi
+    app.openapi = cache(lambda: _with_sign_in_and_problems(generated()))  # type: ignore[method-assign]
+    return app
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    return to_problem(error).response(request.scope["path"])
+
+
+async def _page(request: Request) -> Response:
+    return FileResponse(_PAGE / "index.html")
+
+
+def _with_sign_in_and_problems(spec: dict[str, Any]) -> dict[str, Any]:
+    """FastAPI cannot see what the guard adds to every route."""
+    schemas = spec["components"]["schemas"]
+    del schemas["HTTPValidationError"], schemas["ValidationError"]
+    schemas["Problem"] = ProblemBody.model_json_schema() | {"title": "Problem"}
+    spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    for path, operations in spec["paths"].items():
+        for operation in operations.values():
+            operation["security"] = [] if is_open(path) else [{"token": []}]
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = {"description": "The request is refused.", "content": content}
+            operation["responses"]["5XX"] = {
+                "description": "A part of the server failed.",
+                "content": content,
+            }
+    return spec

@@ -1,0 +1,69 @@
+// Tool calls in the conversation, and the rack that lights up as they fire.
+
+import { $, el, fill } from "./dom.js";
+import { icon } from "./icons.js";
+import { state, watch } from "./state.js";
+
+const OUTCOMES = { dry_run: "dry run", rejected: "rejected", expired: "expired", unknown: "outcome unknown" };
+// Calls whose details the user opened or closed, which a redraw must not undo.
+const toggled = new WeakMap();
+
+/** Direction overrides and zero-width characters could disguise an argument, so they are spelt out. */
+export const visible = (text) =>
+  text.replace(/[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
+
+export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+export function argumentList(args) {
+  const pair = ([name, value]) => [el("dt", {}, name), el("dd", {}, visible(asText(value)))];
+  return el("dl.args", {}, Object.entries(args).map(pair));
+}
+
+const isWrite = (call) => !(state.me.tools.find((tool) => tool.name === call.name) ?? call).read_only;
+const sameArgs = (one, other) => Object.keys(one).every((name) => asText(one[name]) === asText(other?.[name]));
+
+/** Providers reuse call ids, so the arguments must agree as well. */
+const actionOf = (call) =>
+  state.actions.findLast(
+    (action) => action.call_id === call.id && (sameArgs(call.args, action.args) || sameArgs(call.args, action.proposed_args)),
+  );
+
+function status(call, isLive) {
+  const action = actionOf(call);
+  if (action?.status === "pending") return ["waiting", "needs approval"];
+  if (OUTCOMES[action?.status]) return ["held", OUTCOMES[action.status]];
+  if (call.result === null) return isLive ? ["running", "running"] : ["held", "no result"];
+  const time = call.seconds < 1 ? `${Math.max(1, Math.round(call.seconds * 1000))} ms` : `${call.seconds.toFixed(1)} s`;
+  return call.failed ? ["failed", `failed · ${time}`] : ["done", time];
+}
+
+export function callView(part, isLive, recovers) {
+  const { call } = part;
+  const [kind, label] = status(call, isLive);
+  const summary = el(
+    "summary",
+    { onclick: () => toggled.set(part, !view.open), "data-focus": `call-${call.id}` },
+    el("span.lamp"),
+    el("code", {}, call.name),
+    isWrite(call) && el("span.badge.write", {}, "write"),
+    el("span.gist", {}, visible(Object.values(call.args).map(asText).join(" · ").slice(0, 200))),
+    recovers && kind === "done" && el("span.badge.good", {}, icon("check"), "recovered"),
+    el("span.status", {}, label),
+  );
+  const result = call.result !== null && el("dl.args.result", {}, el("dt", {}, "result"), el("dd", {}, call.result));
+  const open = toggled.get(part) ?? kind === "failed";
+  const view = el(`details.call.${kind}.${isWrite(call) ? "write" : "read"}`, { open }, summary, argumentList(call.args), result);
+  return view;
+}
+
+watch(["me", "turns", "actions", "running"], ({ me, turns, running }) => {
+  const calls = (turns.at(-1)?.parts ?? []).filter((part) => part.call).map((part) => part.call);
+  const chip = (tool) => {
+    const call = calls.findLast((each) => each.name === tool.name);
+    const [kind, label] = call ? status(call, running) : [];
+    const classes = `${tool.read_only ? "read" : "write"}.${call ? `lit.${kind}` : ""}`;
+    const note = label ?? (tool.dry_run && "dry run");
+    return el(`li.${classes}`, {}, el("span.lamp"), el("code", {}, tool.name), note && el("span.status", {}, note));
+  };
+  fill($("rack"), me.tools.map(chip));
+});

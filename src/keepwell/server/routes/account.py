@@ -1,0 +1,74 @@
+"""The caller: who they are, their sign-in, and all that is held on them."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from keepwell.context import READ_ONLY
+from keepwell.models.choice import DEMO_NOTICE
+from keepwell.records import Receipt
+from keepwell.server.problems import Problem
+from keepwell.server.services import Me, Shared, SignedIn
+
+router = APIRouter(prefix="/v1", tags=["account"])
+
+
+class ToolSummary(BaseModel):
+    name: str
+    read_only: bool
+    dry_run: bool
+
+
+class Account(BaseModel):
+    user: str
+    groups: list[str]
+    model: str
+    model_notice: str | None
+    tools: list[ToolSummary]
+    can_switch_user: bool
+
+
+@router.get("/me")
+def get_account(caller: SignedIn, shared: Shared) -> Account:
+    """The caller, and the model and tools that serve them."""
+    assistant = shared.assistant
+    tools = [
+        ToolSummary(
+            name=tool.name,
+            read_only=(read_only := bool((tool.metadata or {}).get(READ_ONLY))),
+            dry_run=not read_only and assistant.settings.is_dry_run(tool.name),
+        )
+        for tool in assistant.tools
+    ]
+    return Account(
+        user=caller.user_id,
+        groups=caller.groups,
+        model=assistant.model_name,
+        model_notice=DEMO_NOTICE if assistant.model_name == "demo" else None,
+        tools=tools,
+        can_switch_user=caller.kind == "lab",
+    )
+
+
+@router.get("/me/export")
+def export_everything(user: Me) -> dict[str, Any]:
+    return user.export()
+
+
+@router.delete("/me")
+def erase_everything(user: Me) -> Receipt:
+    return user.erase()
+
+
+@router.post("/session", status_code=204)
+def sign_in(request: Request, response: Response, caller: SignedIn, shared: Shared) -> None:
+    """Exchange a bearer token for the page's cookie."""
+    if caller.kind not in ("bearer", "jwt"):
+        raise Problem(403, "forbidden", "A cookie cannot renew itself. Send a bearer token.")
+    shared.sign_in.give_cookie(request, response, caller, "cookie")
+
+
+@router.delete("/session", status_code=204)
+def sign_out(request: Request, response: Response, caller: SignedIn, shared: Shared) -> None:
+    shared.sign_in.end_cookie(request, response, caller)

@@ -1,0 +1,100 @@
+"""Turns run in tasks of their own: one outlives its client, and shutdown waits for it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from starlette.responses import StreamingResponse
+
+from keepwell.events import Event
+from keepwell.server.problems import Problem, to_problem
+
+T = TypeVar("T")
+# Proxies close a connection that is silent for long, and a model or a tool may be.
+_HEARTBEAT_SECONDS = 15
+HEARTBEAT = ": waiting\n\n"
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.draining = False
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def run(self, turn: Coroutine[Any, Any, T]) -> T:
+        if self.draining:
+            turn.close()
+            raise _shutting_down()
+        task = self.spawn(turn)
+        await asyncio.wait([task])
+        if task.cancelled():
+            raise _shutting_down()
+        return task.result()
+
+    async def stream(self, events: AsyncGenerator[Event]) -> AsyncIterator[Event | Problem | None]:
+        """Raises if the turn cannot start. Later, a failure is the last item, and None is a heartbeat."""
+        if self.draining:
+            raise _shutting_down()
+        queue: asyncio.Queue[Event | Problem | StopAsyncIteration] = asyncio.Queue()
+
+        async def pump() -> None:
+            try:
+                async with aclosing(events):
+                    async for event in events:
+                        queue.put_nowait(event)
+            except Exception as error:  # noqa: BLE001 - handed to the client, if it is still there
+                queue.put_nowait(to_problem(error))
+            except asyncio.CancelledError:
+                queue.put_nowait(_shutting_down())
+                raise
+            finally:
+                queue.put_nowait(StopAsyncIteration())
+
+        async def follow(item: Event | Problem | StopAsyncIteration | None) -> AsyncIterator[Any]:
+            while not isinstance(item, StopAsyncIteration):
+                yield item
+                try:
+                    async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                        item = await queue.get()
+                except TimeoutError:
+                    item = None
+
+        self.spawn(pump())
+        first = await queue.get()
+        if isinstance(first, Problem):
+            raise first
+        return follow(first)
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    async def drain(self, seconds: float) -> None:
+        """Take no new turn, let the running ones finish, and stop those that take too long."""
+        self.draining = True
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=seconds)
+        self.stop_all()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def stop_all(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, content: AsyncIterator[str], status_code: int = 200) -> None:
+        # Without the header, nginx holds the events back until the turn ends.
+        super().__init__(content, status_code, {"x-accel-buffering": "no"})
+
+
+def _shutting_down() -> Problem:
+    detail = "The server is shutting down. Send the message again."
+    return Problem(503, "shutting_down", detail, {"Retry-After": "1"})
