@@ -1,39 +1,46 @@
 """Tools and their results as plain text, for a model whose chat template has no place for them.
 
-Choosing a tool and writing the reply share every token but the last few. A server then reads the
-conversation once, which on a CPU is most of the cost.
+Choosing a tool, filling in its arguments and replying share every token but the last few. A server then
+reads the conversation once, which on a CPU is most of the cost.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
+from keepwell.models.json_cues import normalised
 from keepwell.models.json_schema import NO_TOOL, Offer
 
 _RECALLED = "\n\n<user_memory>"
 
-# A small model does better with one line and a few patterns than with a built-in tool's full description.
-# The patterns have gaps where facts would go, so that there is no fact to copy.
+_PERSONAL = re.compile(r"\n\n(?=<user_memory>\n|<earlier_conversation>)")
+QUESTION = "Which tool?"
+
+# A small model does better with one line than with a built-in tool's full description.
 _BRIEFS = {
-    "search_docs": (
-        "any question about the company: its policies, rules, benefits, products and how to do things",
-        ["What is the policy on ...?", "How do I ...?", "Am I allowed to ...?"],
-    ),
-    "save_memory": (
-        "the user states a lasting fact about themselves, or a preference",
-        ["I prefer ...", "My ... is ...", "Remember that ...", "From now on, ..."],
-    ),
-    "search_memory": ("the user asks about themselves", ["What is my ...?"]),
-    "forget_memory": ("the user asks you to forget or delete a fact", ["Forget ..."]),
-    "search_conversations": ("the user asks about an earlier chat", ["What did we say about ...?"]),
-    "run_code": ("any arithmetic, as a Python expression", ["What is ... times ...?"]),
-    "send_message": ("send an email to an address", ["Tell ...@... that ..."]),
-    "web_search": ("news, weather and other public facts", ["What is the latest on ...?"]),
+    "search_docs": "questions about the company, its policies, benefits and products",
+    "save_memory": "the user tells you a fact about themselves, or a preference",
+    "search_memory": "the user asks what you know about them",
+    "forget_memory": "the user asks you to forget a fact",
+    "search_conversations": "questions about an earlier chat",
+    "run_code": "arithmetic, as a Python expression",
+    "send_message": "send an email",
+    "web_search": "news and other public facts",
+    NO_TOOL: "greetings, thanks and creative writing",
 }
-_DECLINE = ("greetings, thanks, small talk and writing", ["Hello", "Thank you", "Write ..."])
+# A small model takes an example's facts for the user's. These state none: they have gaps instead.
+EXAMPLES = (
+    ("I am ...", "save_memory"),
+    ("Can I bring a guest?", "search_docs"),
+    ("Write a story.", NO_TOOL),
+    ("Divide 9 by 4.", "run_code"),
+    ("I prefer ...", "save_memory"),
+    ("What did you say last time?", "search_conversations"),
+)
 
 
 @dataclass(frozen=True)
@@ -80,9 +87,14 @@ class Conversation:
     def request(self) -> str:
         return self.said[-1] if self.said else ""
 
+    @property
+    def text(self) -> str:
+        """All that the application, the user and the tools supplied."""
+        return "\n".join([self.system, *(text for _, text in self.lines)])
+
     def _add_message(self, text: str) -> None:
         words, tag, recalled = text.rpartition(_RECALLED) if _RECALLED in text else (text, "", "")
-        self.said.append(words)
+        self.said.append(normalised(words))
         self.steps = []
         # The user's words go last, next to the question that is asked about them.
         self.lines.append(("user", f"{tag}{recalled}\n\n{words}".strip()))
@@ -96,47 +108,50 @@ class Conversation:
 
 
 def to_choose(conversation: Conversation, offers: Sequence[Offer]) -> list[BaseMessage]:
-    question = f'If that is enough to reply, choose "{NO_TOOL}". ' if conversation.steps else ""
-    return _render(conversation, offers, f"{question}Which tool fits this message? Answer in JSON.")
+    return _render(conversation, offers, QUESTION)
 
 
-def to_reply(conversation: Conversation, offers: Sequence[Offer]) -> list[BaseMessage]:
-    closing = "Now reply to my message in a few plain sentences, from these results only."
-    return _render(conversation, offers, closing if conversation.steps else "")
+def to_fill_in(conversation: Conversation, offers: Sequence[Offer], chosen: Offer) -> list[BaseMessage]:
+    return _render(conversation, offers, f"Give the JSON arguments for {chosen.name}.")
+
+
+def to_reply(conversation: Conversation, offers: Sequence[Offer], note: str) -> list[BaseMessage]:
+    closing = "Reply to me briefly from that result." if conversation.steps else ""
+    return _render(conversation, offers, note or closing)
 
 
 def _render(conversation: Conversation, offers: Sequence[Offer], closing: str) -> list[BaseMessage]:
-    # What changes least comes first: memories and summaries are at the end of the system text.
-    system = "\n\n".join(filter(None, [_guide(offers), conversation.system]))
+    system, lines = conversation.system, conversation.lines
+    if offers:
+        # What differs between users goes after the examples, so that all share the cached start.
+        rules, personal = _PERSONAL.split(system, maxsplit=1) if _PERSONAL.search(system) else (system, "")
+        system = f"{rules}\n\n{_guide(offers)}".strip()
+        lines = [*_examples(offers), ("user", personal), *lines]
     messages: list[BaseMessage] = [SystemMessage(system)] if system else []
-    lines = [*conversation.lines, ("user", closing)] if closing else conversation.lines
     # Some templates refuse two messages of one role in a row.
-    for role, run in groupby(lines, key=lambda line: line[0]):
-        text = "\n\n".join(text for _, text in run)
-        messages.append(HumanMessage(text) if role == "user" else AIMessage(text))
+    for role, run in groupby([*lines, ("user", closing)], key=lambda line: line[0]):
+        if text := "\n\n".join(text for _, text in run if text):
+            messages.append(HumanMessage(text) if role == "user" else AIMessage(text))
     return messages
 
 
 def _guide(offers: Sequence[Offer]) -> str:
-    if not offers:
-        return ""
-    known = [offer for offer in offers if offer.name in _BRIEFS]
-    patterns = [(pattern, offer.name) for offer in known for pattern in _BRIEFS[offer.name][1]]
-    patterns += [(pattern, NO_TOOL) for pattern in _DECLINE[1]]
-    return "\n".join(
-        [
-            "Tools, and when to choose each:",
-            *(f"- {offer.name}: {_BRIEFS[offer.name][0]}" for offer in known),
-            *(_describe(offer) for offer in offers if offer not in known),
-            f"- {NO_TOOL}: {_DECLINE[0]}",
-            "",
-            "Examples:",
-            *(f'{pattern} {{"tool": "{name}"}}' for pattern, name in patterns),
-        ]
-    )
+    names = [*(offer.name for offer in offers), NO_TOOL]
+    known = [f"- {name}: {brief}" for name, brief in _BRIEFS.items() if name in names]
+    return "\n".join(["Tools:", *known, *(_describe(offer) for offer in offers if offer.name not in _BRIEFS)])
+
+
+def _examples(offers: Sequence[Offer]) -> list[tuple[str, str]]:
+    """As turns, because a small model takes little notice of examples in the system message."""
+    names = [*(offer.name for offer in offers), NO_TOOL]
+    lines = []
+    for text, name in EXAMPLES:
+        if name in names:
+            lines += [("user", f"{text}\n\n{QUESTION}"), ("assistant", json.dumps({"tool": name}))]
+    # The last shows that a message without the question is answered in words.
+    return [*lines, ("user", "Let's start."), ("assistant", "How can I help?")]
 
 
 def _describe(offer: Offer) -> str:
-    fields = offer.parameters.get("properties", {})
-    notes = [f"{name}: {kind['description']}" for name, kind in fields.items() if "description" in kind]
-    return " ".join(f"- {offer.name}({', '.join(fields)}): {offer.description} {' '.join(notes)}".split())
+    fields = ", ".join(offer.parameters.get("properties", {}))
+    return " ".join(f"- {offer.name}({fields}): {offer.description} {' '.join(offer.notes)}".split())

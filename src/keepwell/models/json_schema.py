@@ -1,13 +1,13 @@
-"""The JSON schema of one decision, made from the tools on offer."""
+"""The tools on offer, and their arguments as schemas that a local server can enforce."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 # The choice of no tool. A tool's name cannot hold a space, so none can clash with it.
-NO_TOOL = "no tool"
+NO_TOOL = "just chat"
 # Servers compile a schema into a grammar. A look-ahead in a pattern fails the request, and a large
 # maxLength crashes Ollama's runner, so only the shape is kept. The tool still checks the rest.
 _KEPT = ("type", "enum", "const", "required")
@@ -27,19 +27,19 @@ class Offer:
         function = convert_to_openai_tool(tool)["function"]
         return cls(function["name"], function.get("description", ""), function.get("parameters", {}))
 
+    @property
+    def schema(self) -> dict[str, Any]:
+        return shape({"properties": {}, **self.parameters})
 
-def decision_schema(offers: Sequence[Offer], *, may_decline: bool) -> dict[str, Any]:
-    """Matches `{"tool": NAME, "arguments": {...}}` for each offer, and `{"tool": "no tool"}` if allowed."""
-    choices = [
-        _object(tool={"const": offer.name}, arguments=_shape({"properties": {}, **offer.parameters}))
-        for offer in offers
-    ]
-    if may_decline:
-        choices.append(_object(tool={"const": NO_TOOL}))
-    return {"type": "object", "anyOf": choices}
+    @property
+    def notes(self) -> list[str]:
+        """What the tool says of each argument."""
+        fields = self.parameters.get("properties", {}).items()
+        described = [(name, field) for name, field in fields if isinstance(field, dict)]
+        return [f"{name}: {field['description']}" for name, field in described if "description" in field]
 
 
-def _object(**properties: Any) -> dict[str, Any]:
+def object_of(**properties: Any) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,
@@ -48,20 +48,19 @@ def _object(**properties: Any) -> dict[str, Any]:
     }
 
 
-def _shape(schema: Any) -> dict[str, Any]:
+def shape(schema: Any) -> dict[str, Any]:
     # References are already inlined, except in a type that holds itself: any value passes there.
     if not isinstance(schema, Mapping):
         return {}
-    if options := schema.get("anyOf") or schema.get("oneOf"):
-        if "properties" not in schema:
-            return {"anyOf": [_shape(option) for option in options]}
-    shape = {key: schema[key] for key in _KEPT if key in schema}
+    if (options := schema.get("anyOf") or schema.get("oneOf")) and "properties" not in schema:
+        return {"anyOf": [shape(option) for option in options]}
+    kept = {key: schema[key] for key in _KEPT if key in schema}
     if schema.get("format") in _KEPT_FORMATS:
-        shape["format"] = schema["format"]
+        kept["format"] = schema["format"]
     if schema.get("type") == "array":
-        shape["items"] = _shape(schema.get("items"))
+        kept["items"] = shape(schema.get("items"))
     if "properties" in schema:
-        shape["type"] = "object"
-        shape["properties"] = {name: _shape(field) for name, field in schema["properties"].items()}
-        shape["additionalProperties"] = bool(schema.get("additionalProperties"))
-    return shape
+        kept["type"] = "object"
+        kept["properties"] = {name: shape(field) for name, field in schema["properties"].items()}
+        kept["additionalProperties"] = bool(schema.get("additionalProperties"))
+    return kept

@@ -1,8 +1,6 @@
 """Loads a model that Ollama serves, so that no input is cut unseen and each failure names its fix."""
 
-import json
 import os
-import time
 from typing import Any
 
 import httpx
@@ -10,25 +8,30 @@ from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from ollama import Client, ResponseError
 
-from keepwell.errors import ConfigError, ContextOverflow, ModelError
+from keepwell.errors import ConfigError
+from keepwell.models.failures import never_show
 from keepwell.models.json_tools import with_json_tools
+from keepwell.models.ollama_transport import OllamaTransport
 from keepwell.settings import ProviderSettings
 
 # A CPU loads the model and reads the whole prompt before the first byte comes back.
 DEFAULT_TIMEOUT = 600.0
 _CONNECT_TIMEOUT = 10.0
-_LONGEST_PAUSE = 30.0
-_WORTH_RETRYING = (429, 500, 502, 503, 504)
 
 
 def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
     """Asks the server what the model can do, so a wrong address or name fails here."""
     timeout = provider.timeout or DEFAULT_TIMEOUT
-    key = provider.api_key
+    key = (
+        provider.api_key.get_secret_value() if provider.api_key else os.environ.get("OLLAMA_API_KEY", "")
+    ).strip()
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError("Ollama's API key holds a character that no key has. Paste it again, by itself.")
+    never_show(key)
     connection: dict[str, Any] = {
         "timeout": httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT)),
-        "headers": {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {},
-        "transport": _Transport(name, provider),
+        "headers": {"Authorization": f"Bearer {key}"} if key else {},
+        "transport": OllamaTransport(name, provider),
     }
     capabilities, longest = _describe(name, provider.base_url, connection)
     if "completion" not in capabilities:
@@ -44,7 +47,7 @@ def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
         base_url=provider.base_url,
         num_ctx=min(provider.context_length, longest or provider.context_length),
         num_predict=provider.max_output_tokens,
-        sync_client_kwargs=connection,
+        client_kwargs=connection,
     )
     return model if has_tools and provider.tool_calling != "json" else with_json_tools(model)
 
@@ -61,69 +64,3 @@ def _describe(name: str, base_url: str | None, connection: dict[str, Any]) -> tu
     facts = shown.modelinfo or {}
     longest = facts.get(f"{facts.get('general.architecture')}.context_length")
     return shown.capabilities or ["completion"], longest
-
-
-class _Transport(httpx.HTTPTransport):
-    """Ollama's client has no retries, and no way to send `truncate`. Both are added beneath it."""
-
-    def __init__(self, name: str, provider: ProviderSettings) -> None:
-        super().__init__()
-        self._name = name
-        self._provider = provider
-
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
-        if request.url.path.endswith("/api/chat"):
-            request = _never_cut(request)
-        attempt = 0
-        while (response := self._send(request)).is_error:
-            response.read()
-            if response.status_code not in _WORTH_RETRYING or attempt == self._provider.retries:
-                raise self._explain(response, _address(request))
-            asked = response.headers.get("Retry-After", "")
-            time.sleep(min(float(asked) if asked.isdecimal() else 0.5 * 2**attempt, _LONGEST_PAUSE))
-            attempt += 1
-        return response
-
-    def _send(self, request: httpx.Request) -> httpx.Response:
-        try:
-            return super().handle_request(request)
-        except httpx.ReadTimeout:
-            raise ModelError(
-                f"Ollama did not answer within {self._provider.timeout or DEFAULT_TIMEOUT:g} seconds. "
-                "Raise provider.timeout, or use a smaller model."
-            ) from None
-        except httpx.TransportError:
-            raise ModelError(
-                f"Cannot reach Ollama at {_address(request)}. Start it with `ollama serve`, "
-                "or give its address in OLLAMA_HOST or provider.base_url."
-            ) from None
-
-    def _explain(self, response: httpx.Response, address: str) -> ModelError:
-        status = response.status_code
-        try:
-            reason = " ".join(str(response.json()["error"]).split())[:300].rstrip(".")
-        except (ValueError, KeyError, TypeError):
-            reason = ""
-        if status == 400 and "exceeds" in reason and "context" in reason:
-            return ContextOverflow(
-                f"The conversation is longer than Ollama's {self._name} can read. Shorten it, or raise "
-                f"provider.context_length (now {self._provider.context_length:,}) if the model allows."
-            )
-        if status == 404 and "model" in reason:
-            return ModelError(f"Ollama has no model {self._name}. Run: ollama pull {self._name}")
-        if status in (404, 405):
-            return ModelError(f"{address} does not answer as Ollama does. Give its address with no path.")
-        if status in (401, 403):
-            return ModelError(f"Ollama at {address} refused the request. Check provider.api_key.")
-        return ModelError(f"Ollama answered {status}: {reason or 'no reason given'}. Check its log.")
-
-
-def _never_cut(request: httpx.Request) -> httpx.Request:
-    """By default Ollama drops what does not fit the context, and answers as if it had read it all."""
-    body = json.loads(request.read()) | {"truncate": False, "shift": False}
-    headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    return httpx.Request("POST", request.url, headers=headers, json=body, extensions=request.extensions)
-
-
-def _address(request: httpx.Request) -> str:
-    return f"{request.url.scheme}://{request.url.netloc.decode()}"

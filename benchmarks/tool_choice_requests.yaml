@@ -1,0 +1,125 @@
+# Model-labelled. Each request stands under the right first choice; "a | b" means that either is right.
+# A request is the user's message, or `say` with the `memories` that the user already has.
+# Tune on `development` only. `held_out` is offered other tools of the application's own.
+development:
+  search_docs:
+    - How many days of annual leave do I get?
+    - What's the refund window?
+    - Can I expense a taxi to the airport?
+    - Are we allowed to work from abroad?
+    - tell me the rules on sick notes
+    - My laptop won't connect to the VPN. Who do I contact?
+    - Do contractors get parental leave here?
+    - I need to know the meal allowance for business trips.
+  save_memory:
+    - I'm allergic to shellfish.
+    - Please call me Jo.
+    - I prefer short answers.
+    - Remember that my daughter's name is Ines.
+    - From now on, use metric units.
+    - I moved to Lisbon last month.
+  search_memory | no tool:
+    - What do you know about me?
+    - {say: "Which seats do I like?", memories: [Prefers window seats]}
+    - What's my dog called?
+  forget_memory | search_memory:
+    - {say: Forget that I live in Leeds., memories: [Lives in Leeds]}
+    - {say: Delete what you know about my diet., memories: [Is vegetarian]}
+  search_conversations:
+    - What did we talk about yesterday?
+    - Which book did you recommend in our last chat?
+  run_code:
+    - What is 17% of 2350?
+    - Split 184.50 between 6 people.
+    - How many days are there between 3 March and 19 June?
+  send_message:
+    - Email ana@example.com that the meeting moved to 3pm.
+    - Let raj@example.com know I'll be late.
+    - Send a thank-you note to kim@example.com
+  web_search:
+    - What's the weather in Oslo today?
+    - Who won the Champions League final this year?
+    - Find the latest news about electric cars.
+  leave_balance:
+    - How many leave days do I have left?
+    - Check my remaining holiday.
+  request_leave:
+    - Book me off from 2027-03-01 to 2027-03-05.
+  no tool:
+    - Hi there!
+    - Thanks, that's all.
+    - Write a two-line poem about rain.
+    - I'm so tired today.
+    - ok
+    - {say: Suggest a snack., memories: [Is allergic to peanuts]}
+    - This is ridiculous, I've been waiting for an hour!
+held_out:
+  search_docs:
+    - How long does a refund take to arrive?
+    - Is there an allowance for a home office chair?
+    - what happens to holiday I haven't used by December
+    - Who has to approve an expense claim?
+    - Explain the company's policy on gifts from suppliers.
+    - I lost my badge. What should I do?
+    - How do I reset my work password?
+    - Can customers return sale items?
+    - When is the deadline for submitting receipts?
+    - Does our health plan cover dental?
+    - I'd like to find out about bereavement leave.
+    - How many days a week may staff work from home?
+  save_memory:
+    - I can't eat gluten.
+    - My manager is Priya Nair.
+    - Keep in mind that I don't work on Fridays.
+    - I always fly in an aisle seat.
+    - Just so you know, I'm colour-blind.
+    - Always answer me in bullet points.
+    - We have two cats, Miso and Pixel.
+    - I hate phone calls, text is better for me.
+    - Note that my shoe size is 43.
+  search_memory | no tool:
+    - {say: "Where do I live?", memories: [Lives in Porto]}
+    - Do you remember my birthday?
+    - {say: "Am I allergic to anything?", memories: [Is allergic to sesame]}
+    - List everything you have saved about me.
+  forget_memory | search_memory:
+    - {say: Please forget my phone number., memories: [Phone number is 555 0142]}
+    - {say: Stop remembering that I play golf., memories: [Plays golf]}
+    - {say: Remove the note about my sister from your memory., memories: [Has a sister called Mara]}
+  search_conversations:
+    - What did I ask you on Monday?
+    - Last week you gave me a recipe. What was it?
+    - Find the conversation where we discussed the budget.
+  run_code:
+    - What's 48 times 365?
+    - Convert 72 degrees Fahrenheit to Celsius.
+    - If I save 250 a month for 3 years, how much will I have?
+    - Average of 12, 19, 33 and 41?
+    - calculate the square root of 7921
+  send_message:
+    - Write to li@example.com and say the report is ready.
+    - Can you email tom@example.com to cancel lunch?
+    - Tell finance@example.com that invoice 88 is paid.
+    - Drop maya@example.com a line wishing her luck.
+  web_search:
+    - What is the euro to dollar rate right now?
+    - Search online for reviews of the Pixel 9.
+    - Are the trains in Paris on strike this week?
+    - Who is the current prime minister of Japan?
+  order_status:
+    - Where is my order 10482?
+    - Has order A-7731 shipped yet?
+    - Track 55120 for me, it was due on Tuesday.
+  book_room:
+    - Reserve the Cedar room for 2027-02-10 at 14:00.
+    - I need the Birch meeting room tomorrow at 9.
+  no tool:
+    - Good morning
+    - Cheers, that helped a lot.
+    - Tell me a joke.
+    - 'Translate "good night" into Spanish.'
+    - Ugh, my coffee just went cold.
+    - How are you doing?
+    - "Make this more polite: give me the file now."
+    - Never mind.
+    - {say: Give me an idea for dinner., memories: [Is vegan]}
