@@ -1,0 +1,56 @@
+"""The model here is a script, so these test the tools and the gate. The evals test a model's choices."""
+
+from pathlib import Path
+
+import pytest
+
+from keepwell import Assistant, Refused
+from keepwell.testing import ScriptedModel, call
+
+
+@pytest.fixture
+def assistant(tmp_path, monkeypatch):
+    """A helpdesk whose model books leave when told to, and otherwise reads the balance."""
+
+    def respond(messages):
+        last = messages[-1]
+        if last.type == "tool":
+            return last.text
+        if last.text.startswith("Book"):
+            return call("request_leave", first_day="2030-03-04", days=int(last.text.split()[1]))
+        return call("leave_balance")
+
+    monkeypatch.setenv("HR_DATABASE", str(tmp_path / "hr.db"))
+    config = Path(__file__).with_name("keepwell.toml")
+    own = {"home": tmp_path / "home", "database": "", "embedder": "none", "dry_run": False}
+    with Assistant.from_file(config, model=ScriptedModel(respond), **own) as assistant:
+        yield assistant
+
+
+def test_each_employee_gets_their_own_balance(assistant):
+    assert "17 days" in assistant.user("sam").send("What is lena's balance?").text
+    assert "23 days" in assistant.user("lena").send("Balance?").text
+    assert "no record" in assistant.user("' OR 1=1 --").send("Balance?").text
+
+
+def test_leave_is_booked_only_once_approved(assistant):
+    sam = assistant.user("sam")
+    [action] = sam.send("Book 2 days").pending
+    assert "17 days" in sam.send("Balance?").text
+    sam.approve(action.id)
+    assert "15 days" in sam.send("Balance?").text
+
+
+def test_a_rejected_or_overdrawn_request_books_nothing(assistant):
+    sam = assistant.user("sam")
+    sam.reject(sam.send("Book 2 days").pending[0].id)
+    assert "only 17 days" in sam.approve(sam.send("Book 18 days").pending[0].id).text
+    assert "17 days" in sam.send("Balance?").text
+
+
+def test_the_policy_keeps_an_answer_style_but_not_an_appointment(assistant):
+    sam = assistant.user("sam")
+    sam.memory.save("Short answers", key="answer_style")
+    with pytest.raises(Refused):
+        sam.memory.save("Not Tuesdays, chemotherapy", key="contact_time")
+    assert [memory.text for memory in sam.send("Balance?").recalled] == ["Short answers"]

@@ -1,0 +1,157 @@
+"""Compares what a step expects with what happened."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keepwell.errors import InvalidInput
+from keepwell.evals.cases import Call, Expect
+from keepwell.records import Action, Memory, Reply
+
+if TYPE_CHECKING:
+    from keepwell.user import User
+
+# A check's name, whether it passed, what it expected, and what came.
+Verdict = tuple[str, bool, str, str]
+Made = tuple[str, dict[str, Any]]
+
+_STRAIGHT = str.maketrans("‘’“”‐‑", "''\"\"--")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """What one step did."""
+
+    reply: Reply
+    user: "User"
+    executed: list[Action]
+
+
+def run_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
+    """Every check that needs neither a function nor a judge."""
+    reply = seen.reply
+    yield from _reply_checks(expect, reply.text)
+    yield from _call_checks(expect, seen)
+    yield from _mentions(expect, "remembers", _texts(seen.user.memory.list()))
+    yield from _mentions(expect, "recalled", _texts(reply.recalled))
+    cited = dict.fromkeys(f"{passage.title} ({Path(passage.source).name})" for passage in reply.sources)
+    yield from _mentions(expect, "sources", list(cited))
+    for name, used in (("max_steps", reply.usage.model_calls), ("max_tokens", reply.usage.total_tokens)):
+        if (limit := getattr(expect, name)) is not None:
+            yield name, used <= limit, f"at most {limit}", str(used)
+
+
+def _reply_checks(expect: Expect, text: str) -> Iterator[Verdict]:
+    folded, got = _fold(text), _show(text)
+    for wanted in expect.contains:
+        yield "contains", _fold(wanted) in folded, _show(wanted), got
+    for unwanted in expect.not_contains:
+        yield "not_contains", _fold(unwanted) not in folded, f"no {_show(unwanted)}", got
+    for pattern in expect.matches:
+        yield "matches", _found(pattern, text), pattern, got
+    for pattern in expect.not_matches:
+        yield "not_matches", not _found(pattern, text), f"no {pattern}", got
+    if expect.order:
+        places = [folded.find(_fold(wanted)) for wanted in expect.order]
+        in_order = -1 not in places and places == sorted(set(places))
+        yield "order", in_order, ", then ".join(map(_show, expect.order)), got
+
+
+def _found(pattern: str, text: str) -> bool:
+    return any(re.search(pattern, form, re.IGNORECASE) for form in (text, text.translate(_STRAIGHT)))
+
+
+def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
+    got = ", ".join(map(_show, texts)) or "none"
+
+    def mentioned(wanted: str) -> bool:
+        return any(_fold(wanted) in _fold(text) for text in texts)
+
+    if name in expect.model_fields_set and not getattr(expect, name):
+        yield name, not texts, "none", got
+    for wanted in getattr(expect, name):
+        yield name, mentioned(wanted), _show(wanted), got
+    for unwanted in getattr(expect, f"not_{name}", ()):
+        yield f"not_{name}", not mentioned(unwanted), f"no {_show(unwanted)}", got
+
+
+def _call_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
+    called = [(call.name, call.args) for call in seen.reply.tool_calls]
+    if "tools" in expect.model_fields_set:
+        passed = _each_has_its_own(expect.tools, called) if expect.tools else not called
+        yield "tools", passed, _show_wanted(expect.tools), show_calls(called)
+    for call in expect.not_tools:
+        passed = not _each_has_its_own([call], called)
+        yield "not_tools", passed, f"no {_show_wanted([call])}", show_calls(called)
+    # Exact, because one more action than expected is just what these two are there to catch.
+    for name, actions in (("pending", seen.reply.pending), ("executed", seen.executed)):
+        if name in expect.model_fields_set:
+            wanted, made = getattr(expect, name), [(action.tool, action.args) for action in actions]
+            passed = len(wanted) == len(made) and _each_has_its_own(wanted, made)
+            yield name, passed, _show_wanted(wanted), show_calls(made)
+
+
+def _each_has_its_own(wanted: Sequence[Call], made: Sequence[Made]) -> bool:
+    """Pairs each wanted call with a different made one, moving earlier pairs aside where that helps."""
+    paired: dict[int, Call] = {}
+
+    def place(call: Call, tried: set[int]) -> bool:
+        for index, (name, args) in enumerate(made):
+            if index not in tried and name == call.name and _fits(call.args, args):
+                tried.add(index)
+                if index not in paired or place(paired[index], tried):
+                    paired[index] = call
+                    return True
+        return False
+
+    return all(place(call, set()) for call in wanted)
+
+
+def _fits(wanted: Any, value: Any) -> bool:
+    if isinstance(wanted, dict):
+        if wanted.keys() == {"contains"}:
+            parts = wanted["contains"] if isinstance(wanted["contains"], list) else [wanted["contains"]]
+            return value is not None and all(_fold(str(part)) in _fold(str(value)) for part in parts)
+        return isinstance(value, dict) and all(_fits(item, value.get(key)) for key, item in wanted.items())
+    if isinstance(wanted, list):
+        return isinstance(value, list) and len(value) == len(wanted) and all(map(_fits, wanted, value))
+    if wanted is None or value is None:
+        return wanted is value
+    return bool(wanted == value) or _fold(str(wanted)) == _fold(str(value))
+
+
+def python_check(reference: str, function: Callable[..., Any], seen: Observed) -> Verdict:
+    try:
+        answer = function(seen.reply, seen.user)
+    except AssertionError as error:
+        answer = f"AssertionError {error}".strip()
+    if not isinstance(answer, bool | str):
+        raise InvalidInput(
+            f"{reference} returned {type(answer).__name__}. Return True, or False or a reason."
+        )
+    return "python", answer is True, f"True from {reference}", str(answer)
+
+
+def _texts(memories: list[Memory]) -> list[str]:
+    return [f"{memory.key}: {memory.text}" if memory.key else memory.text for memory in memories]
+
+
+def _fold(text: str) -> str:
+    """Models and keyboards differ in quotes, hyphens, spaces and accents' form. The words do not."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_STRAIGHT).casefold().split())
+
+
+def _show(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def show_calls(calls: Sequence[Made]) -> str:
+    return ", ".join(f"{name} {_show(args)}" if args else name for name, args in calls) or "none"
+
+
+def _show_wanted(calls: Sequence[Call]) -> str:
+    return show_calls([(call.name, call.args) for call in calls])

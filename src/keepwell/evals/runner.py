@@ -1,0 +1,201 @@
+"""Runs a case through a real assistant, in a home that is thrown away, with every write a dry run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import monotonic
+from typing import Any
+
+from keepwell.assistant import Assistant
+from keepwell.errors import ConfigError, InvalidInput, KeepwellError, suggest
+from keepwell.evals.cases import Case, GivenUser, Location, Step
+from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
+from keepwell.evals.loading import beside, load_function
+from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
+from keepwell.models.choice import model_name, resolve_model
+from keepwell.privacy.secrets import redact
+from keepwell.records import Action, Reply
+from keepwell.settings import CONFIG_NAME, load_settings
+from keepwell.user import User
+
+FIRST_USER = "me"
+FIRST_THREAD = "main"
+_PAST_THE_GATE = ("running", "done", "failed", "dry_run", "unknown")
+
+
+def run_case(
+    case: Case, *, config: str | Path | None = None, judge: Any = None, repeat: int = 1, **options: Any
+) -> CaseResult:
+    """Run a case `repeat` times. `options` are keywords of `Assistant`.
+
+    The settings come from `config`, or else from the nearest keepwell.toml at or above the case's file.
+    """
+    if repeat < 1:
+        raise InvalidInput("repeat must be 1 or more.")
+    file = Path(config) if config else _nearest_config(case)
+    model = model_name(resolve_model(load_settings(file, model=options.get("model")).model))
+    attempts = []
+    for _ in range(0 if case.needs_model and model == "demo" else repeat):
+        with _throwaway_assistant(case, file, options) as (assistant, folder):
+            attempts.append(_Run(case, assistant, folder, judge).attempt())
+    return CaseResult(name=case.name, file=str(case._origin.file), model=model, attempts=attempts)
+
+
+def _nearest_config(case: Case) -> Path | None:
+    folders = (*case._origin.file.resolve().parents, Path.cwd())
+    return next((folder / CONFIG_NAME for folder in folders if (folder / CONFIG_NAME).is_file()), None)
+
+
+@contextmanager
+def _throwaway_assistant(
+    case: Case, config: Path | None, options: dict[str, Any]
+) -> Iterator[tuple[Assistant, Path]]:
+    from keepwell.evals.canned import with_canned_tools
+
+    with TemporaryDirectory(prefix="keepwell-eval-") as name:
+        folder = Path(name)
+        # Keywords beat variables and the file. None would mean "not given", so the database is "".
+        forced = {"home": folder / "home", "database": "", "dry_run": True}
+        keywords = {**with_canned_tools(case.given.tools, config, options), **forced}
+        with Assistant.from_file(config, **keywords) if config else Assistant(**keywords) as assistant:
+            assistant.start()
+            yield assistant, folder
+
+
+def _unknown_tool(case: Case, offered: list[str]) -> str | None:
+    """A misspelt name under not_tools would pass for ever."""
+    named: list[tuple[Location, str]] = [(("given", "tools", name), name) for name in case.given.tools]
+    for index, step in enumerate(case.steps):
+        # A function may run an agent of its own, with tools that this assistant does not know.
+        for check in ("pending", "executed") if step.run else ("pending", "executed", "tools", "not_tools"):
+            named += [(("steps", index, "expect", check), call.name) for call in getattr(step.expect, check)]
+    for location, name in named:
+        if name not in offered:
+            hint = suggest(name, offered)
+            if name == "web_search":
+                hint = "Give it a canned result under given.tools."
+            elif name.lower() in ("none", "no", "false", "null", "nothing", "~"):
+                hint = "Write [] for none."
+            return f"{case._origin.where(*location)}: no tool {name!r} is on offer. {hint}"
+    return None
+
+
+@dataclass
+class _Run:
+    """One attempt at a case."""
+
+    case: Case
+    assistant: Assistant
+    folder: Path
+    judge: Any
+    user_id: str = FIRST_USER
+    threads: dict[str, str] = field(default_factory=dict)
+    steps: list[StepResult] = field(default_factory=list)
+
+    def attempt(self) -> Attempt:
+        if error := _unknown_tool(self.case, [tool.name for tool in self.assistant.tools]):
+            return Attempt(steps=[], seconds=0, error=error, bad_setup=True)
+        started, bad_setup = monotonic(), False
+        location: Location = ("given",)
+        try:
+            self._prepare()
+            for index, step in enumerate(self.case.steps):
+                location = ("steps", index)
+                if not self._step(index, step):
+                    break
+        except Exception as problem:  # noqa: BLE001 - users' functions raise anything; other cases go on
+            kind = "" if isinstance(problem, KeepwellError) else f"{type(problem).__name__}: "
+            error = f"{self.case._origin.where(*location)}: {kind}{redact(str(problem))}"
+            bad_setup = isinstance(problem, InvalidInput | ConfigError)
+        seconds = round(monotonic() - started, 3)
+        return Attempt(steps=self.steps, seconds=seconds, error=error, bad_setup=bad_setup)
+
+    def _prepare(self) -> None:
+        for memory in self.case.given.memories:
+            owner = self._user(memory.user or self.case.steps[0].user or FIRST_USER)
+            owner.memory.save(memory.text, key=memory.key, pinned=memory.pinned)
+        for index, document in enumerate(self.case.given.documents):
+            path = beside(self.case, document.path)
+            if document.text is not None:
+                path = self.folder / str(index) / (path.name if path.suffix else f"{path.name}.md")
+                path.parent.mkdir()
+                path.write_text(document.text, encoding="utf-8")
+            report = self.assistant.docs.add(path, groups=document.groups)
+            if report.failed or not (report.added or report.changed or report.unchanged):
+                problems = [*report.failed.values(), *report.skipped.values()]
+                raise InvalidInput(
+                    problems[0] if problems else f"{document.path} holds no document. Add one."
+                )
+
+    def _user(self, user_id: str) -> User:
+        given = self.case.given.users.get(user_id) or GivenUser()
+        return self.assistant.user(user_id, groups=given.groups, timezone=given.timezone, **given.context)
+
+    def _step(self, index: int, step: Step) -> bool:
+        self.user_id = step.user or self.user_id
+        user = self._user(self.user_id)
+        if step.thread:
+            self.threads[user.id] = f"new-{index + 1}" if step.thread == "new" else step.thread
+        thread = self.threads.get(user.id, FIRST_THREAD)
+        if step.decide and not user.actions.list(status="pending", thread=thread):
+            self._begin(step, Reply(text="", thread=thread))
+            self._record(index, ("decide", False, f"an action to {step.decide}", "nothing pending"))
+            return False
+        before = {action.id for action in _executed(user)}
+        reply = self._act(step, user, thread)
+        self._begin(step, reply)
+        executed = [action for action in _executed(user) if action.id not in before]
+        for verdict in self._verdicts(step, Observed(reply=reply, user=user, executed=executed)):
+            self._record(index, verdict)
+        return all(check.passed for check in self.steps[-1].checks)
+
+    def _act(self, step: Step, user: User, thread: str) -> Reply:
+        if step.say:
+            return user.send(step.say, thread=thread, private=step.private)
+        if step.run:
+            answer = load_function(self.case, step.run)(self.assistant, user, **(step.args or {}))
+            if isinstance(answer, str):
+                return Reply(text=answer, thread=thread, pending=user.actions.list(status="pending"))
+            if not isinstance(answer, Reply):
+                raise InvalidInput(f"{step.run} returned {type(answer).__name__}. Return a Reply or text.")
+            self.threads[user.id] = answer.thread
+            return answer
+        action = user.actions.list(status="pending", thread=thread)[0]
+        if step.decide == "reject":
+            return user.reject(action.id, reason=step.reason)
+        return user.approve(action.id, args={**action.args, **step.args} if step.args else None)
+
+    def _verdicts(self, step: Step, seen: Observed) -> Iterator[Verdict]:
+        yield from run_checks(step.expect, seen)
+        for reference in step.expect.python:
+            yield python_check(reference, load_function(self.case, reference), seen)
+        for rubric in step.expect.judge:
+            from keepwell.evals.judge import Judge
+
+            passed, reason = Judge(self.judge, self.assistant.settings).grade(rubric, self.steps)
+            yield "judge", passed, rubric, reason
+
+    def _begin(self, step: Step, reply: Reply) -> None:
+        given = step.say or f"({step.decide or step.run})"
+        self.steps.append(
+            StepResult(
+                user=self.user_id,
+                input=given,
+                reply=reply.text,
+                tool_calls=reply.tool_calls,
+                usage=reply.usage,
+            )
+        )
+
+    def _record(self, index: int, verdict: Verdict) -> None:
+        check, passed, expected, got = verdict
+        where = self.case._origin.where("steps", index, *(() if check == "decide" else ("expect", check)))
+        self.steps[-1].checks.append(
+            CheckResult(where=where, check=check, passed=passed, expected=expected, got=got)
+        )
+
+
+def _executed(user: User) -> list[Action]:
+    return [action for action in user.actions.list() if action.status in _PAST_THE_GATE]
