@@ -77,7 +77,7 @@ def mail(job: User, to: str, items: list[Item]) -> tuple[Reply, str]:
     """The model's reply, and the body that the ledger says went out."""
     listing = "\n".join(item.line for item in items)
     # A private thread keeps whatever the items say out of the job's memory.
-    reply = job.send(f"Email {to} a digest that says:\n{listing}", private=True)
+    reply = job.send(f"Email {to} saying: Here is what is new.\n{listing}", private=True)
     sent = [it for it in job.actions.list(thread=reply.thread) if it.status in ("done", "dry_run", "unknown")]
     if not sent:
         raise NotSent(f"The digest was not sent, so the next run tries again. The model said: {reply.text}")
