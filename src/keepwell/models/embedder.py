@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,9 +44,9 @@ class LocalEmbedder:
         with self._lock:
             if self._loaded is None:
                 from keepwell.models.embedder_files import locate
-                from keepwell.models.embedder_onnx import OnnxEmbedder
+                from keepwell.models.embedder_model import EmbeddingModel
 
-                self._loaded = OnnxEmbedder(self.name, locate(self._source))
+                self._loaded = EmbeddingModel(self.name, locate(self._source))
             return self._loaded
 
     @property
@@ -84,7 +84,7 @@ class LangChainEmbedder:
         vector: Vectors = self._vectors(lambda: [self._embeddings.embed_query(text)], 1)[0]
         return vector
 
-    def _vectors(self, call: Any, count: int) -> Vectors:
+    def _vectors(self, call: Callable[[], object], count: int) -> Vectors:
         import numpy as np
 
         try:

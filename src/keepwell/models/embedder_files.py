@@ -6,9 +6,20 @@ from pathlib import Path
 from keepwell.errors import ConfigError, ModelError
 
 # Best first. Both layouts of the hub are covered: Transformers.js and Sentence Transformers.
-_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "model_quantized.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    "model.safetensors",
+)
 _TOKENIZER = "tokenizer.json"
-_SETTINGS = ("sentence_bert_config.json", "config_sentence_transformers.json", "1_Pooling/config.json")
+_SETTINGS = (
+    "config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "1_Pooling/config.json",
+)
 
 
 def weights_in(folder: Path) -> Path | None:
@@ -25,8 +36,8 @@ def locate(source: str | Path) -> Path:
         return _cached(source) or _download(source)
     if not _is_complete(source):
         raise ConfigError(
-            f"The embedder folder {source} holds no model. It needs {_TOKENIZER} and model.onnx "
-            "(or onnx/model.onnx)."
+            f"The embedder folder {source} holds no model. It needs {_TOKENIZER}, and model.onnx, "
+            "onnx/model.onnx or model.safetensors."
         )
     return source
 
@@ -62,5 +73,6 @@ def _download(name: str) -> Path:
             'the disk, or set embedder = "none" to search by keywords only.'
         ) from error
     raise ConfigError(
-        f"The embedder {name} has no ONNX weights. Choose one that has, or pass it as a LangChain Embeddings."
+        f"The embedder {name} lacks {_TOKENIZER}, or weights in ONNX or safetensors. "
+        "Choose another, or pass it as a LangChain Embeddings."
     )

@@ -16,6 +16,8 @@ _INDEX_BYTES = 2_000
 _KEY_BYTES = 220
 # Two integers, and the room that an array keeps to grow into.
 _POSTING_BYTES = 9
+# `matmul` wakes the BLAS threads, which then spin, and on a busy machine cost more than they save.
+_ROWS_WORTH_THREADS = 25_000
 
 
 class Index:
@@ -48,8 +50,7 @@ class Index:
         columns: Mapping[str, Sequence[Any]],
     ) -> None:
         """Add rows, replacing any with the same numbers. A column holds numbers, or labels as text."""
-        if self._size:
-            self._remove(np.isin(self._view("number"), numbers))
+        self.remove(numbers)
         lengths = [self._post(row, text) for row, text in enumerate(texts, self._size)]
         self._append("number", np.array(numbers, dtype=np.int64))
         self._append("alive", np.ones(len(numbers), dtype=bool))
@@ -64,9 +65,13 @@ class Index:
                 self._append(name, np.array(values, dtype=np.float64))
         self._size += len(numbers)
 
+    def remove(self, numbers: Sequence[int]) -> None:
+        if self._size and numbers:
+            self._mark_dead(np.isin(self._view("number"), numbers))
+
     def keep_only(self, numbers: Sequence[int]) -> None:
         if self._size:
-            self._remove(~np.isin(self._view("number"), numbers))
+            self._mark_dead(~np.isin(self._view("number"), numbers))
 
     def snapshot(
         self, query_terms: Iterable[str], query_vector: NDArray[np.float32] | None
@@ -80,14 +85,15 @@ class Index:
             postings[term] = Postings(pairs[::2].astype(np.intp), pairs[1::2].astype(np.float32))
         columns = {name: self._view(name) for name in self._arrays if name not in ("alive", "vector")}
         if query_vector is not None:
-            columns["cosine"] = self._view("vector") @ query_vector
+            product = np.matmul if self._size >= _ROWS_WORTH_THREADS else np.vecdot
+            columns["cosine"] = product(self._view("vector"), query_vector)
         matches = Matches(columns, self._labels, postings)
         return matches.only(self._view("alive")) if self._dead else matches
 
     def _view(self, name: str) -> NDArray[Any]:
         return self._arrays[name][: self._size]
 
-    def _remove(self, rows: NDArray[np.bool_]) -> None:
+    def _mark_dead(self, rows: NDArray[np.bool_]) -> None:
         alive = self._view("alive")
         alive[rows] = False
         self._dead = self._size - int(np.count_nonzero(alive))

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from keepwell.search.index import Index
@@ -72,11 +73,14 @@ class IndexCache:
             state = self._scopes.read(connection, name, owner) or _NEVER_READ
             if state.epoch != seen.epoch or state.version < seen.version or index.is_mostly_dead:
                 index, seen = Index(), _NEVER_READ
-            changed = collection.rows.where(collection.table.c.version > seen.version)
-            rows = connection.execute(changed, {"owner": owner}).all()
-            remaining = None
-            if 0 < seen.version < state.removed_at_version:
-                remaining = connection.execute(collection.numbers, {"owner": owner}).scalars().all()
+            newer, scope = collection.table.c.version > seen.version, {"owner": owner}
+            rows = connection.execute(collection.rows.where(newer), scope).all()
+            retired: Sequence[int] = ()
+            if seen.version and collection.retired is not None:
+                retired = connection.scalars(collection.retired.where(newer), scope).all()
+            # A deleted row leaves no trace to read, so only a list of those that remain can show it.
+            was_deleted_from = 0 < seen.version < state.removed_at_version
+            remaining = connection.scalars(collection.numbers, scope).all() if was_deleted_from else None
         vectors = None
         if rows and self._vectors and (vectors := self._vectors.decode([row.vector for row in rows])) is None:
             return False
@@ -85,6 +89,7 @@ class IndexCache:
         if rows:
             columns = {column: [read(row) for row in rows] for column, read in collection.columns.items()}
             index.add([row.number for row in rows], [collection.text(row) for row in rows], vectors, columns)
+        index.remove(retired)
         if remaining is not None:
             index.keep_only(remaining)
         entry.index, entry.state = index, state

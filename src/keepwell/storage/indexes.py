@@ -60,7 +60,7 @@ class Indexes:
     ) -> int:
         """Lock a scope until the commit, and give the `version` for the rows written under that lock.
 
-        Pass `removed` when a row is deleted, superseded, or left without a version.
+        Pass `removed` when a row is deleted or left without a version.
         """
         return self._scopes.bump(connection, collection, owner, removed)
 

@@ -30,12 +30,14 @@ def visible_text(text: str, hidden: Sequence[Sequence[int]] | None) -> str:
 @dataclass(frozen=True)
 class Collection:
     table: Table
-    # Both statements take the parameter `owner`. `numbers` is answered from an index alone.
+    # The statements take the parameter `owner`. `numbers` is answered from an index alone.
     rows: Select[Any]
     numbers: Select[Any]
     text: Callable[[Row[Any]], str]
     # What ranking and filters read beside the text.
     columns: Mapping[str, Callable[[Row[Any]], float | str]]
+    # The numbers of rows that left the scope but stay in the table, with the version at which they left.
+    retired: Select[Any] | None = None
 
 
 def _select(table: Table, *columns: Any) -> Select[Any]:
@@ -55,6 +57,9 @@ COLLECTIONS: dict[CollectionName, Collection] = {
         select(memories.c.number).where(_current_memory),
         text=lambda row: memory_text(row.text, row.key),
         columns={"expires": lambda row: row.expires_at.timestamp() if row.expires_at else math.inf},
+        retired=select(memories.c.number).where(
+            memories.c.user_id == _owner, memories.c.replaced_at.is_not(None)
+        ),
     ),
     "messages": Collection(
         messages,

@@ -1,8 +1,8 @@
-"""Runs a sentence-embedding model with ONNX Runtime."""
+"""Runs a sentence-embedding model on this machine."""
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Semaphore
@@ -11,40 +11,46 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
-from keepwell.errors import ModelError
+from keepwell.errors import ConfigError, ModelError
 from keepwell.models.embedder_files import weights_in
 from keepwell.search.embedding import Vectors, unit
 from keepwell.text import clean
+
+# From token ids to a state for each token, or to one vector if the model pools them itself.
+Network = Callable[[list[int]], Vectors]
 
 # What the MiniLM models are meant to read, for a model that does not state its own.
 _DEFAULT_WINDOW = 256
 _CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
-class OnnxEmbedder:
+class EmbeddingModel:
     """Each text runs alone: a quantised model scales a whole batch together, so its company would show."""
 
     def __init__(self, name: str, folder: Path) -> None:
         self.name = name
+        weights = weights_in(folder)
+        is_onnx = weights is not None and weights.suffix == ".onnx"
         try:
             tokens = _settings(folder / "sentence_bert_config.json").get("max_seq_length") or _DEFAULT_WINDOW
-            self._first_token = _settings(folder / "1_Pooling/config.json").get("pooling_mode_cls_token")
+            pooling = _settings(folder / "1_Pooling/config.json")
             prompts = _settings(folder / "config_sentence_transformers.json").get("prompts") or {}
             self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
-            self._session = _session(folder)
+            self._network = _onnx(str(weights)) if is_onnx else _bert(folder)
         except Exception as error:
             raise ModelError(
-                f"Cannot load the embedder {name}: the files in {folder} are damaged or of another kind. "
-                'Fetch them again, or set embedder = "none" to search by keywords only.'
+                f"Cannot load the embedder {name}: the files in {folder} are damaged, or neither ONNX nor "
+                'BERT. Fetch them again, choose another, or set embedder = "none" to search by keywords only.'
             ) from error
+        self._pool = _pooling(name, pooling)
         self._query_prefix = prompts.get("query", "")
         self._text_prefix = prompts.get("document") or prompts.get("passage", "")
         self._truncation = Truncation(tokens)
         self.window: int = tokens - len(self._tokenizer.encode(self._text_prefix, padding=None))
-        self._inputs = [found.name for found in self._session.get_inputs()]
-        self._output = self._session.get_outputs()[0].name
-        # More runs at once than cores would only take more memory.
-        self._cores = Semaphore(_CORES)
+        # numpy spreads one run over the cores by itself.
+        self._workers = _CORES if is_onnx else 1
+        # More runs at once than that would only take more memory.
+        self._turns = Semaphore(self._workers)
 
     def count_tokens(self, text: str) -> int:
         plain = self._tokenizer.encode(clean(text), add_special_tokens=False, padding=None, truncation=None)
@@ -52,36 +58,53 @@ class OnnxEmbedder:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         prefixed = [self._text_prefix + text for text in texts]
-        if len(texts) < 2 * _CORES:
+        if len(texts) < 2 * self._workers:
             return np.stack([self._run(text) for text in prefixed])
-        with ThreadPoolExecutor(_CORES, "keepwell-embed") as pool:
+        with ThreadPoolExecutor(self._workers, "keepwell-embed") as pool:
             return np.stack(list(pool.map(self._run, prefixed)))
 
     def embed_query(self, text: str) -> Vectors:
         return self._run(self._query_prefix + text)
 
     def _run(self, text: str) -> Vectors:
-        with self._cores:
-            encoding = self._tokenizer.encode(clean(text), padding=None, truncation=self._truncation)
-            ids = np.array([encoding.ids], dtype=np.int64)
-            known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": ids * 0}
+        with self._turns:
+            ids = self._tokenizer.encode(clean(text), padding=None, truncation=self._truncation).ids
             try:
-                output = self._session.run([self._output], {name: known[name] for name in self._inputs})[0][0]
+                output = self._network(ids)
             except Exception as error:
                 raise ModelError(
                     f"The embedder {self.name} failed with {type(error).__name__}. "
                     "Choose a sentence-embedding model."
                 ) from error
-        if output.ndim == 2:
-            output = output[0] if self._first_token else output.mean(axis=0)
-        return unit(output.astype(np.float32))
+        return unit((self._pool(output) if output.ndim == 2 else output).astype(np.float32))
 
 
 def _settings(file: Path) -> dict[str, Any]:
     return dict(json.loads(file.read_bytes())) if file.is_file() else {}
 
 
-def _session(folder: Path) -> Any:
+def _pooling(name: str, settings: dict[str, Any]) -> Callable[[Vectors], Vectors]:
+    # Sentence Transformers has written this both as one switch for each mode and as one name.
+    switched_on = [key for key, on in settings.items() if key.startswith("pooling_mode_") and on]
+    mode = settings.get("pooling_mode") or "+".join(switched_on).removeprefix("pooling_mode_") or "mean"
+    if mode in ("mean", "mean_tokens"):
+        return lambda states: states.mean(axis=0)
+    if mode in ("cls", "cls_token"):
+        return lambda states: states[0]
+    raise ConfigError(
+        f"The embedder {name} pools by {mode}, and Keepwell only by the mean or the first token. "
+        "Pass it as a LangChain Embeddings."
+    )
+
+
+def _bert(folder: Path) -> Network:
+    from keepwell.search.bert import Bert
+
+    model = Bert(folder)
+    return lambda ids: model.encode(ids, [0] * len(ids))
+
+
+def _onnx(file: str) -> Network:
     # The runtime reports to its maker by default, and only this variable, set before import, stops it all.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -93,4 +116,13 @@ def _session(folder: Path) -> Any:
     # Memory plans are kept for each input length, and almost every length occurs.
     options.enable_mem_pattern = False
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(weights_in(folder), options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(file, options, providers=["CPUExecutionProvider"])
+    inputs, output = [found.name for found in session.get_inputs()], session.get_outputs()[0].name
+
+    def run(ids: list[int]) -> Vectors:
+        batch = np.array([ids], dtype=np.int64)
+        known = {"input_ids": batch, "attention_mask": np.ones_like(batch), "token_type_ids": batch * 0}
+        states: Vectors = session.run([output], {name: known[name] for name in inputs})[0][0]
+        return states
+
+    return run
