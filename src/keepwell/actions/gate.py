@@ -9,7 +9,6 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import interrupt
-from sqlalchemy import Row
 
 from keepwell.actions import ledger
 from keepwell.actions.outcomes import edit_note, outcome_message, unknown_notice
@@ -22,7 +21,7 @@ from keepwell.limits import TOOL_RESULT
 from keepwell.records import ActionStatus
 from keepwell.settings import Settings
 from keepwell.storage.database import Database
-from keepwell.storage.schema import new_id, now
+from keepwell.storage.schema import AnyRow, new_id, now
 from keepwell.text import clean, clean_json
 
 
@@ -69,7 +68,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
 
     def _propose(
         self, turn: Turn, key: tuple[str, str], tool: str, args: dict[str, Any], held_because: str | None
-    ) -> Row[Any] | None:
+    ) -> AnyRow | None:
         """Gives the approved action if a rule lets it run unattended, and otherwise queues it as pending."""
         row = {
             "id": new_id(),
@@ -100,7 +99,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         turn.proposed.append(row)
         return None
 
-    def _run(self, turn: Turn, action: Row[Any], request: ToolCallRequest, handler: Handler) -> Result:
+    def _run(self, turn: Turn, action: AnyRow, request: ToolCallRequest, handler: Handler) -> Result:
         turn.check()
         # What the person saw as a dry run stays one, whatever the settings say by now.
         changes_memory = request.tool is not None and (request.tool.metadata or {}).get(CHANGES_MEMORY)
@@ -131,7 +130,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
             answer.content = note + answer.text
         return result
 
-    def _move(self, action: Row[Any], old: ActionStatus, new: ActionStatus, **values: Any) -> Row[Any]:
+    def _move(self, action: AnyRow, old: ActionStatus, new: ActionStatus, **values: Any) -> AnyRow:
         with self.db.write() as connection:
             if not ledger.move(connection, action.id, old, new, **values):
                 raise Cancelled(

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, exists, insert, select, update
 
 from keepwell.errors import AlreadyDecided, InvalidInput, NotFound, suggest
 from keepwell.records import Action, ActionStatus
 from keepwell.storage.database import Database
 from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
 from keepwell.storage.paging import paged
-from keepwell.storage.schema import actions, now, threads
+from keepwell.storage.schema import AnyRow, actions, now, threads
 from keepwell.text import checked_id
 
 _ROWS = (
@@ -20,7 +20,7 @@ _STOPPED_BEFORE = "The turn ended before it ran, so nothing was done."
 _STOPPED_DURING = "The process stopped while it was running."
 
 
-def to_action(row: Row[Any]) -> Action:
+def to_action(row: AnyRow) -> Action:
     return Action(**{name: getattr(row, name) for name in Action.__dataclass_fields__})
 
 
@@ -33,7 +33,7 @@ def move(connection: Connection, action_id: str, old: ActionStatus, new: ActionS
     return bool(connection.execute(query.values(status=new, **values)).rowcount)
 
 
-def find(connection: Connection, user_id: str | None, action_id: str) -> Row[Any]:
+def find(connection: Connection, user_id: str | None, action_id: str) -> AnyRow:
     """`user_id` None is an operator's view."""
     query = _ROWS.where(actions.c.id == checked_id(action_id, "action id"), *_owned(user_id))
     row = connection.execute(query).first()
@@ -42,23 +42,23 @@ def find(connection: Connection, user_id: str | None, action_id: str) -> Row[Any
     return row
 
 
-def of_turn(connection: Connection, thread_key: str, position: int) -> list[Row[Any]]:
+def of_turn(connection: Connection, thread_key: str, position: int) -> list[AnyRow]:
     query = _ROWS.where(actions.c.thread_key == thread_key, actions.c.position == position)
     return list(connection.execute(query))
 
 
-def since(connection: Connection, thread_key: str, position: int) -> list[Row[Any]]:
+def since(connection: Connection, thread_key: str, position: int) -> list[AnyRow]:
     """Those from a turn on, and older ones whose outcome a person has supplied."""
     wanted = (actions.c.position >= position) | actions.c.resolved_by.is_not(None)
     return list(connection.execute(_ROWS.where(actions.c.thread_key == thread_key, wanted)))
 
 
-def unresolved(connection: Connection, user_id: str, tool: str) -> list[Row[Any]]:
+def unresolved(connection: Connection, user_id: str, tool: str) -> list[AnyRow]:
     unsure = actions.c.status.in_(["unknown", "running"])
     return list(connection.execute(_ROWS.where(actions.c.user_id == user_id, actions.c.tool == tool, unsure)))
 
 
-def require_pending(action: Row[Any]) -> None:
+def require_pending(action: AnyRow) -> None:
     status = "expired" if action.status == "pending" and action.expires_at <= now() else action.status
     if status != "pending":
         raise AlreadyDecided(f"The action {action.id} is already {status}. Ask again to propose a new one.")

@@ -1,13 +1,13 @@
 """What the model and the user are told of an action."""
 
 import json
-from typing import Any
 
 from langchain_core.messages import ToolMessage
-from sqlalchemy import Row
+
+from keepwell.storage.schema import AnyRow
 
 
-def outcome_message(action: Row[Any]) -> ToolMessage:
+def outcome_message(action: AnyRow) -> ToolMessage:
     failed = action.status in ("failed", "unknown")
     text = edit_note(action) + _outcome(action)
     return ToolMessage(
@@ -15,20 +15,20 @@ def outcome_message(action: Row[Any]) -> ToolMessage:
     )
 
 
-def edit_note(action: Row[Any]) -> str:
+def edit_note(action: AnyRow) -> str:
     if action.proposed_args is None:
         return ""
     return f"The user edited the arguments to {json.dumps(action.args, ensure_ascii=False)}.\n"
 
 
-def unknown_notice(action: Row[Any]) -> str:
+def unknown_notice(action: AnyRow) -> str:
     return (
         f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "
         f"then record it: keepwell actions resolve {action.id} --happened (or --did-not-happen)"
     )
 
 
-def _outcome(action: Row[Any]) -> str:
+def _outcome(action: AnyRow) -> str:
     match action.status:
         case "done":
             return str(action.result)

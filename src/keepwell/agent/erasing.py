@@ -3,9 +3,8 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete
+from sqlalchemy import Connection, delete
 
 from keepwell.agent import usage
 from keepwell.agent.forgetting import PATIENCE, POLL, purge, scrub_threads
@@ -14,6 +13,7 @@ from keepwell.errors import Busy, InvalidInput
 from keepwell.memory import forgetting as memory
 from keepwell.records import Receipt
 from keepwell.storage import schema
+from keepwell.storage.schema import AnyRow
 from keepwell.threads import catalog, leases
 from keepwell.threads.quotes import without_quotes_of
 
@@ -21,7 +21,7 @@ _PLACES = ("threads", "messages", "checkpoints", "actions")
 
 
 def delete_threads(
-    parts: Parts, user_id: str, threads: Sequence[Row[Any]], patience: float = PATIENCE
+    parts: Parts, user_id: str, threads: Sequence[AnyRow], patience: float = PATIENCE
 ) -> Receipt:
     """The caller purges afterwards."""
     _require_outside_turn(parts)
@@ -77,7 +77,7 @@ def _when_idle(parts: Parts, remove: Callable[[Connection], Counter[str]], patie
 
 
 def _remove_idle(
-    parts: Parts, connection: Connection, user_id: str, threads: Sequence[Row[Any]]
+    parts: Parts, connection: Connection, user_id: str, threads: Sequence[AnyRow]
 ) -> Counter[str]:
     keys = sorted(row.key for row in threads)
     if any((row := catalog.lock(connection, key)) and leases.is_busy(row) for key in keys):

@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from keepwell.agent import usage
 from keepwell.agent.model_calls import tokens_of
@@ -21,6 +21,7 @@ from keepwell.models.chat import explain_failure
 from keepwell.privacy.statements import FORGOTTEN
 from keepwell.records import Memory, Source
 from keepwell.search.text import terms
+from keepwell.storage.schema import AnyRow
 from keepwell.threads import transcript
 from keepwell.tools.arguments import validate_args
 
@@ -46,7 +47,7 @@ class Extractor:
     model: BaseChatModel
     save_memory: BaseTool
 
-    def extract(self, message: Row[Any]) -> None:
+    def extract(self, message: AnyRow) -> None:
         """The mark stays if this raises, so the message is read again later."""
         if set(terms(message.text.replace(FORGOTTEN, ""))) - _SMALL_TALK:
             known = self.parts.memory_search.ranked(message.user_id, message.text, _KNOWN)
@@ -58,7 +59,7 @@ class Extractor:
         with self.parts.db.write() as connection:
             transcript.mark_extracted(connection, message)
 
-    def _ask(self, message: Row[Any], known: list[Memory]) -> list[dict[str, Any]]:
+    def _ask(self, message: AnyRow, known: list[Memory]) -> list[dict[str, Any]]:
         day = f"{date.fromisoformat(message.extract_day):%A %Y-%m-%d}"
         prompt = SystemMessage(_INSTRUCTIONS.format(day=day, known=listing(known) or "nothing"))
         try:
@@ -72,7 +73,7 @@ class Extractor:
                 usage.add(self.parts.db, connection, message.user_id, tokens_of(answer))
         return [call["args"] for call in answer.tool_calls if call["name"] == self.save_memory.name]
 
-    def _save(self, message: Row[Any], args: dict[str, Any], known: list[Memory]) -> None:
+    def _save(self, message: AnyRow, args: dict[str, Any], known: list[Memory]) -> None:
         key, replaces = args.get("key") or None, args.get("replaces") or None
         if not set(terms(args["fact"])) & set(terms(message.text)):
             raise InvalidInput("The user did not say it.")

@@ -6,9 +6,6 @@ database's free space is purged, and only then does the mark go. So a crash at a
 
 import time
 from collections import Counter
-from typing import Any
-
-from sqlalchemy import Row
 
 from keepwell.actions import ledger
 from keepwell.agent.parts import Parts
@@ -18,6 +15,7 @@ from keepwell.memory import forgetting as memory
 from keepwell.privacy.statements import FactMatcher
 from keepwell.records import Receipt
 from keepwell.storage.edits import Edit, Scrub
+from keepwell.storage.schema import AnyRow
 from keepwell.threads import catalog, checkpoints, leases, transcript
 
 PATIENCE = 300.0
@@ -123,7 +121,7 @@ def _scrub_if_idle(parts: Parts, key: str, scrub: Scrub, removed: Counter[str]) 
     return int(seen.lease_token)
 
 
-def _unchanged(seen: Row[Any], current: Row[Any] | None) -> bool:
+def _unchanged(seen: AnyRow, current: AnyRow | None) -> bool:
     return current is not None and (current.lease_token, current.lease_until) == (
         seen.lease_token,
         seen.lease_until,

@@ -5,7 +5,7 @@ from datetime import tzinfo
 from hashlib import sha256
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from keepwell.actions import ledger
@@ -14,7 +14,7 @@ from keepwell.agent.parts import Parts
 from keepwell.errors import Busy, Cancelled, InvalidInput
 from keepwell.privacy.statements import FORGOTTEN
 from keepwell.records import Reply, Usage
-from keepwell.storage.schema import new_id, now
+from keepwell.storage.schema import AnyRow, new_id, now
 from keepwell.threads import catalog, checkpoints, transcript
 from keepwell.threads.leases import Lease
 
@@ -42,7 +42,7 @@ class Decision:
 
 @dataclass
 class Opened:
-    thread: Row[Any]
+    thread: AnyRow
     lease: Lease
     stored: checkpoints.Stored
     # Of the user's message that the turn answers.
@@ -86,7 +86,7 @@ def _open_new(parts: Parts, connection: Connection, user_id: str, said: Said) ->
     return opened
 
 
-def _open_again(parts: Parts, connection: Connection, said: Said, earlier: Row[Any]) -> Opened | Reply:
+def _open_again(parts: Parts, connection: Connection, said: Said, earlier: AnyRow) -> Opened | Reply:
     # A stored message that has lost a forgotten sentence is still the same message.
     same_text = earlier.text == said.text or FORGOTTEN in earlier.text
     if not same_text or said.thread not in (None, earlier.thread):
@@ -102,7 +102,7 @@ def _open_again(parts: Parts, connection: Connection, said: Said, earlier: Row[A
     return opened
 
 
-def _take(parts: Parts, connection: Connection, thread: Row[Any], position: int) -> Opened:
+def _take(parts: Parts, connection: Connection, thread: AnyRow, position: int) -> Opened:
     lease = parts.leases.take(connection, thread)
     stored = checkpoints.read(connection, thread.key)
     opened = Opened(thread, lease, stored, position, thread.length)
@@ -115,7 +115,7 @@ def _take(parts: Parts, connection: Connection, thread: Row[Any], position: int)
     return opened
 
 
-def _stored_reply(parts: Parts, connection: Connection, asked: Row[Any]) -> Reply:
+def _stored_reply(parts: Parts, connection: Connection, asked: AnyRow) -> Reply:
     message, details = transcript.to_message(asked), asked.details
     answer = transcript.read(connection, asked.thread_key, details["reply"], 1) if details["reply"] else []
     actions = ledger.of_turn(connection, asked.thread_key, asked.position)

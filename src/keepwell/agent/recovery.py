@@ -5,12 +5,11 @@ result, and what its checkpoint lost comes back from the transcript and the ledg
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
-from sqlalchemy import Row
 
 from keepwell.actions.outcomes import outcome_message
+from keepwell.storage.schema import AnyRow
 
 _CANCELLED = "Cancelled: the turn was stopped before this call gave a result."
 _PREFIX = "transcript-"
@@ -29,7 +28,7 @@ def last_turn(window: Sequence[AnyMessage], default: int) -> int:
 def restored(
     window: Sequence[AnyMessage],
     unseen: Sequence[tuple[int, str, str]],
-    actions: Sequence[Row[Any]],
+    actions: Sequence[AnyRow],
     since: int,
 ) -> list[AnyMessage]:
     shown = {message.id for message in window}
@@ -42,7 +41,7 @@ def restored(
     return messages + _replayed(lost)
 
 
-def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], Row[Any]]) -> list[AnyMessage]:
+def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], AnyRow]) -> list[AnyMessage]:
     messages: list[AnyMessage] = []
     for at, message in enumerate(window):
         if isinstance(message, ToolMessage):
@@ -69,7 +68,7 @@ def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], Row[A
     return messages
 
 
-def _replayed(actions: Sequence[Row[Any]]) -> list[AnyMessage]:
+def _replayed(actions: Sequence[AnyRow]) -> list[AnyMessage]:
     messages: list[AnyMessage] = []
     for message_id in dict.fromkeys(row.message_id for row in actions):
         together = [row for row in actions if row.message_id == message_id]

@@ -52,7 +52,7 @@ def list_actions(
 
 
 def _decider(action: "Action") -> str | None:
-    return action.decided_by or (action.decided_at and "(unattended)")
+    return action.decided_by or ("(unattended)" if action.decided_at else None)
 
 
 def show(options: Options, id: ActionId, everyone: Everyone = False) -> None:

@@ -1,20 +1,20 @@
 """The first step of forgetting: a fact leaves memory, and a mark says that the rest is owed."""
 
 from collections import Counter
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, true, update
+from sqlalchemy import Connection, delete, insert, select, true, update
 
 from keepwell.memory.drafts import normalized, value_lines
 from keepwell.memory.memories import Memories
 from keepwell.privacy.statements import FactMatcher
-from keepwell.storage.schema import forgettings, memories, new_id, now
+from keepwell.storage.schema import AnyRow, forgettings, memories, new_id, now
+from keepwell.storage.searchable import memory_text
 
 # The owner of a mark for which only the database's free space is still to be purged.
 NOBODY = ""
 
 
-def plan(store: Memories, user_id: str, id_or_key: str) -> tuple[list[Row[Any]], list[str], FactMatcher]:
+def plan(store: Memories, user_id: str, id_or_key: str) -> tuple[list[AnyRow], list[str], FactMatcher]:
     """The rows that go (the memory, its history, its equals, other history that states it), and its facts."""
     rows = store.rows(user_id)
     with store.db.read() as connection:
@@ -30,28 +30,29 @@ def plan(store: Memories, user_id: str, id_or_key: str) -> tuple[list[Row[Any]],
     doomed = [row for row in rows if row.lineage in lineages] or [named]
     others = [row for row in rows if row.lineage not in lineages and row.id != named.id]
     facts = _facts_in(doomed)
-    matcher = FactMatcher(facts, [row.text for row in others if not row.replaced_at])
+    matcher = FactMatcher(facts, [memory_text(row.text, row.key) for row in others if not row.replaced_at])
     return doomed + [row for row in others if row.replaced_at and matcher.sentences(row.text)], facts, matcher
 
 
 def kept_texts(store: Memories, user_id: str) -> list[str]:
-    query = select(memories.c.text).where(memories.c.user_id == user_id, memories.c.replaced_at.is_(None))
+    query = select(memories.c.text, memories.c.key).where(
+        memories.c.user_id == user_id, memories.c.replaced_at.is_(None)
+    )
     with store.db.read() as connection:
-        return list(connection.scalars(query))
+        return [memory_text(*row) for row in connection.execute(query)]
 
 
-def _facts_in(rows: list[Row[Any]]) -> list[str]:
-    facts = [row.text for row in rows]
-    facts += [f"{row.key.replace('_', ' ')} {row.text}" for row in rows if row.key]
-    facts += [line.partition(": ")[2] for row in rows if row.item for line in value_lines(row.item["value"])]
-    return list(dict.fromkeys(facts))
+def _facts_in(rows: list[AnyRow]) -> list[str]:
+    facts = [memory_text(row.text, row.key) for row in rows]
+    fields = [line for row in rows if row.item for line in value_lines(row.item["value"])]
+    return list(dict.fromkeys(facts + [line.removeprefix("content: ") for line in fields]))
 
 
-def counted(rows: list[Row[Any]]) -> Counter[str]:
+def counted(rows: list[AnyRow]) -> Counter[str]:
     return Counter("history" if row.replaced_at else "memories" for row in rows)
 
 
-def remove(store: Memories, user_id: str, rows: list[Row[Any]], facts: list[str]) -> None:
+def remove(store: Memories, user_id: str, rows: list[AnyRow], facts: list[str]) -> None:
     lineages = [row.lineage for row in rows if not row.replaced_at]
     history = [row.id for row in rows if row.lineage not in lineages]
     with store.db.write() as connection:
@@ -72,7 +73,7 @@ def mark(connection: Connection, user_id: str = NOBODY, facts: list[str] | None 
     connection.execute(insert(forgettings), values)
 
 
-def marks(connection: Connection, user_id: str | None = None) -> list[Row[Any]]:
+def marks(connection: Connection, user_id: str | None = None) -> list[AnyRow]:
     query = select(forgettings)
     return list(
         connection.execute(query if user_id is None else query.where(forgettings.c.user_id == user_id))

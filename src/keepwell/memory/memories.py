@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
 from keepwell.errors import NotFound, Refused
 from keepwell.memory.drafts import Draft, key_slot, normalized
@@ -16,7 +16,7 @@ from keepwell.records import Memory
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.paging import paged
-from keepwell.storage.schema import memories, new_id, now
+from keepwell.storage.schema import AnyRow, memories, new_id, now
 from keepwell.storage.searchable import memory_text
 from keepwell.text import checked_id
 
@@ -163,7 +163,7 @@ class Memories:
         if turn and turn.private:
             raise Refused("This thread is private, so it neither reads nor writes long-term memory.")
 
-    def find(self, connection: Connection, user_id: str, id_or_key: str) -> Row[Any]:
+    def find(self, connection: Connection, user_id: str, id_or_key: str) -> AnyRow:
         """Any version by its id, or the current one by its key."""
         name = checked_id(id_or_key, "memory id or key")
         for named in (memories.c.id == name, memories.c.slot == key_slot(name)):
@@ -173,7 +173,7 @@ class Memories:
 
     def rows(
         self, user_id: str, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
-    ) -> list[Row[Any]]:
+    ) -> list[AnyRow]:
         self.require_access(user_id)
         query = _ROWS.where(_of(user_id), *where).order_by(*_OLDEST_FIRST)
         with self.db.read() as connection:
@@ -206,7 +206,7 @@ def _of(user_id: str) -> ColumnElement[bool]:
     return memories.c.user_id == user_id
 
 
-def _inheriting(draft: Draft, old: Row[Any]) -> Draft:
+def _inheriting(draft: Draft, old: AnyRow) -> Draft:
     """What replaces a keyed memory or a store's item takes over its address."""
     if draft.key or draft.item:
         return draft
@@ -216,7 +216,7 @@ def _inheriting(draft: Draft, old: Row[Any]) -> Draft:
     return replace(draft, key=old.key)
 
 
-def _says_the_same(row: Row[Any], draft: Draft) -> bool:
+def _says_the_same(row: AnyRow, draft: Draft) -> bool:
     # Under a key or in the store, case can be the whole change.
     if draft.key or draft.item:
         return bool(row.text == draft.text and row.item == draft.item)

@@ -1,11 +1,10 @@
 """How a row of the memories table reads."""
 
-from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam
+from sqlalchemy import ColumnElement, bindparam
 
 from keepwell.records import Memory, Source
-from keepwell.storage.schema import Moment, memories, now
+from keepwell.storage.schema import AnyRow, Moment, memories, now
 
 COLUMNS = [column for column in memories.c if column.name not in ("vector", "item", "version")]
 
@@ -17,7 +16,7 @@ def is_current() -> ColumnElement[bool]:
     return memories.c.replaced_at.is_(None) & unexpired
 
 
-def to_memory(row: Row[Any]) -> Memory:
+def to_memory(row: AnyRow) -> Memory:
     return Memory(
         id=row.id,
         text=row.text,

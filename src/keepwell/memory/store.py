@@ -20,7 +20,7 @@ from langgraph.store.base import (
     SearchItem,
     SearchOp,
 )
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from keepwell.errors import InvalidInput
 from keepwell.events import MemorySaved
@@ -29,6 +29,7 @@ from keepwell.memory.memories import Memories
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
 from keepwell.records import Receipt, Source
+from keepwell.storage.schema import AnyRow
 from keepwell.storage.schema import memories as table
 from keepwell.text import checked_id
 
@@ -93,7 +94,7 @@ class MemoryStore(BaseStore):
             self._forget(row.user_id, row.id)
         return None
 
-    def _row(self, namespace: tuple[str, ...], key: str) -> Row[Any] | None:
+    def _row(self, namespace: tuple[str, ...], key: str) -> AnyRow | None:
         if not isinstance(namespace, tuple | list) or len(namespace) < 2:
             raise InvalidInput('A namespace must name its user second, as in ("preferences", user_id).')
         user_id = checked_id(namespace[1], "user id")
@@ -105,7 +106,7 @@ class MemoryStore(BaseStore):
             rows = self._memories.rows(user_id, is_current(), own_id, table.c.item.is_(None))
         return rows[0] if rows else None
 
-    def _put(self, op: PutOp, old: Row[Any] | None) -> None:
+    def _put(self, op: PutOp, old: AnyRow | None) -> None:
         item = checked_item(op.namespace, op.key, op.value)
         content = item["value"].get("content")
         turn = self._memories.db.turn()
@@ -144,7 +145,7 @@ class MemoryStore(BaseStore):
         )
         return list(islice(wanted, op.offset, op.offset + op.limit))
 
-    def _rows(self, user_id: str, query: str | None) -> Iterator[Row[Any]]:
+    def _rows(self, user_id: str, query: str | None) -> Iterator[AnyRow]:
         """Best first or oldest first, fetched in growing pages for as long as the caller reads."""
         start, end = 0, 100
         while True:
@@ -173,7 +174,7 @@ class MemoryStore(BaseStore):
         return sorted(matching)[op.offset : op.offset + op.limit]
 
 
-def _fields(row: Row[Any], label: str) -> dict[str, Any]:
+def _fields(row: AnyRow, label: str) -> dict[str, Any]:
     # LangMem takes only UUIDs as keys.
     own = {
         "namespace": (label, row.user_id),

@@ -7,14 +7,12 @@ from dataclasses import asdict
 from datetime import tzinfo
 from typing import Any
 
-from sqlalchemy import Row
-
 from keepwell.errors import InvalidInput, suggest
 from keepwell.memory.drafts import Draft, checked_item, expiry
 from keepwell.memory.memories import Memories
 from keepwell.memory.rows import to_memory
 from keepwell.records import LoadReport, Source
-from keepwell.storage.schema import now
+from keepwell.storage.schema import AnyRow, now
 from keepwell.text import checked_count, checked_id, checked_moment
 
 _TIMES = ("created_at", "updated_at", "replaced_at")
@@ -38,7 +36,7 @@ def export(memories: Memories, user_id: str) -> list[dict[str, Any]]:
     ]
 
 
-def _record(row: Row[Any]) -> dict[str, Any]:
+def _record(row: AnyRow) -> dict[str, Any]:
     record = asdict(to_memory(row))
     record |= {name: record[name] and record[name].isoformat() for name in (*_TIMES, "expires_at")}
     return {**record, "item": row.item} if row.item else record

@@ -1,15 +1,14 @@
 """The threads themselves. Rows are found by owner and id, so no one can name another's."""
 
 from datetime import datetime
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Thread
 from keepwell.storage.database import Database
 from keepwell.storage.paging import paged
-from keepwell.storage.schema import actions, checkpoints, messages, new_id, now, threads
+from keepwell.storage.schema import AnyRow, actions, checkpoints, messages, new_id, now, threads
 from keepwell.text import checked_id
 from keepwell.threads.leases import is_busy
 
@@ -26,7 +25,7 @@ _OPENING = (
 )
 
 
-def find(connection: Connection, user_id: str, thread: str) -> Row[Any]:
+def find(connection: Connection, user_id: str, thread: str) -> AnyRow:
     values = {"user_id": user_id, "id": checked_id(thread, "thread id")}
     row = connection.execute(_FIND.add_columns(_OPENING), values).first()
     if row is None:
@@ -34,17 +33,15 @@ def find(connection: Connection, user_id: str, thread: str) -> Row[Any]:
     return row
 
 
-def with_key(connection: Connection, key: str) -> Row[Any] | None:
+def with_key(connection: Connection, key: str) -> AnyRow | None:
     return connection.execute(select(threads).where(threads.c.key == key)).first()
 
 
-def lock(connection: Connection, key: str) -> Row[Any] | None:
+def lock(connection: Connection, key: str) -> AnyRow | None:
     return connection.execute(select(threads).where(threads.c.key == key).with_for_update()).first()
 
 
-def lock_or_create(
-    db: Database, connection: Connection, user_id: str, thread: str, private: bool
-) -> Row[Any]:
+def lock_or_create(db: Database, connection: Connection, user_id: str, thread: str, private: bool) -> AnyRow:
     name = {"user_id": user_id, "id": checked_id(thread, "thread id")}
     while (row := connection.execute(_FIND_LOCKED, name).first()) is None:
         start = {
@@ -61,15 +58,13 @@ def lock_or_create(
     return row
 
 
-def owned_by(
-    connection: Connection, user_id: str, limit: int | None = None, offset: int = 0
-) -> list[Row[Any]]:
+def owned_by(connection: Connection, user_id: str, limit: int | None = None, offset: int = 0) -> list[AnyRow]:
     newest_first = (threads.c.updated_at.desc(), threads.c.key)
     query = select(threads, _OPENING).where(threads.c.user_id == user_id).order_by(*newest_first)
     return list(connection.execute(paged(query, limit, offset)))
 
 
-def idle_since(connection: Connection, moment: datetime) -> list[Row[Any]]:
+def idle_since(connection: Connection, moment: datetime) -> list[AnyRow]:
     return list(connection.execute(select(threads).where(threads.c.updated_at < moment)))
 
 
@@ -82,7 +77,7 @@ def remove(connection: Connection, key: str) -> dict[str, int]:
     return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
 
 
-def to_thread(row: Row[Any]) -> Thread:
+def to_thread(row: AnyRow) -> Thread:
     title = " ".join((row.opening or "").split())
     return Thread(
         id=row.id,

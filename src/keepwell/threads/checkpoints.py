@@ -23,7 +23,7 @@ _STRUCTURE = frozenset({"id", "type", "role", "name", "status", "tool_call_id", 
 _ROLES: dict[str, Literal["user", "assistant", "tool"]] = {"human": "user", "ai": "assistant", "tool": "tool"}
 
 _THIS = checkpoints.c.thread_key == bindparam("key")
-_READ = select(checkpoints.c["through", "ending", "summary", "data"]).where(_THIS)
+_READ = select(*checkpoints.c["through", "ending", "summary", "data"]).where(_THIS)
 _WRITE = update(checkpoints).where(_THIS)
 
 

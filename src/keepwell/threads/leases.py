@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, tuple_, update
+from sqlalchemy import Connection, bindparam, select, tuple_, update
 
 from keepwell.errors import Busy, Cancelled, StorageError
 from keepwell.storage.database import Database
-from keepwell.storage.schema import now, threads
+from keepwell.storage.schema import AnyRow, now, threads
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Lease:
     token: int
 
 
-def is_busy(thread: Row[Any]) -> bool:
+def is_busy(thread: AnyRow) -> bool:
     return thread.lease_until is not None and thread.lease_until > now()
 
 
@@ -47,7 +47,7 @@ class Leases:
         self._changed = threading.Condition()
         self._beating = False
 
-    def take(self, connection: Connection, thread: Row[Any]) -> Lease:
+    def take(self, connection: Connection, thread: AnyRow) -> Lease:
         """`thread` was read under lock in this transaction."""
         if is_busy(thread):
             raise Busy(

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from keepwell.errors import InvalidInput
 from keepwell.records import Message, Passage, ToolCall
 from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
 from keepwell.storage.paging import paged
-from keepwell.storage.schema import messages, now, threads
+from keepwell.storage.schema import AnyRow, messages, now, threads
 from keepwell.text import checked_id, checked_moment, checked_text
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
@@ -23,7 +23,7 @@ _AT = (messages.c.thread_key == bindparam("key"), messages.c.position == bindpar
 _DESCRIBE = update(messages).where(*_AT)
 
 
-def append(connection: Connection, thread: Row[Any], position: int, lines: list[dict[str, Any]]) -> None:
+def append(connection: Connection, thread: AnyRow, position: int, lines: list[dict[str, Any]]) -> None:
     """The caller has locked the thread, and `position` is its length. Indexing follows later."""
     owner = {"thread_key": thread.key, "user_id": thread.user_id, "at": now()}
     connection.execute(
@@ -38,19 +38,19 @@ def describe_turn(connection: Connection, key: str, position: int, details: dict
     connection.execute(_DESCRIBE, {"key": key, "place": position, "details": details})
 
 
-def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[Row[Any]]:
+def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[AnyRow]:
     query = select(*_COLUMNS).where(messages.c.thread_key == key).order_by(messages.c.position)
     return list(connection.execute(paged(query, limit, start)))
 
 
-def with_request_id(connection: Connection, user_id: str, request_id: str) -> Row[Any] | None:
+def with_request_id(connection: Connection, user_id: str, request_id: str) -> AnyRow | None:
     query = select(*_COLUMNS, threads.c.id.label("thread")).join(threads)
     return connection.execute(
         query.where(messages.c.user_id == user_id, messages.c.request_id == request_id)
     ).first()
 
 
-def awaiting_extraction(connection: Connection, user_id: str | None) -> list[Row[Any]]:
+def awaiting_extraction(connection: Connection, user_id: str | None) -> list[AnyRow]:
     """Marked messages, oldest first, less those whose turn is still running."""
     answered = (
         messages.c.details.is_not(None) | threads.c.lease_until.is_(None) | (threads.c.lease_until < now())
@@ -61,16 +61,16 @@ def awaiting_extraction(connection: Connection, user_id: str | None) -> list[Row
     return sorted(connection.execute(query), key=lambda row: row.number)
 
 
-def still_awaits_extraction(connection: Connection, message: Row[Any]) -> bool:
+def still_awaits_extraction(connection: Connection, message: AnyRow) -> bool:
     unchanged = (messages.c.number == message.number, messages.c.text == message.text, _MARKED)
     return connection.execute(select(messages.c.number).where(*unchanged)).first() is not None
 
 
-def mark_extracted(connection: Connection, message: Row[Any]) -> None:
+def mark_extracted(connection: Connection, message: AnyRow) -> None:
     connection.execute(update(messages).where(messages.c.number == message.number).values(extract_day=None))
 
 
-def to_message(row: Row[Any]) -> Message:
+def to_message(row: AnyRow) -> Message:
     details = row.details or {}
     return Message(
         role=row.role,
@@ -85,7 +85,7 @@ def to_message(row: Row[Any]) -> Message:
 
 def checked_lines(conversation: Iterable[Mapping[str, Any]], zone: tzinfo) -> list[dict[str, Any]]:
     """An imported conversation as rows. System and tool messages are no part of what was said."""
-    lines = []
+    lines: list[dict[str, Any]] = []
     for number, given in enumerate(conversation, 1):
         try:
             if line := _checked_line(given, zone, lines[-1]["at"] if lines else now()):

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Row
-
 from keepwell.actions import ledger
 from keepwell.agent.erasing import delete_threads
 from keepwell.agent.forgetting import purge
 from keepwell.agent.parts import Parts
 from keepwell.context import Context
 from keepwell.records import Hit, Message, Receipt, Thread, Window
-from keepwell.storage.schema import new_id
+from keepwell.storage.schema import AnyRow, new_id
 from keepwell.text import checked_count, checked_text
 from keepwell.threads import catalog, checkpoints, transcript
 
@@ -80,6 +78,6 @@ class UserThreads:
         purge(self._parts)
         return receipt
 
-    def _find(self, thread: str) -> Row[Any]:
+    def _find(self, thread: str) -> AnyRow:
         with self._parts.db.read() as connection:
             return catalog.find(connection, self._user_id, thread)
