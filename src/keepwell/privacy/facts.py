@@ -3,136 +3,127 @@
 import re
 from functools import cached_property
 
+from keepwell.privacy import word_classes as english
 from keepwell.privacy.vocabulary import language_of
-from keepwell.search.text import STOP_WORDS, fold, is_unspaced, stem
+from keepwell.search.text import fold, is_unspaced
 
-# Words that say how a person stands to a thing, not which thing. Those in a group stand in for each other.
-_RELATIONS = """
-    like love prefer preference enjoy favourite favorite fan want fond keen rather adore choose interested,
-    dislike hate avoid aversion averse refuse detest, have has had own got get keep kept buy,
-    live based move stay reside home, work job employed, use, play, take, go goes went, eat consume, drink,
-    speak, wear, need require, follow adhere, name call, make, learn study, allergy, intolerant intolerance,
-    not no never t cannot without
-"""
-_RELATION = {stem(word): group.split()[0] for group in _RELATIONS.split(",") for word in group.split()}
-_CONDITIONS = {"allergy", "intolerant"}
-_FILLER = """
-    user always usually often sometimes really strongly strong strictly strict severe severely currently
-    especially particularly extremely absolutely generally mostly entirely completely exclusively highly
-    due anything something everything thing things every kind lot much many well even still one
-    contain contains containing involve involves involving include includes including etc please thanks thank
-    sure ok okay yes true false none noted saved remember im ive dont may st nd rd th
-"""
-_EMPTY_WORDS = STOP_WORDS | frozenset(_FILLER.split())
-_PERSONS = frozenset(
-    "i im ive me my mine we our you your yours he his she her they their user please".split()
-)
-_POINTERS = frozenset("the my your his her their our".split())
-_DATES = """monday tuesday wednesday thursday friday saturday sunday january february march april may june july
-    august september october november december"""
-_NOT_NAMES = frozenset(map(stem, _DATES.split()))
-# As names these count only with their capital.
-_ALSO_WORDS = frozenset(
-    "will may mark bill rose grace hope max pat rob sue art jack nice reading bath".split()
-)
-_ENDINGS = ("s", "es", "y", "er", "ers", "ist", "ists", "ian", "ians", "ism", "ish")
-_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>\"')]*[\w/]")
-_LONG_NUMBER = re.compile(r"\d(?:[ ().,-]{0,2}\d){5,}")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d.*")
+_KEY = re.compile(r"([a-z][\w.-]*): (?=\S)")
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>\"')]*\w")
+_LONG_NUMBER = re.compile(r"\d(?:[ ().,:T-]{0,2}\d){4,}")
+# Not "9:00-17:30" or "2019, 2020", whose parts are common numbers.
+_SEVERAL_NUMBERS = re.compile(r"\d\d?[:.]\d\d ?- ?\d\d?[:.]\d\d|.*, .*")
+# Japanese endings and particles.
+_GRAMMAR = re.compile("[\u3041-\u309f]{1,2}|.っ|[\u3041-\u309f]*(?:ます|です|ません)")
 
-# Occurrences in a million words. Below RARE a word gives a fact away by itself; in a short fact, below UNCOMMON.
+# Occurrences in a million words. A rare word gives any fact away; an uncommon one, a short fact.
+_VERY_RARE = 1
 _RARE = 12
-_UNCOMMON = 50
+_UNCOMMON = 45
 _FAMILIAR_NAME = 100
+_EVERYDAY = 400
 _FUNCTION_WORD = 900
+_SHORT_FACT = 3
 
 
 class Fact:
+    """Its topics say what it is about ("window", "seats"); its relations, how ("prefers", or its key)."""
+
     def __init__(self, text: str) -> None:
-        self._text = text
-        self._literals = [re.sub(r"^https?://", "", fold(found)) for found in _ADDRESS.findall(text)]
-        prose = _ADDRESS.sub(" ", text)
-        numbers = [found for found in _LONG_NUMBER.findall(prose) if not _DATE.fullmatch(found)]
-        # The last digits are enough, and stay the same with or without a country code.
-        self._numbers = [re.sub(r"\D", "", number)[-7:] for number in numbers]
+        keyed = _KEY.match(text)
+        self._value = text[keyed.end() :] if keyed else text
+        self._addresses = [re.sub("^https?://", "", fold(found)) for found in _ADDRESS.findall(self._value)]
+        prose = _ADDRESS.sub(" ", self._value)
+        numbers = [found for found in _LONG_NUMBER.findall(prose) if not _SEVERAL_NUMBERS.fullmatch(found)]
+        # A phone number ends the same with and without its country code.
+        self._numbers = [_digits(number)[-9 if number.count("-") != 2 else -14 :] for number in numbers]
         self._prose = _LONG_NUMBER.sub(lambda found: " " if found[0] in numbers else found[0], prose)
+        self._has_literals = bool(self._addresses or self._numbers)
+
         self._language = language_of(self._prose)
         self._words = self._language.words(self._prose)
-        self._relations = self._relations_in(self._words)
-        # Each word that says what the fact is about, by its root. "Works from home" has only relations.
+        key_words = self._language.words(keyed[1]) if keyed else []
+        self._key = {self._language.root(word) for word in key_words if self._is_topic(word)}
+        self._relations = self._relations_in([*self._words, *key_words])
         topics = [word for word in self._words if self._is_topic(word)]
-        if not (topics or self._literals or self._numbers):
-            topics = [word for word in self._words if word not in _EMPTY_WORDS]
+        if not (topics or self._has_literals):
+            # "Is learning to drive" has only relations, and "newsletter: yes" only its key.
+            topics = [word for word in (*self._words, *key_words) if word not in english.EMPTY]
         self._topics = {self._language.root(word): word for word in topics}
 
     @cached_property
     def clues(self) -> set[str]:
         """A folded text that holds none of these does not state the fact."""
         beginnings = (self._language.beginnings(word) for word in self._topics.values())
-        clues = {*self._literals, *(number[-2:] for number in self._numbers)}.union(*beginnings)
-        clues |= {condition[:6] for condition in self._relations & _CONDITIONS}
-        return clues or {max(self._words, key=len, default=fold(self._text).strip())}
+        clues = {*self._addresses, *(number[-2:] for number in self._numbers)}.union(*beginnings)
+        clues = clues or {max(self._words, key=len, default=fold(self._value))}
+        return clues | {condition[:6] for condition in self._relations & english.CONDITIONS}
 
     def is_stated_in(self, sentence: str) -> bool:
         words = self._language.words(sentence)
-        if self._holds_literal(sentence):
+        if self._literals_in(sentence) or self._alludes_to_condition(words):
             return True
         if not self._topics:
-            return not (self._literals or self._numbers) and self._is_whole_value(sentence, words)
-        shared = self._shared(sentence, words)
-        if shared & self._distinctive or self._has_name(words) or self._alludes_to_condition(words):
-            return True
+            return not self._has_literals and self._is_quoted_in(sentence, words)
+        shared = set(self._topics_in(sentence, words).values())
         if not shared:
             return False
-        others = {self._language.root(word) for word in words if self._is_topic(word)} - shared
+        if shared & self._distinctive or self._has_name(words) or self._is_quoted_in(sentence, words):
+            return True
+        others = {self._language.root(word) for word in words if self._is_topic(word)} - shared - self._key
         same_relation = bool(self._relations & self._relations_in(words))
         if len(self._topics) == 1:
-            return same_relation or len(others) <= 1 or self._is_personal(words)
+            return self._states_common_word(words, others, same_relation)
         # "I have a dog" states a part of "Has a dog called Rex", and nothing else.
-        if same_relation and not others and len(self._topics) <= 3:
+        if len(self._topics) <= _SHORT_FACT and ((same_relation and not others) or self._is_owned(words)):
             return True
-        return len(shared) >= 2 and (len(shared) >= 0.6 * len(self._topics) or len(shared) > 2 * len(others))
+        if len(shared) < 2:
+            return False
+        return len(shared) >= 0.6 * len(self._topics) or len(shared) > len(others) + (not same_relation)
 
     def fit(self, sentence: str) -> int:
         """The fact's words that the sentence has, less those that it lacks."""
         words = self._language.words(sentence)
-        found = len(self._shared(sentence, words)) + len(self._relations & self._relations_in(words))
-        found += self._holds_literal(sentence)
-        return 2 * found - len(self._topics) - len(self._relations) - bool(self._literals or self._numbers)
+        found = len(set(self._topics_in(sentence, words).values())) + len(self._literals_in(sentence))
+        found += len(self._relations & self._relations_in(words))
+        return 2 * found - sum(map(len, (self._topics, self._relations, self._addresses, self._numbers)))
 
     def evidence(self, sentence: str) -> set[str]:
-        """The sentence's own words that point to this fact."""
+        """What in the sentence points to this fact."""
         words = self._language.words(sentence)
-        found = {word for word in words if self._shared(sentence, [word], whole=False)}
-        found |= {literal for literal in self._literals if literal in fold(sentence)}
-        found |= {number for number in self._numbers if number in re.sub(r"\D", "", sentence)}
-        return found | (self._relations & self._relations_in(words) & _CONDITIONS)
+        conditions = self._relations & self._relations_in(words) & english.CONDITIONS
+        return {*self._topics_in(sentence, words), *self._literals_in(sentence), *conditions}
 
     def _is_topic(self, word: str) -> bool:
-        if word.isdigit():
+        if word.isdigit() or self._is_name_and_word(word):
             return True
         if self._language.code != "en":
-            return self._language.per_million(word) < _FUNCTION_WORD
-        if word in _ALSO_WORDS and word.title() in self._prose:
-            return True
-        return len(word) > 1 and word not in _EMPTY_WORDS and self._language.root(word) not in _RELATION
+            return self._language.per_million(word) < _FUNCTION_WORD and not _GRAMMAR.fullmatch(word)
+        is_relation = self._language.root(word) in english.RELATIONS
+        return len(word) > 1 and word not in english.EMPTY and not is_relation
+
+    def _is_name_and_word(self, word: str) -> bool:
+        opens = len(self._words) > 1 and self._words[0] == word
+        is_letter = len(word) == 1 and word not in "ai" and re.search(rf"\b{word.upper()}\b", self._prose)
+        return (
+            bool(is_letter or word in english.NAMES_AND_WORDS) and word.title() in self._prose and not opens
+        )
 
     def _relations_in(self, words: list[str]) -> set[str]:
-        return {_RELATION[root] for root in map(self._language.root, words) if root in _RELATION}
+        roots = set(map(self._language.root, words))
+        return {english.RELATIONS[root] for root in roots & english.RELATIONS.keys()} | (roots & self._key)
 
     @cached_property
     def _names(self) -> list[list[str]]:
-        """Runs of capitalised words. A capital that opens a longer sentence, or is in a title, says nothing."""
-        tokens = list(re.finditer(r"[^\W\d_]+|[^\s-]", self._prose))
-        spelt = [token[0] for token in tokens if token[0].isalpha()]
-        is_title = not any(word.islower() for word in spelt) and len(spelt) > len(self._topics)
-        if is_title or self._language.code == "de":
+        """Runs of capitalised words. The capital of a sentence's first word, or in a title, says nothing."""
+        tokens = re.findall(r"[^\W\d_]+|[^\s-]", self._prose)
+        has_lower_case = any(token.islower() for token in tokens)
+        if not has_lower_case and len(self._words) > len(self._topics):
             return []
         runs: list[list[str]] = [[]]
         for index, token in enumerate(tokens):
-            word = fold(token[0])
-            opens = index == 0 and any(each.islower() for each in spelt) and not token[0].isupper()
-            if token[0][0].isupper() and not opens and self._is_topic(word) and stem(word) not in _NOT_NAMES:
+            word = fold(token)
+            opens = index == 0 and has_lower_case and not token.isupper()
+            if token[0].isupper() and not opens and self._is_topic(word) and word not in english.CALENDAR:
                 runs[-1].append(word)
             elif runs[-1]:
                 runs.append([])
@@ -140,77 +131,106 @@ class Fact:
 
     @cached_property
     def _distinctive(self) -> set[str]:
-        """The roots that give the fact away wherever they stand."""
+        """The roots of the topics that give the fact away wherever they stand."""
         counts = {root: self._language.per_million(word) for root, word in self._topics.items()}
-        limit = _UNCOMMON if len(counts) <= 3 else _RARE
+        # In a long fact several words are uncommon by chance, so only the rarest count.
+        limits = [_UNCOMMON, _RARE, _RARE, *[_VERY_RARE] * len(counts)]
+        if len(counts) > _SHORT_FACT:
+            limits[0] = 2 * _RARE
+        elif self._language.code == "en":
+            limits[1] = _UNCOMMON
         rarest = sorted(counts, key=counts.__getitem__)
-        # In a long fact, several words are uncommon by chance.
-        found = {root for rank, root in enumerate(rarest) if counts[root] < (limit if rank < 3 else 2)}
+        found = {root for root, limit in zip(rarest, limits, strict=False) if counts[root] < limit}
+        # In "Collects stamps", the verb is the lesser word.
+        verb = self._language.root(self._words[0]) if self._words and self._words[0].endswith("s") else ""
+        if len(found) > 1 and counts.get(verb, 0) > _RARE:
+            found.discard(verb)
+        found |= {root for root, word in self._topics.items() if word in english.TELLING}
         for name in self._names:
             roots = {self._language.root(word) for word in name} & counts.keys()
-            found |= {root for root in roots if len(name) == 1 or counts[root] < _FAMILIAR_NAME}
+            # German gives every noun a capital.
+            is_sure = len(name) == 1 and (self._language.code != "de" or len(counts) <= 2)
+            found |= {root for root in roots if is_sure or counts[root] < _FAMILIAR_NAME}
         return found
 
-    def _shared(self, sentence: str, words: list[str], whole: bool = True) -> set[str]:
-        """The roots of the fact's topics that the sentence has."""
-        roots = set(map(self._language.root, words))
-        shared = set()
+    def _topics_in(self, sentence: str, words: list[str]) -> dict[str, str]:
+        """Each of the sentence's words that is a form of a topic, with that topic's root."""
+        found = {word: root for word in words if (root := self._language.root(word)) in self._topics}
         for root, topic in self._topics.items():
-            if topic in _ALSO_WORDS and topic.title() in self._prose:
-                found = topic in words and (topic.title() in sentence or topic.upper() in sentence)
+            if self._is_name_and_word(topic):
+                if topic.title() not in sentence and topic.upper() not in sentence:
+                    found = {word: each for word, each in found.items() if each != root}
             elif is_unspaced(topic):
-                found = topic in (fold(sentence) if whole else words[0]) or (not whole and words[0] in topic)
-            else:
-                found = root in roots or (
-                    root in self._distinctive and any(self._is_built_on(word, root) for word in words)
-                )
-            if found:
-                shared.add(root)
-        return shared
+                found |= {topic: root} if topic in fold(sentence) else {}
+            elif root in self._distinctive:
+                found |= {word: root for word in words if self._is_built_on(word, root)}
+        return found
 
     def _is_built_on(self, word: str, root: str) -> bool:
-        """True of "kayaker" and "seakayak", but not of "plumber", a word in its own right."""
+        """True of "kayaker" and "seakayak", but not of "planet", a word in its own right, for "plane"."""
         topic = self._topics[root]
-        base = root if topic.startswith(root) else topic
+        base = min(
+            topic, topic.removesuffix("s"), key=lambda form: (self._language.root(form) != root, len(form))
+        )
         if len(base) < 4 or base not in word or base.isdigit():
             return False
-        if word.removeprefix(base) in _ENDINGS or word.removeprefix(topic) in _ENDINGS:
-            return True
-        return topic in word and (len(topic) > 5 or not self._language.is_listed(word))
+        return word.removeprefix(base) in english.ENDINGS or not self._language.is_listed(word)
 
-    def _holds_literal(self, sentence: str) -> bool:
-        if self._literals and any(literal in fold(sentence) for literal in self._literals):
-            return True
-        runs = (re.sub(r"\D", "", run) for run in _LONG_NUMBER.findall(sentence) if self._numbers)
-        return any(number in run for run in runs for number in self._numbers)
+    def _literals_in(self, sentence: str) -> set[str]:
+        if not self._has_literals:
+            return set()
+        runs = [_digits(run) for run in _LONG_NUMBER.findall(sentence)]
+        numbers = {number for number in self._numbers if any(number in run for run in runs)}
+        return numbers | {address for address in self._addresses if address in fold(sentence)}
 
     def _has_name(self, words: list[str]) -> bool:
-        spaced = f" {' '.join(words)} "
-        return any(f" {' '.join(name)} " in spaced for name in self._names if len(name) > 1)
+        return any(_spaced(name) in _spaced(words) for name in self._names if len(name) > 1)
 
     def _alludes_to_condition(self, words: list[str]) -> bool:
         """As in "given your allergy", where no other allergen is named."""
-        return any(
-            first in _POINTERS - {"the"}
-            and self._relations_in([second]) & self._relations & _CONDITIONS
-            and third != "to"
-            for first, second, third in zip(words, words[1:], [*words[2:], ""], strict=False)
+        conditions = self._relations & english.CONDITIONS
+        return bool(conditions) and any(
+            before in english.OWNERS and after != "to" and self._relations_in([word]) & conditions
+            for before, word, after in _in_context(words)
         )
 
-    def _is_personal(self, words: list[str]) -> bool:
-        """Whether a common word is used of a person's own affairs: "my dog", "the dog", "dog-friendly"."""
-        if self._language.code != "en" or _PERSONS.intersection(words):
+    def _states_common_word(self, words: list[str], others: set[str], same_relation: bool) -> bool:
+        """A fact that rests on one common word is stated where that word is about a person's own affairs."""
+        [(root, topic)] = self._topics.items()
+        if self._language.per_million(topic) > _EVERYDAY:
+            return same_relation or not others
+        if same_relation or len(others) <= 1 or self._language.code != "en":
             return True
-        return any(
-            self._language.root(word) in self._topics
-            and (before in _POINTERS or after in ("free", "friendly"))
-            for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False)
+        return not english.PERSONS.isdisjoint(words) or any(
+            self._language.root(word) == root and (before == "the" or after in ("free", "friendly"))
+            for before, word, after in _in_context(words)
         )
 
-    def _is_whole_value(self, sentence: str, words: list[str]) -> bool:
-        """A fact such as "yes" or "en" is stated only by itself, or after a label."""
+    def _is_owned(self, words: list[str]) -> bool:
+        """As "your cat" speaks of "Has a cat called Miso"."""
+        return "have" in self._relations and any(
+            before in english.OWNERS
+            and (root := self._language.root(word)) in self._topics
+            and root.isalpha()
+            for before, word, _ in _in_context(words)
+        )
+
+    def _is_quoted_in(self, sentence: str, words: list[str]) -> bool:
+        """Whether it is there word for word. One word, such as "yes", counts only after a label."""
         if not self._words:
-            return fold(self._text).strip() in fold(sentence)
+            return fold(self._value) in fold(sentence)
         if len(self._words) > 1:
-            return f" {' '.join(self._words)} " in f" {' '.join(words)} "
-        return ":" in sentence and self._language.words(sentence.rpartition(":")[2]) == self._words
+            return _spaced(self._words) in _spaced(words)
+        return self._language.words(sentence.rpartition(":")[2]) == self._words and ":" in sentence
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"\D", "", number)
+
+
+def _spaced(words: list[str]) -> str:
+    return f" {' '.join(words)} "
+
+
+def _in_context(words: list[str]) -> "zip[tuple[str, str, str]]":
+    return zip(["", *words], words, [*words[1:], ""], strict=False)

@@ -24,16 +24,19 @@ class Secret(NamedTuple):
 
 class _Rule(NamedTuple):
     kind: str
-    # Cheap, and run on lower-cased text: most texts never meet the pattern.
-    hint: str
+    # The pattern is tried only on text that holds one of these in lower case, and has enough `digits`.
+    hints: str
     # The group `secret`, or else the whole match, is what must not be kept.
     pattern: str
     confirm: Callable[[re.Match[str]], bool] = bool
+    digits: int = 0
 
 
+# Hints that are not text: any text at all, and one with 32 characters between spaces.
+_ANY, _LONG_WORD = "", "\0"
 _PASSWORD_HINT = (
-    r"pass|pw|contrase|senha|wachtwoord|kennwort|senord|has[łl]o|пароль|密码|密碼|パスワード|비밀번호"
-    r"|phrase|secur|secret|maiden"
+    "pass|pw|contrase|senha|wachtwoord|kennwort|senord|hasło|haslo|пароль|密码|密碼|パスワード|비밀번호"
+    "|phrase|secur|secret|maiden"
 )
 _PASSWORD_LABEL = (
     r"(?:(?<![a-z])(?:pass[ -]?(?:word|code|phrase)|passwd|pwd?|pass(?= ?[:=] ?\S*\d)|mot de passe"
@@ -51,7 +54,7 @@ _IS = (
 # What people say about a password without giving it away.
 _REMARK = re.compile(
     r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the|my|his|her|their|"
-    r"your|what|something|long|short|weak|strong|wrong|old|new|safe|secure|secret|private|hard|easy|"
+    r"your|what|something|be|match|expire|get|long|short|weak|strong|wrong|old|new|safe|secure|secret|private|hard|easy|"
     r"kept|written|known|unknown|forgotten|lost|stolen|reset|set|sent|invalid|incorrect|unique|different|"
     r"missing|optional|necessary|none|null|true|false|yes|\w+(?:ed|ing|ly))[.,;!?]?(?:\s|$)"
     r"|\d{1,3}\s(?:characters|chars|digits|days|months)|[*•.…]+(?:\s|$)|\[(?:redacted|forgotten)\]",
@@ -60,7 +63,7 @@ _REMARK = re.compile(
 _OTHER_NUMBER = re.compile(
     r"\b(?:order|tracking|parcel|shipment|invoice|ticket|booking|imei|isbn|serial|barcode|ean|phone|tel|"
     r"mobile|fax|part|sku|loyalty|flyer|membership|library|customer|reference|case|postal|address)\b"
-    r"[^\d.,;]{0,30}$",
+    r"(?:(?!\b(?:card|visa|amex|pay|paid)\b)[^\d.,;]){0,30}$|\b(?:library|loyalty|membership) card[^\d.,;]{0,15}$",
     re.IGNORECASE,
 )
 # A few words, but no other number and no new sentence, between a label and its number.
@@ -77,7 +80,9 @@ def _looks_made_up(word: str) -> bool:
 
 def _is_a_value(found: re.Match[str]) -> bool:
     rest = found.string[found.start("secret") : found.start("secret") + 60]
-    return not _REMARK.match(rest) or any(_looks_made_up(word) for word in rest.split()[:3])
+    # After a colon, one word is a value whatever it is.
+    assigned = re.search(r"[:=]\s?$", found[0][: -len(found["secret"])]) and re.fullmatch(r"\w{6,}", rest)
+    return bool(assigned) or not _REMARK.match(rest) or any(_looks_made_up(word) for word in rest.split()[:3])
 
 
 def _is_made_up(found: re.Match[str]) -> bool:
@@ -123,7 +128,7 @@ _RULES = (
     _Rule(KEY, "private key", r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"),
     _Rule(
         KEY,
-        r"[_-]|a[ks]ia|aiza|eyj|sg\.|ya29",
+        "_|sk-|xai-|pplx-|tvly-|pypi-|glpat-|xox|xapp-|akia|asia|aiza|eyj|sg.|ya29",
         r"(?<![\w-])(?:(?:sk|gsk|xai|pplx|tvly|hf|npm|pypi|glpat|gh[pousr]|github_pat|xox[a-z]|xapp|whsec|"
         r"shpat|lsv2|dop_v1|[rs]k_(?:live|test))[_-](?=[\w-]{0,60}[\dA-Z])[\w-]{12,}|A[KS]IA[A-Z\d]{16}|"
         r"AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|SG\.[\w-]{16,}\.[\w-]{16,}|ya29\.[\w-]{20,})",
@@ -142,7 +147,9 @@ _RULES = (
         r"(?i)(?:api|access|secret)[ _-]?key[\"']?\s?(?:[:=]|is\s)\s?[\"']?(?P<secret>[\w+/=-]{12,})",
         _is_a_value,
     ),
-    _Rule(KEY, r"\d", r"(?<![\w+/=.?&#%-])[A-Za-z\d][\w+/-]{31,}=*(?![\w+/-]|\.\w)", _is_random),
+    _Rule(
+        KEY, _LONG_WORD, r"(?<![\w+/=.?&#%-])[A-Za-z\d][\w+/-]{31,}=*(?![\w+/-]|\.\w)", _is_random, digits=1
+    ),
     _Rule(PASSWORD, "://", r"://[^\s:/@]{0,100}:(?P<secret>[^\s/]{1,200})@"),
     _Rule(PASSWORD, _PASSWORD_HINT, rf"(?i){_PASSWORD_LABEL}{_OF_WHAT}{_IS}(?P<secret>\S+)", _is_a_value),
     _Rule(
@@ -153,6 +160,12 @@ _RULES = (
     ),
     _Rule(
         PASSWORD,
+        "password",
+        r"(?i)\b(?:changed|set|reset|updated)\s(?:\w{1,20}\s){1,3}password\sto\s(?P<secret>\S+)",
+        _is_a_value,
+    ),
+    _Rule(
+        PASSWORD,
         "pass",
         r"(?i)(?<!\S)(?P<secret>\S{1,100})\s(?:is|as|for)\s(?:my|the|his|her|their|our|a|your)\s"
         r"(?:\S{1,20}\s){0,2}pass(?:word|code|phrase)(?!\s(?:manager|reset|policy))",
@@ -160,53 +173,62 @@ _RULES = (
     ),
     _Rule(
         PASSWORD,
-        "log|sign|credential",
-        r"(?i)\b(?:(?:log(?:s|ged)?|signs?)[ -]?(?:in|on)|credentials)\b[^\n/]{0,50}?\s?(?:\s/|/\s|\swith|\sand)\s?"
+        "login|log in|log-in|logon|logs |logged|log on|sign in|signs in|sign-in|signin|credential",
+        r"(?i)\b(?:(?:log(?:s|ged)?|signs?)[ -]?(?:in|on)|credentials)\b[^\n/]{0,50}?\s?(?:\s/|/\s|\sand)\s?"
         r"(?P<secret>(?=\S{0,40}\d)(?!\S{0,60}@\S{1,60}\.)\S{7,100})",
         _is_made_up,
     ),
     _Rule(
         PASSWORD,
-        "pin|puk|cv[vc]|otp|code|combination",
-        r"(?i)(?<![a-z])(?:(?-i:PIN)|pin(?=\s?(?:[:=\d]|(?:is|was|to|for|of|on|code|number)\b))|puk|otp|passcode"
+        "pin|puk|otp|code|combination",
+        r"(?i)(?<![a-z])(?:(?-i:PIN)|(?<!to )pin(?=\s?(?:[:=\d]|(?:is|was|to|for|of|on|code|number)\b))|puk|otp|passcode"
         r"|(?:door|gate|alarm|entry|access|unlock|safe|lock|keypad|garage|security|verification|backup|recovery"
         r"|2fa|mfa|one-time|voicemail|lockbox) (?:code|combination)"
         r"|(?:code|combination) (?:to|for|of) (?:\w{1,15} ){1,2}(?:door|gate|alarm|safe|lock|garage))(?![a-z])"
         rf"{_GAP}(?P<secret>\d(?:[ -]?\d){{3,11}})(?!\d)",
         lambda found: not re.search(r"\b(?:in|since|until|by)\s(?:19|20)\d\d|\d{4}-\d\d-\d\d", found[0]),
+        digits=4,
     ),
-    _Rule(PASSWORD, "pin", r"(?i)\b(?P<secret>\d{4,8})\s(?:is|as)\s(?:\w{1,15}\s){1,3}pin\b"),
-    _Rule(CARD, "cv[vc]|security", rf"(?i)\b(?:cv[vc]2?|security code)\b{_GAP}(?P<secret>\d{{3,4}})(?!\d)"),
-    _Rule(CARD, r"\d{4}", r"(?<![\w+])(?<!\d\.)\d{4}(?:[ .-]{0,2}\d){10,20}(?!\d)", _is_card),
+    _Rule(PASSWORD, "pin", r"(?i)\b(?P<secret>\d{4,8})\s(?:is|as)\s(?:\w{1,15}\s){1,3}pin\b", digits=4),
+    _Rule(CARD, "cvv|cvc|security", rf"(?i)\b(?:cv[vc]2?|security code)\b{_GAP}(?P<secret>\d{{3,4}})(?!\d)"),
+    _Rule(CARD, _ANY, r"(?<![\w+])(?<!\d[.-])\d{4}(?:[ .-]{0,2}\d){10,20}(?!\d)", _is_card, digits=14),
     _Rule(
         CARD,
         "card|visa|amex",
         rf"(?i)\b(?:card|visa|amex|mastercard)\b{_GAP}(?P<secret>\d(?:[ -]?\d){{12,18}})",
         _is_no_other_number,
+        digits=13,
     ),
-    _Rule(BANK, r"[a-z]{2}\d\d", r"(?ai)\b[a-z]{2}\d\d(?:[ -]?[a-z\d]{1,4}){3,8}?(?![ -]?\d)\b", _is_iban),
+    _Rule(BANK, _ANY, r"(?ai)\b[a-z]{2}\d\d(?:[ -]?[a-z\d]{1,4}){3,8}?(?![ -]?\d)\b", _is_iban, digits=10),
     _Rule(
         BANK,
-        "bank|acc|a/c|iban|routing|sort|bsb|konto",
+        "bank|account|acct|a/c|iban|routing|sort|bsb|konto",
         r"(?i)\b(?:bank(?: (?:account|details))?|(?:checking|savings|current|deposit) account|acct|a/c|iban"
-        r"|account (?:number|no|#)|routing|sort[ -]code|bsb|kontonummer)(?![a-z])"
+        r"|account (?:number|no|#|(?=is [\d -]{6,20} (?:at|with) [\w ]{0,20}bank)is)|routing|sort[ -]code|bsb|kontonummer)(?![a-z])"
         rf"{_GAP}(?P<secret>(?!\d{{4}}-\d\d-\d\d\b)\d(?:[ -]?\d){{5,30}})",
         _is_no_other_number,
+        digits=6,
     ),
     _Rule(
-        NATIONAL_ID, r"\d{4}", r"(?<![\w+-])(?<!\d )\d{3}([ -])\d\d\1\d{4}(?![\w-]| \d)", _is_no_other_number
+        NATIONAL_ID,
+        _ANY,
+        r"(?<![\w+-])(?<!\d )\d{3}([ -])\d\d\1\d{4}(?![\w-]| \d)",
+        _is_no_other_number,
+        digits=9,
     ),
     # British, Brazilian and Chinese numbers have shapes of their own.
     _Rule(
         NATIONAL_ID,
-        r"\d\d",
+        _ANY,
         r"\b[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\b\d{3}\.\d{3}\.\d{3}-\d\d\b"
         r"|(?<!\d)[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dX](?!\d)",
         _is_no_other_number,
+        digits=6,
     ),
     _Rule(
         NATIONAL_ID,
-        r"\d\d",
+        "ssn|social|national|ni n|nino|passport|licen|tax|card|nhs|sin |sin:|tin |tin:|pan |pan:|nie |nie:|nif|aadha"
+        "|dni|cpf|bsn|pesel|curp|nric|personnummer|fiscale|steuer|身份证",
         r"(?i)(?:(?<![a-z])(?:ssn|social (?:security|insurance)|national (?:id|identity|insurance)|ni (?:number|no)"
         r"|nino|passport|driv(?:er'?s?|ing) licen[cs]e|tax(?:payer)? (?:id|file|number)|id(?:entity)? card|nhs"
         r"|social is|(?-i:SIN|TIN|PAN|NIE|NIF)|itin|aadhaa?r|dni|cpf|bsn|pesel|curp|nric|personnummer"
@@ -215,18 +237,18 @@ _RULES = (
         lambda found: (
             not re.fullmatch(r"\d{4}s?|\d{4}-\d{2,4}", found["secret"]) and _is_no_other_number(found)
         ),
+        digits=4,
     ),
 )
+_HINTS = [frozenset(rule.hints.split("|")) for rule in _RULES]
+_ALL_HINTS = tuple(frozenset().union(*_HINTS))
 # One character for another, so that positions hold.
 _LOOKALIKES = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2015\u2019\u3000\uff01-\uff5e]")
 
 
 @cache
-def _rules_by_hint() -> dict[re.Pattern[str], list[tuple[_Rule, re.Pattern[str]]]]:
-    grouped: dict[re.Pattern[str], list[tuple[_Rule, re.Pattern[str]]]] = {}
-    for rule in _RULES:
-        grouped.setdefault(re.compile(rule.hint), []).append((rule, re.compile(rule.pattern)))
-    return grouped
+def _compiled() -> list[tuple[_Rule, re.Pattern[str]]]:
+    return [(rule, re.compile(rule.pattern)) for rule in _RULES]
 
 
 def _plain(found: re.Match[str]) -> str:
@@ -238,12 +260,14 @@ def _plain(found: re.Match[str]) -> str:
 def find_secrets(text: str) -> Iterator[Secret]:
     if not text.isascii():
         text = _LOOKALIKES.sub(_plain, text)
-    lowered = text.lower()
-    for hint, rules in _rules_by_hint().items():
-        if hint.search(lowered):
-            for rule, pattern in rules:
-                for found in filter(rule.confirm, pattern.finditer(text)):
-                    yield Secret(rule.kind, *found.span("secret" if "secret" in pattern.groupindex else 0))
+    hinted = set(filter(text.lower().__contains__, _ALL_HINTS))
+    if len(max(text.split(), key=len, default="")) >= 32:
+        hinted.add(_LONG_WORD)
+    digits = sum(map(text.count, "0123456789"))
+    for hints, (rule, pattern) in zip(_HINTS, _compiled(), strict=True):
+        if digits >= rule.digits and not hinted.isdisjoint(hints):
+            for found in filter(rule.confirm, pattern.finditer(text)):
+                yield Secret(rule.kind, *found.span("secret" if "secret" in pattern.groupindex else 0))
 
 
 def redact(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from keepwell.privacy.facts import Fact
-from keepwell.search.text import fold, sentence_spans, sentences
+from keepwell.search.text import fold, sentence_spans, sentences, terms
 
 FORGOTTEN = "[forgotten]"
 
@@ -23,6 +24,8 @@ _REFERS_BACK = re.compile(
 # A line break in the middle of a sentence, as in an email or a pasted document.
 _SOFT_BREAK = re.compile(r"(?<=[^\n]{50}[a-z,])\n(?=[a-z]+[ .,])")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[nt]")
+_MEMORIES_A_TERM = 200
+_MEMORIES_TRIED = 12
 
 Span = tuple[int, int]
 
@@ -31,10 +34,10 @@ class FactMatcher:
     """`facts` are the versions of what is to be forgotten; `keep` are the user's other memories."""
 
     def __init__(self, facts: list[str], keep: list[str]) -> None:
-        parts = dict.fromkeys(part for fact in facts for part in sentences(_readable(fact)))
-        self._facts = [Fact(part) for part in parts]
+        self._facts = [fact for memory in dict.fromkeys(facts) for fact in _facts_in(memory)]
         self._clues = {clue for fact in self._facts for clue in fact.clues}
         self._keep = keep
+        self._kept_facts: dict[str, list[Fact]] = {}
 
     def sentences(self, text: str) -> list[str]:
         """What `scrub` would take out."""
@@ -71,10 +74,7 @@ class FactMatcher:
 
     def _scrub_value(self, value: Any, removed: list[str], label: str = "") -> Any:
         if isinstance(value, dict):
-            return {
-                self._scrub_key(key, removed): self._scrub_value(each, removed, key)
-                for key, each in value.items()
-            }
+            return dict(self._scrub_field(name, each, removed) for name, each in value.items())
         if isinstance(value, list):
             return [self._scrub_value(each, removed, label) for each in value]
         text = value if isinstance(value, str) else json.dumps(value)
@@ -85,8 +85,10 @@ class FactMatcher:
             return FORGOTTEN
         return value
 
-    def _scrub_key(self, key: str, removed: list[str]) -> str:
-        return self._scrub(key, removed)
+    def _scrub_field(self, name: str, value: Any, removed: list[str]) -> tuple[str, Any]:
+        if self._scrub(name, removed) != name:
+            return FORGOTTEN, FORGOTTEN
+        return name, self._scrub_value(value, removed, name)
 
     def _scrub_prose(self, text: str, removed: list[str]) -> str:
         pieces, done = [], 0
@@ -140,24 +142,44 @@ class FactMatcher:
 
     def _is_about_another(self, text: str, fact: Fact) -> bool:
         """Whether a memory that stays accounts for all that points to the fact, and fits the text better."""
-        if not self._related:
-            return False
         evidence, fit = fact.evidence(text), fact.fit(text)
-        return any(other.fit(text) > fit and evidence <= other.evidence(text) for other in self._related)
+        return any(
+            evidence <= other.evidence(text) and other.fit(text) > fit for other in self._nearest(text)
+        )
 
     def _stands_alone(self, clause: str) -> bool:
         text = _readable(clause)
-        if any(other.fit(text) > 0 and other.is_stated_in(text) for other in self._kept_near(text)):
+        if any(other.fit(text) >= 0 and other.is_stated_in(text) for other in self._nearest(text)):
             return True
         unrelated = not any(fact.evidence(text) for fact in self._facts)
         return unrelated and bool(_OWN_SUBJECT.match(text)) and not _REFERS_BACK.search(text)
 
-    @cached_property
-    def _related(self) -> list[Fact]:
-        return [Fact(part) for text in self._keep if self._has_clue(text) for part in sentences(text)]
+    def _nearest(self, text: str) -> Iterator[Fact]:
+        """The memories that stay and share most with the text. A user can have too many to try them all."""
+        scores: defaultdict[str, float] = defaultdict(float)
+        for term in dict.fromkeys(terms(text)):
+            holders = self._keep_by_term.get(term, [])
+            for memory in holders[:_MEMORIES_A_TERM]:
+                scores[memory] += 1 / len(holders)
+        for memory in sorted(scores, key=lambda each: (-scores[each], len(each)))[:_MEMORIES_TRIED]:
+            if memory not in self._kept_facts:
+                self._kept_facts[memory] = _facts_in(memory)
+            yield from self._kept_facts[memory]
 
-    def _kept_near(self, text: str) -> list[Fact]:
-        return [Fact(each) for each in self._keep[:200]]
+    @cached_property
+    def _keep_by_term(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for memory in self._keep:
+            for term in set(terms(memory)):
+                index[term].append(memory)
+        return index
+
+
+def _facts_in(memory: str) -> list[Fact]:
+    """One for each sentence. A stray "Yes." or "1." among them is no fact."""
+    parts = sentences(_readable(memory))
+    wordy = [part for part in parts if any(len(term) > 3 or not term.isascii() for term in terms(part))]
+    return [Fact(part) for part in (parts if wordy == parts or not wordy else [*wordy, " ".join(parts)])]
 
 
 def _readable(text: str) -> str:

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 from Stemmer import Stemmer
 
+from keepwell.privacy.word_classes import FORMS
 from keepwell.search.text import fold, is_unspaced, stem, words
 
 _STEMMERS = {
@@ -22,19 +23,6 @@ _STEMMERS = {
     **{"ru": "russian", "sh": "serbian", "sv": "swedish", "ta": "tamil", "tr": "turkish", "uk": "russian"},
     **{"cs": "czech", "pl": "polish"},
 }
-# Forms that no stemmer joins, and spellings that differ by country.
-_SAME_WORD = """
-    child children kid kids, wife wives, knife knives, man men, woman women, mouse mice, goose geese, foot feet,
-    tooth teeth, person people, mother mum mom, father dad, run ran, swim swam swum, ride rode ridden,
-    drive drove driven, fly flew flown, sing sang sung, teach taught, write wrote written, buy bought,
-    sell sold, build built, grow grew grown, speak spoke spoken, eat ate eaten, drink drank, take took taken,
-    wake woke, sleep slept, lose lost, break broke broken, win won, meet met, leave left, die died dying,
-    marry married marriage, allergy allergic allergies, pregnant pregnancy, diabetes diabetic, colour color,
-    grey gray, theatre theater, centre center, bike bicycle, cycle cyclist, 2 two, 3 three, 4 four, 5 five,
-    6 six, 7 seven, 8 eight, 9 nine, 10 ten, 11 eleven, 12 twelve
-"""
-_GROUPS = [group.split() for group in _SAME_WORD.split(",")]
-_FORMS = {stem(form): group for group in _GROUPS for form in group}
 _ONLY_ENGLISH = re.compile(
     r"\b(?:the|my|with|and|of|has|have|user|likes|loves|owns|prefers|lives|works|uses|plays)\b|^(?:i|is) "
 )
@@ -62,7 +50,7 @@ class Language:
         """Folded words, with numbers apart from their units and unspaced scripts cut by the word list."""
         found = []
         for word in words(text):
-            if not word.isascii() and is_unspaced(word):
+            if self.code in ("zh", "ja", "ko") and is_unspaced(word):
                 found += self._cut(word)
             else:
                 found += [word] if word.isalpha() else _LETTERS_OR_DIGITS.findall(word)
@@ -89,7 +77,7 @@ class Language:
 
     def beginnings(self, word: str) -> set[str]:
         """Every form of the word holds one of these."""
-        forms = _FORMS.get(stem(word), [word]) if self.code == "en" else [word]
+        forms = FORMS.get(stem(word), [word]) if self.code == "en" else [word]
         roots = (stem(form) if self.code == "en" else self.root(form) for form in {word, *forms})
         return {root[:-1] if len(root) > 2 and root[-1] in "eil" else root for root in roots}
 
@@ -109,14 +97,14 @@ class Language:
 def _root(code: str, word: str) -> str:
     if code == "en":
         root = stem(word)
-        return stem(_FORMS[root][0]) if root in _FORMS else root
+        return stem(FORMS[root][0]) if root in FORMS else root
     if code not in _STEMMERS or len(word) < 4:
         return word
     root = str(Stemmer(_STEMMERS[code], 0).stemWord(word))
     return root if len(root) >= 3 and word.startswith(root) else word
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _language(code: str) -> Language:
     return Language(code)
 
