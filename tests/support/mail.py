@@ -2,18 +2,13 @@
 
 import email
 import email.policy
-import socket
 import ssl
 
 import trustme
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+from tests.support.postgres import free_port
 
 
 class MailServer:
@@ -22,8 +17,8 @@ class MailServer:
     def __init__(self, folder, security="none", login=None, certified="127.0.0.1"):
         self.envelopes = []
         self.replies = {}
-        # Called with the connection once a message is stored, before the client is told.
-        self.on_stored = lambda connection: None
+        # By command: called with the connection once the command is carried out, before the client is told.
+        self.on = {}
         self.settings = {
             "host": "127.0.0.1",
             "port": free_port(),
@@ -65,24 +60,25 @@ class MailServer:
             email.message_from_bytes(sent.content, policy=email.policy.default) for sent in self.envelopes
         ]
 
+    def _answer(self, command, server, usual="250 OK"):
+        if command in self.on:
+            self.on[command](server.transport)
+        return self.replies.get(command, usual)
+
     async def handle_MAIL(self, server, session, envelope, address, options):
         if self._login and not session.authenticated:
             return "530 Log in first"
         envelope.mail_from = address
-        return self.replies.get("MAIL", "250 OK")
+        return self._answer("MAIL", server)
 
     async def handle_RCPT(self, server, session, envelope, address, options):
         envelope.rcpt_tos.append(address)
-        return self.replies.get("RCPT", "250 OK")
+        return self._answer("RCPT", server)
 
     async def handle_DATA(self, server, session, envelope):
-        if "DATA" in self.replies:
-            return self.replies["DATA"]
-        self.envelopes.append(envelope)
-        self.on_stored(server.transport)
-        return "250 OK"
+        if "DATA" not in self.replies:
+            self.envelopes.append(envelope)
+        return self._answer("DATA", server)
 
     async def handle_QUIT(self, server, session, envelope):
-        if "QUIT" in self.replies:
-            server.transport.abort()
-        return "221 Bye"
+        return self._answer("QUIT", server, "221 Bye")

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from datetime import timedelta, timezone
 
 import pytest
 
 from keepwell import limits
 from keepwell.errors import InvalidInput, ToolError
+from keepwell.testing import ScriptedModel, call
 from keepwell.tools import code
 from keepwell.tools.arguments import validate_args
 from keepwell.tools.code import run_code_tool
@@ -125,6 +127,7 @@ def test_an_overlong_program_is_refused():
 def test_no_process_is_left_and_exit_does_not_wait_for_a_running_program():
     program = """
 import os, threading, time
+from keepwell.testing import ScriptedModel, call
 from keepwell.tools import code
 
 def has_child():
@@ -142,3 +145,11 @@ while not has_child():
     # The worker shares the error pipe, so this returns only once the worker has gone too.
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (0, "2 False\n")
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", timezone(timedelta(hours=5, minutes=30))], ids=str)
+def test_its_clock_is_in_the_users_time_zone(open_assistant, zone):
+    source = "from datetime import datetime\ndatetime.now().astimezone().isoformat()"
+    model = ScriptedModel([call("run_code", code=source), "Noted."])
+    reply = open_assistant(model=model).user("sam", timezone=zone).send("What time is it?")
+    assert reply.tool_calls[0].result.endswith("+05:30")

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from keepwell.context import current_action
 from keepwell.errors import ConfigError, InvalidInput, OutcomeUnknown, ToolError
 from keepwell.settings import SmtpSettings
+from keepwell.testing import ScriptedModel, call
 from keepwell.tools.arguments import validate_args
 from keepwell.tools.mail import send_message_tool
-from tests.support.mail import MailServer, free_port
+from tests.support.mail import MailServer
+from tests.support.postgres import free_port
 
 NOTE = {"to": "ana@example.com", "body": "Meet at 3"}
 OFFLINE = {"host": "127.0.0.1", "sender": "desk@example.com"}
@@ -107,7 +109,7 @@ def test_a_refusal_is_a_failure(start, command, reply, advice):
 
 def test_a_connection_lost_after_the_data_is_unknown(start):
     server = start(security="starttls")
-    server.on_stored = lambda connection: connection.abort()
+    server.on["DATA"] = lambda connection: connection.abort()
     with pytest.raises(OutcomeUnknown, match=r"<action-1@example\.com>"):
         send(server.settings)
     assert len(server.messages) == 1
@@ -122,7 +124,7 @@ def test_a_garbled_answer_to_the_data_is_unknown(start):
 
 def test_a_connection_lost_after_acceptance_is_still_sent(start):
     server = start()
-    server.replies["QUIT"] = "hang up"
+    server.on["QUIT"] = lambda connection: connection.abort()
     assert send(server.settings).startswith("Sent to ana@example.com")
 
 
@@ -173,3 +175,23 @@ def test_without_settings_the_error_names_the_fix():
 def test_wrong_settings_are_named_at_start_up(change, named):
     with pytest.raises(ConfigError, match=named):
         send_message_tool(SmtpSettings(**OFFLINE | change))
+
+
+def test_in_a_turn_a_bad_call_asks_nobody_and_each_ending_reaches_the_ledger(start, open_assistant):
+    server = start()
+    bad = call("send_message", **NOTE, subject="Hi\nBcc: eve@example.org")
+    model = ScriptedModel([bad, *(call("send_message", **NOTE, subject=n) for n in "123"), "Noted."])
+    sam = open_assistant(model=model, smtp=server.settings, dry_run=False).user("sam")
+    reply = sam.send("Tell Ana")
+    assert "subject: it must be one line" in reply.tool_calls[0].result
+
+    reply = sam.approve(reply.pending[0].id)
+    server.replies["RCPT"] = "550 No such person"
+    reply = sam.approve(reply.pending[0].id)
+    server.replies, server.on["DATA"] = {}, lambda connection: connection.abort()
+    sam.approve(reply.pending[0].id)
+
+    done, _, unknown = actions = sam.actions.list()
+    assert [action.status for action in actions] == ["done", "failed", "unknown"]
+    sent = [message["Message-ID"] for message in server.messages]
+    assert sent == [f"<{action.id}@example.com>" for action in (done, unknown)]

@@ -14,9 +14,10 @@ import pytest
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput, OutcomeUnknown, ToolError
 from keepwell.settings import McpServerSettings
+from keepwell.testing import ScriptedModel, call
 from keepwell.tools.arguments import validate_args
 from keepwell.tools.mcp import mcp_tools
-from tests.support.mail import free_port
+from tests.support.postgres import free_port
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")
 
@@ -141,7 +142,6 @@ def test_servers_that_are_down_or_hang_are_reported_and_leave_no_process(stack, 
         down={"url": f"http://127.0.0.1:{free_port()}/mcp?key=hunter2"},
         silent={"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp", "connect_timeout": 1},
     )
-    print(*problems, sep="\n")
     assert not tools
     assert [problem.split("'")[1] for problem in problems] == ["missing", "quits", "mute", "down", "silent"]
     assert "No such file" in problems[0] and "within 2 seconds" in problems[2]
@@ -154,3 +154,34 @@ def test_servers_that_are_down_or_hang_are_reported_and_leave_no_process(stack, 
 def test_a_url_with_no_scheme_is_a_mistake(stack):
     with pytest.raises(ConfigError, match=r"mcp\.shop\.url"):
         connect(stack, shop={"url": "localhost:8000/mcp"})
+
+
+def test_an_assistant_gates_its_servers_tools_and_carries_on_without_a_dead_one(open_assistant, tmp_path):
+    log = tmp_path / "log"
+    script = [
+        [call("shop_surroundings"), call("shop_place_order", item="tea")],
+        call("shop_hang"),
+        "I do not know.",
+    ]
+    servers = {
+        "shop": over_stdio(log, read_only=["surroundings"]),
+        "down": {"url": f"http://127.0.0.1:{free_port()}/mcp"},
+    }
+    assistant = open_assistant(
+        model=ScriptedModel(script), mcp=servers, dry_run=False, actions={"timeout": 5}
+    )
+    sam = assistant.user("sam")
+
+    reply = sam.send("Order tea")
+    assert "MCP server 'down'" in reply.notices[0]
+    assert [action.tool for action in reply.pending] == ["shop_place_order"] and not log.exists()
+    pid = json.loads(reply.tool_calls[0].result)["pid"]
+
+    [hanging] = sam.approve(reply.pending[0].id, {"item": "tea", "count": 2}).pending
+    assert sam.approve(hanging.id).text == "I do not know."
+    assert [action.status for action in sam.actions.list()] == ["done", "unknown"]
+    assert log.read_text() == "ordered 2 tea\nhung\n"
+
+    assistant.close()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)

@@ -8,9 +8,10 @@ import pytest
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput, ToolError
 from keepwell.settings import WebSearchSettings
+from keepwell.testing import ScriptedModel, call
 from keepwell.tools.arguments import validate_args
 from keepwell.tools.web import web_search_tool
-from tests.support.mail import free_port
+from tests.support.postgres import free_port
 
 TIDES = "https://example.com/tides"
 
@@ -200,3 +201,12 @@ def test_it_is_an_untrusted_read_with_a_checked_query(site, query):
 def test_wrong_settings_are_named_at_start_up(settings, named):
     with pytest.raises(ConfigError, match=named):
         web_search_tool(WebSearchSettings(**settings))
+
+
+def test_an_assistant_offers_it_once_it_is_set_up_and_tries_again_after_a_429(site, open_assistant):
+    assert "web_search" not in [tool.name for tool in open_assistant().tools]
+    site.replies += [(429, "", {"Retry-After": 0}), (200, {"results": [{"url": TIDES}]}, {})]
+    model = ScriptedModel([call("web_search", query="tides"), "High at 6."])
+    assistant = open_assistant(model=model, web_search={"provider": "searxng", "url": site.url})
+    assert TIDES in assistant.user("sam").send("When is high tide?").tool_calls[0].result
+    assert len(site.requests) == 2

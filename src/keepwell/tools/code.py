@@ -2,7 +2,9 @@
 
 import ast
 import threading
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
@@ -10,6 +12,9 @@ from pydantic import BaseModel, Field
 from keepwell import limits
 from keepwell.context import READ_ONLY, current_turn
 from keepwell.errors import ToolError
+
+if TYPE_CHECKING:
+    from pydantic_monty import TimeZone
 
 SECONDS = 5
 SLEEP_SECONDS = 1
@@ -93,9 +98,12 @@ def _ending_in_text(code: str) -> str:
     return f"{b''.join(lines).decode()}\nNone if _last is None else f'{{_last}}'[:{OUTPUT + 1}]"
 
 
-def _timezone() -> str:
+def _timezone() -> "str | TimeZone":
     turn = current_turn.get()
-    return (getattr(turn.context.timezone, "key", None) if turn else None) or "utc"
+    zone = turn.context.timezone if turn else UTC
+    if isinstance(zone, ZoneInfo) and zone.key not in (None, "local"):
+        return zone.key
+    return {"offset_seconds": int((datetime.now(zone).utcoffset() or timedelta()).total_seconds())}
 
 
 def _cut(text: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from langchain_core.tools import BaseTool, BaseToolkit, StructuredTool, Tool
-from pydantic import create_model
+from pydantic import create_model, field_serializer
 
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, suggest
@@ -50,7 +50,7 @@ def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseT
             )
         if tool.name in tools:
             raise ConfigError(f"The tool name {tool.name!r} is taken: two tools have it. Rename one.")
-        tools[tool.name] = tool
+        tools[tool.name] = _without_dumps(tool)
     return list(tools.values())
 
 
@@ -125,6 +125,17 @@ def _with_schema(tool: BaseTool) -> BaseTool:
     check_function(tool.name, method, typed=True)
     schema = StructuredTool.from_function(method, name=tool.name, description="").args_schema
     return tool.model_copy(update={"args_schema": schema})
+
+
+def _without_dumps(tool: BaseTool) -> BaseTool:
+    """LangChain dumps injected arguments for nothing, and Pydantic then prints the context in a warning."""
+    schema: Any = tool.args_schema
+    injected = [name for name in getattr(schema, "model_fields", ()) if name not in tool.args]
+    if not injected:
+        return tool
+    skip: Any = {"skip_injected": field_serializer(*injected)(lambda _self, _value: None)}
+    quiet = create_model(schema.__name__, __base__=schema, __doc__=schema.__doc__, __validators__=skip)
+    return tool.model_copy(update={"args_schema": quiet})
 
 
 def _with_sync_entry(tool: BaseTool) -> BaseTool:
