@@ -8,10 +8,12 @@ import typer
 from keepwell import limits
 from keepwell.cli.common import Options, command, warn
 from keepwell.errors import InvalidInput, TooLarge
+from keepwell.models.choice import DEMO, DEMO_NOTICE
 from keepwell.text import checked_text, decode
 
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
+    from keepwell.records import Reply
 
 Thread = Annotated[
     str | None, typer.Option("--thread", help="Go on with this thread, or start it.", show_default=False)
@@ -30,7 +32,9 @@ def register(app: typer.Typer) -> None:
 
         with options.open(runs_turns=True) as assistant:
             conversation = Conversation(options, assistant.user(options.user), thread, private)
-            _start(assistant)
+            _say_if_demo(assistant)
+            # Now, so that a missing key shows before anything is typed.
+            assistant.start()
             run_chat(conversation, assistant.model_name)
 
     @command(app)
@@ -46,24 +50,31 @@ def register(app: typer.Typer) -> None:
 
         with options.open(runs_turns=True) as assistant:
             conversation = Conversation(options, assistant.user(options.user), thread, private)
-            _start(assistant)
+            _say_if_demo(assistant)
+            # Now, so that the bar of a first download has the screen to itself.
+            assistant.start()
             try:
                 conversation.send(message)
             except KeyboardInterrupt:
                 warn("Stopped.")
                 raise typer.Exit(130) from None
-            finally:
-                if conversation.thread and not thread and not options.json:
-                    conversation.say_how_to_continue("ask", "TEXT")
+            if not thread and not options.json:
+                conversation.say_how_to_continue("ask", "TEXT")
 
 
-def _start(assistant: "Assistant") -> None:
-    """Load now, so that a wrong key shows before anything is typed and a download has the screen."""
-    from keepwell.models.choice import DEMO, DEMO_NOTICE
+def print_reply(options: Options, assistant: "Assistant", reply: "Reply") -> None:
+    """Show a finished turn as `ask` would, with the commands for what still waits."""
+    from keepwell.cli.chat_turn import Conversation
 
+    _say_if_demo(assistant)
+    conversation = Conversation(options, assistant.user(options.user), reply.thread, private=False)
+    conversation.view.event(reply)
+    conversation.leave_pending(reply.pending)
+
+
+def _say_if_demo(assistant: "Assistant") -> None:
     if assistant.model_name == DEMO:
         warn(DEMO_NOTICE)
-    assistant.start()
 
 
 def _read_stdin() -> str:

@@ -1,7 +1,7 @@
 """One conversation in the terminal: sends a message, shows the turn, and has its actions decided."""
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING, cast
 
@@ -41,6 +41,9 @@ class Conversation:
                 pending = pending[1:]
                 break
             pending = after
+        self.leave_pending(pending)
+
+    def leave_pending(self, pending: list[Action]) -> None:
         for action in pending:
             self.view.action(action)
             self._say_how_to_decide(action)
@@ -62,9 +65,9 @@ class Conversation:
                 return self.user.actions.list(status="pending", thread=action.thread)
         return None
 
-    def _show(self, events: Iterator[Event]) -> Reply:
+    def _show(self, events: Generator[Event, None, None]) -> Reply:
         # Closing the stream is what cancels the turn after Ctrl-C.
-        with closing(cast("Generator[Event]", events)), self.view.working():
+        with closing(events), self.view.working():
             for event in events:
                 if isinstance(event, Started):
                     self.thread, self.accepted = event.thread, True

@@ -53,6 +53,8 @@ def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel
         timeout=provider.timeout or DEFAULT_TIMEOUT,
         max_retries=provider.retries,
         max_tokens=provider.max_output_tokens,
+        # Even when nobody watches, so that a long reply is not timed out and paid for again.
+        streaming=True,
         # With a base URL both default to off: no usage, and half a reply taken for a whole one.
         stream_usage=True,
         require_finish_signal=True,

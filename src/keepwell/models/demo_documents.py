@@ -12,9 +12,10 @@ from keepwell.search.text import sentences, terms
 
 _HEADER = re.compile(r"(?:\A|\n\n)\[\d+\] (.+) \(((?:[^()\n]|\([^()\n]*\))+)\)\n")
 _ITEM = r"(?:[-*+•]|\d+[.)]) "
-_ASKING = "many much long often get tell explain say says know need find look show give documents summarise"
+_ASKING = "many much long often get tell explain say know need find look show give policy document summarise"
 _WANTS_FIGURE = re.compile(r"\b(?:how (?:many|much|long|often|soon)|when|maximum|limit|deadline)\b", re.I)
-_ENOUGH_OF_THE_QUESTION = 0.5
+_NEARLY_AS_GOOD = 0.8
+_USUAL_TERMS = 15
 
 
 class Found(NamedTuple):
@@ -56,12 +57,19 @@ def find(turn: DemoTurn, request: str) -> Quote:
     if whole := [passage for passage in passages if set(wanted) == set(keywords(passage.title))]:
         return Quote(_overview(whole), True)
     best = ranked[0]
-    close = [each for each in ranked[1:] if each.passage == best.passage and each.score >= 0.75 * best.score]
-    chosen = sorted([best, *close[:1]], key=lambda each: _sentences(best.passage).index(each.text))
-    quote = _quoted([each.text for each in chosen], best.passage.heading, best.passage.source)
+    close = [each for each in ranked if each.text != best.text and each.score >= _NEARLY_AS_GOOD * best.score]
+    chosen = [best, *close[:1]]
+    quotes = "\n\n".join(
+        _quoted(
+            [text for text in _sentences(passage) if text in [each.text for each in chosen]],
+            passage.heading,
+            passage.source,
+        )
+        for passage in dict.fromkeys(each.passage for each in chosen)
+    )
     if covers(wanted, f"{best.passage.heading} {best.text}"):
-        return Quote(quote, True)
-    return Quote(f"I don't know for sure. This is the nearest that the documents have:\n\n{quote}", False)
+        return Quote(quotes, True)
+    return Quote(f"I don't know for sure. This is the nearest that the documents have:\n\n{quotes}", False)
 
 
 def read_passages(result: str) -> list[Found]:
@@ -75,13 +83,14 @@ def keywords(text: str) -> list[str]:
 
 
 def covers(wanted: list[str], text: str) -> bool:
-    return len(set(wanted) & set(terms(text))) >= _ENOUGH_OF_THE_QUESTION * len(set(wanted)) > 0
+    """Whether the text has more than half of the words asked for."""
+    return 2 * len(set(wanted) & set(terms(text))) > len(set(wanted))
 
 
 def _ranked(passages: list[Found], wanted: list[str], earlier: list[str], figure: bool) -> list[_Sentence]:
     found = [_Sentence(text, passage) for passage in passages for text in _sentences(passage)]
     spread = Counter(term for sentence in found for term in set(terms(sentence.text)))
-    weights = dict.fromkeys(earlier, 0.3) | dict.fromkeys(wanted, 1.0)
+    weights = dict.fromkeys(earlier, 0.5) | dict.fromkeys(wanted, 1.0)
     for sentence in found:
         own, heading = terms(sentence.text), terms(sentence.passage.heading)
         for term, weight in weights.items():
@@ -90,14 +99,16 @@ def _ranked(passages: list[Found], wanted: list[str], earlier: list[str], figure
         sentence.score += 0.5 * len(set(pairwise(wanted)) & set(pairwise(own)))
         if figure and re.search(r"\d", sentence.text):
             sentence.score *= 1.4
+        # A long list holds many words by chance.
+        sentence.score /= max(1, len(own) / _USUAL_TERMS) ** 0.25
         # The search knows meaning and these rules do not, so its order counts.
-        sentence.score *= 0.92 ** passages.index(sentence.passage)
+        sentence.score *= 0.88 ** passages.index(sentence.passage)
     return sorted(found, key=lambda sentence: -sentence.score)
 
 
 def _sentences(passage: Found) -> list[str]:
     """Sentences with wrapped lines joined. A list stays with the sentence that introduces it."""
-    text = re.sub(rf"(?<=[^\n|])\n(?!\n|\||\s*{_ITEM})", " ", passage.text)
+    text = re.sub(rf"(?<![.:!?\n])\n(?=[a-z\d$(])(?!{_ITEM})", " ", passage.text)
     found: list[str] = []
     in_list = False
     for line in filter(None, map(str.strip, text.splitlines())):

@@ -63,7 +63,7 @@ def _is_saved(result: Result) -> bool:
 def recall(turn: DemoTurn, request: str) -> str | None:
     question = bare(request)
     if _EVERYTHING.match(question):
-        known = turn.memories or list(_search(turn, question).values())
+        known = list(_search(turn, "").values()) or turn.memories
         return f"Here is what I have on record{listed(known)}" if known else _no_record(turn, "about you")
     framing = f"{turn.leans_on(request)} {question}"
     certain = _ONLY_ABOUT_ME.search(framing)
@@ -118,8 +118,12 @@ def forget(turn: DemoTurn, request: str) -> str | None:
     if len(matches) > 1 and not re.match(r"(?:everything|all)\b", target, re.I):
         return f"Nothing was forgotten yet. Tell me which of these to forget{listed(list(matches.values()))}"
     results = turn.use_each("forget_memory", [{"id_or_key": memory_id} for memory_id in matches])
-    problems = [result.problem for result in results if not result.text.startswith("Forgotten")]
-    return f"That was not forgotten. {problems[0]}" if problems else "Done: I have forgotten that."
+    problems = [each.problem for each in results if not each.text.startswith("Forgotten")]
+    return (
+        f"Not forgotten: {problems[0].removeprefix('Not forgotten: ')}"
+        if problems
+        else "Done: I have forgotten that."
+    )
 
 
 def _names(target: str, memory: str) -> bool:

@@ -64,9 +64,12 @@ def _refused(error: Exception, status: int, name: str) -> str:
 
 def _broke(error: Exception, name: str) -> str:
     # By class name: the clients use two HTTP libraries, and wrap their errors only before the first byte.
-    kinds = {kind.__name__ for cause in (error, error.__cause__) for kind in type(cause).__mro__}
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__) and cause not in causes:
+        causes.append(cause)
+    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if kinds & {"ConnectError", "ConnectTimeout", "ProxyError"}:
-        if "CERTIFICATE_VERIFY" in str(error.__cause__):
+        if "CERTIFICATE_VERIFY" in str(causes[-1]):
             return f"Cannot verify the certificate{_server(error)}. Set SSL_CERT_FILE to its authority."
         return f"Cannot reach {name}{_server(error)}. Check the network, the server and provider.base_url."
     if kinds & {"TimeoutException", "ModelTimeoutError", "TimeoutError"}:
