@@ -65,6 +65,8 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     # By AI message id and call id, because providers reuse call ids.
     tool_calls: dict[tuple[str, str], ToolCall] = field(default_factory=dict)
+    # The calls that the gate has stopped for a decision.
+    waiting: set[tuple[str, str]] = field(default_factory=set)
     # Ledger rows that wait for the turn's last transaction.
     proposed: list[dict[str, Any]] = field(default_factory=list)
     recalled: list[Memory] | None = None

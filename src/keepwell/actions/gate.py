@@ -6,9 +6,8 @@ from datetime import timedelta
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
-from langgraph.types import interrupt
+from langgraph.errors import GraphInterrupt
 
 from keepwell.actions import ledger
 from keepwell.actions.outcomes import edit_note, outcome_message, unknown_notice
@@ -41,8 +40,8 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         if marks.get(CHANGES_MEMORY) and not turn.private:
             held_because = untrusted_reading(request.state["messages"], self.untrusted_tools)
         if not held_because and (marks.get(READ_ONLY) or marks.get(CHANGES_MEMORY)):
-            self.validate(tool, request.tool_call["args"])
-            return run_read(turn, request, handler, self.settings.tool_timeout)
+            checked = _with_args(request, self.validate(tool, request.tool_call["args"]))
+            return run_read(turn, checked, handler, self.settings.tool_timeout)
 
         key = call_key(request)
         with self.db.read() as connection:
@@ -56,9 +55,9 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
                     return outcome_message(twin).model_copy(update={"tool_call_id": key[1]})
             action = self._propose(turn, key, tool.name, args, held_because)
         if action is None or action.status == "pending":
-            # The decision is made in the ledger, and the graph is resumed with no value.
-            interrupt(None)
-            raise ToolError("Only the ledger can approve an action. Nothing was done.")
+            # The outermost wrapper interrupts the graph, where no middleware can swallow it.
+            turn.waiting.add(key)
+            raise GraphInterrupt
         if action.tool != tool.name:
             raise ToolError("A middleware swapped the tool after approval. Nothing was done.")
         turn.tool_calls[key] = replace(turn.tool_calls[key], args=action.args)
@@ -109,7 +108,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
 
         def call() -> Result:
             current_action.set(action.id)
-            return invoke(request.override(tool_call={**request.tool_call, "args": action.args}), handler)
+            return invoke(_with_args(request, action.args), handler)
 
         try:
             result = turn.wait_for(call, self.settings.actions.timeout)
@@ -122,11 +121,9 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
                 turn.notify(unknown_notice(action))
             return outcome_message(action)
         answer = answer_in(result, action.call_id)
-        # A malformed Command comes from a tool that has already done its work.
-        status = "failed" if answer is result and answer and answer.status == "error" else "done"
         text = clean(answer.text[:TOOL_RESULT]) if answer else ""
-        self._move(action, "running", status, result=text, finished_at=now())
-        if isinstance(answer, ToolMessage) and (note := edit_note(action)):
+        self._move(action, "running", "done", result=text, finished_at=now())
+        if answer and (note := edit_note(action)) and not (request.tool and request.tool.return_direct):
             answer.content = note + answer.text
         return result
 
@@ -137,3 +134,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
                     "The action was closed while this process stalled. See `keepwell actions list`."
                 )
             return ledger.find(connection, None, action.id)
+
+
+def _with_args(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": args})

@@ -6,12 +6,19 @@ from langchain_core.messages import ToolMessage
 
 from keepwell.storage.schema import AnyRow
 
+# Marks a result that is written for the model, and so is never a reply by itself.
+FROM_LEDGER = "keepwell_from_ledger"
+
 
 def outcome_message(action: AnyRow) -> ToolMessage:
     failed = action.status in ("failed", "unknown")
     text = edit_note(action) + _outcome(action)
     return ToolMessage(
-        text, tool_call_id=action.call_id, name=action.tool, status="error" if failed else "success"
+        text,
+        tool_call_id=action.call_id,
+        name=action.tool,
+        status="error" if failed else "success",
+        additional_kwargs={FROM_LEDGER: True},
     )
 
 

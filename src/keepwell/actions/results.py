@@ -1,10 +1,11 @@
 """How a tool's results and failures are read."""
 
 from collections.abc import Callable, Iterator
+from traceback import walk_tb
 from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
 
@@ -28,16 +29,26 @@ def call_key(request: ToolCallRequest) -> tuple[str, str]:
 
 def invoke(request: ToolCallRequest, handler: Handler) -> Result:
     try:
-        return handler(request)
+        result = handler(request)
     except GraphInterrupt:
-        raise ToolError(
-            "The tool called interrupt(), which Keepwell does not support: it asks by itself."
-        ) from None
-    except ValueError as error:
-        # LangGraph's own check of a Command, made after the tool has done its work.
-        if str(error).startswith("Expected to have a matching ToolMessage"):
+        raise ToolError("The tool called interrupt(), which Keepwell does not support.") from None
+    except SystemExit as error:
+        raise ToolError(f"The tool tried to exit the program, with the code {error.code!r}.") from None
+    except Exception as error:
+        # LangGraph checks what a tool returned after the tool has done its work: that is no failure to run.
+        if any(
+            frame.f_code.co_name == "_normalize_tool_response" for frame, _ in walk_tb(error.__traceback__)
+        ):
             return Command()
         raise
+    for part in result if isinstance(result, list) else [result]:
+        if isinstance(part, Command) and part.graph:
+            return Command()
+        if isinstance(part, Command) and isinstance(part.update, dict) and "messages" in part.update:
+            part.update["messages"] = convert_to_messages(part.update["messages"])
+    if isinstance(result, ToolMessage) and result.status == "error":
+        raise ToolError(result.text.removeprefix("Error: "))
+    return result
 
 
 def answer_in(result: Any, call_id: str) -> ToolMessage | None:

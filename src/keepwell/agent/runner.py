@@ -13,12 +13,12 @@ from typing import Any
 from langchain_core.messages import AnyMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.errors import InvalidUpdateError
 from langgraph.graph import END
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from keepwell.actions import ledger
 from keepwell.actions.outcomes import unknown_notice
+from keepwell.actions.results import explain
 from keepwell.agent import forgetting, recovery, tracing
 from keepwell.agent.closing import close_turn
 from keepwell.agent.graph import Agent
@@ -130,7 +130,7 @@ class Runner:
             finally:
                 stored.data, stored.through, stored.summary = saver.dump(), opened.length, turn.summary
             stored.ending = "waiting" if saver.interrupted else "finished"
-            if saver.interrupted and not turn.proposed and not opened.resumed:
+            if saver.interrupted and not turn.waiting:
                 raise ConfigError(
                     "A middleware called interrupt(). Remove it: Keepwell asks for approval itself."
                 )
@@ -139,9 +139,10 @@ class Runner:
             # If even this cannot be written, the next turn finds what a crash leaves.
             with suppress(KeepwellError):
                 close_turn(self.parts, opened, turn, None)
-            if isinstance(error, InvalidUpdateError):
+            if isinstance(error, Exception) and not isinstance(error, KeepwellError):
                 raise ConfigError(
-                    "Two tools wrote one state key at once. Give it a reducer in state_schema."
+                    f"A middleware or the agent's state failed: {explain(error)} State must be plain data, and a "
+                    "key that tools write together needs a reducer."
                 ) from error
             raise
         last = saver.messages[-1]

@@ -9,8 +9,9 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
+from keepwell.actions.outcomes import FROM_LEDGER
 from keepwell.actions.results import Handler, Result, answer_in, call_key, explain, is_transient
 from keepwell.agent import tracing
 from keepwell.context import READ_ONLY, running_turn
@@ -40,7 +41,7 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
         attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": key[1], "gen_ai.tool.type": "function"}
         with tracing.span("execute_tool", name, attributes) as span:
             try:
-                result, answer = self._sound(handler(request), name, key[1])
+                result, answer = self._sound(_unless_waiting(request, handler), name, key[1])
             except (GraphBubbleUp, Cancelled):
                 raise
             except Exception as error:  # noqa: BLE001 - a failing tool must not end the turn
@@ -58,8 +59,8 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
                 span.set_attribute("gen_ai.tool.call.result", answer.text)
         turn.tool_calls[key] = call
         turn.emit(ToolFinished(call))
-        if failed and result is answer and request.tool and request.tool.return_direct:
-            # An error is for the model to deal with, not a reply.
+        for_the_model = failed or FROM_LEDGER in answer.additional_kwargs
+        if for_the_model and result is answer and request.tool and request.tool.return_direct:
             return Command(update={"messages": [answer]}, goto="model")
         return result
 
@@ -67,7 +68,7 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
         answer = answer_in(result, call_id)
         if answer is None:
             problem = (
-                f"{name} ran, but returned a Command with no ToolMessage, so its update was dropped. "
+                f"{name} ran, but returned a Command with no ToolMessage, or one that cannot be applied, so it was dropped. "
                 'Add "messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)] to the update.'
             )
             answer = _error(name, call_id, problem)
@@ -84,6 +85,16 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
                 answer.content, answer.status = f"Error: {problem}\n{answer.text}", "error"
                 running_turn().notify(problem)
         return result, answer
+
+
+def _unless_waiting(request: ToolCallRequest, handler: Handler) -> Result:
+    """Users' middleware often catches every exception, the gate's signal among them."""
+    try:
+        return handler(request)
+    finally:
+        if call_key(request) in running_turn().waiting:
+            # The decision is made in the ledger, and the graph is resumed with no value.
+            interrupt(None)
 
 
 def _error(name: str, call_id: str, text: str) -> ToolMessage:

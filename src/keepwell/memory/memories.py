@@ -119,9 +119,10 @@ class Memories:
         if len(lineages) > (1 if unchanged else 0):
             related = update(memories).where(_of(user_id), memories.c.lineage.in_(lineages))
             outgoing = related.where(memories.c.replaced_at.is_(None), memories.c.id != kept)
-            connection.execute(outgoing.values(replaced_at=now(), slot=None, vector=None))
+            connection.execute(
+                outgoing.values(replaced_at=now(), slot=None, vector=None, version=indexed["version"])
+            )
             connection.execute(related.values(lineage=lineages[0]))
-            self._indexes.bump(connection, "memories", user_id, removed=True)
         if unchanged:
             given = {"pinned": draft.pinned, "expires_at": draft.expires_at}
             changes = {

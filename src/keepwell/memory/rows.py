@@ -1,6 +1,5 @@
 """How a row of the memories table reads."""
 
-
 from sqlalchemy import ColumnElement, bindparam
 
 from keepwell.records import Memory, Source
