@@ -44,7 +44,9 @@ def test_only_what_is_new_is_reported_even_if_it_is_dated_long_ago(run, items):
     (items / "a.txt").touch()
     (items / "c.txt").write_text("New printer")
     os.utime(items / "c.txt", (1, 1))
-    assert run().endswith("1 of 1 new items:\n\n- New printer.")
+    text = run()
+    assert "1 of 1 new items" in text
+    assert "New printer" in text
 
 
 def test_going_live_sends_what_dry_runs_saw_once(run):

@@ -71,17 +71,19 @@ class Part(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        for key, item in value.items() if isinstance(value, dict) else ():
+        pairs = value.items() if isinstance(value, dict) else ()
+        for key, item in pairs:
             if key not in cls.model_fields:
                 raise _at(key, f"is not a known key. {cls._advice(key, item)}")
+        for key, item in pairs:
             if item is None:
                 raise _at(key, "has no value. Give it one, in quotes if it starts with #")
         return value
 
     @classmethod
     def _advice(cls, key: str, item: Any) -> str:
-        for parent, model in (("expect", Expect), ("steps", Step), ("given", Given)):
-            if key in model.model_fields:
+        for parent, model in (("expect", Expect), ("steps", Step), ("given", Given), ("the case", Case)):
+            if key in model.model_fields and not issubclass(cls, Shorthand):
                 return f"Indent it under {parent}"
         hint = suggest(key, cls.model_fields)
         return hint + (" Inside {...}, put text with a comma in quotes" if item is None else "")

@@ -1,0 +1,50 @@
+"""Each assistant as a user gets it: written by `keepwell init`, then tested and evaluated in its folder."""
+
+import ast
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import keepwell as package
+
+NAMES = ["helpdesk", "shop", "digest"]
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def python(*args, cwd):
+    done = subprocess.run([sys.executable, *args], cwd=cwd, capture_output=True, text=True, timeout=280)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_its_own_tests_pass(keepwell, name):
+    keepwell("init", name)
+    assert " passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", cwd=name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_its_readme_s_commands_and_evals_run(keepwell, monkeypatch, name):
+    keepwell("init", name)
+    monkeypatch.chdir(name)
+    monkeypatch.delenv("KEEPWELL_EMBEDDER")
+    commands = Path("README.md").read_text(encoding="utf-8").split("```sh\n")[1].split("```")[0].splitlines()
+    assert "keepwell eval evals" in commands
+    for program, *args in map(shlex.split, commands):
+        if program == "python":
+            python(*args, cwd=".")
+        elif program == "keepwell":
+            outcome = keepwell(*args)
+            assert outcome.code == 0, outcome.out + outcome.err
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_uses_only_the_public_api(name):
+    for node in ast.walk(ast.parse((EXAMPLES / name / f"{name}.py").read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("keepwell"):
+            assert node.module == "keepwell"
+            assert {alias.name for alias in node.names} <= set(package.__all__)
+        assert not (isinstance(node, ast.Attribute) and node.attr.startswith("_"))
