@@ -10,9 +10,9 @@ from keepwell.storage.schema import memories, now
 
 # A request seldom shares words with the preference that bears on it; keywords are for names and codes.
 _KEYWORD_WEIGHT = 0.15
-# Close enough to be about the same thing: by cosine, or else by the share of terms in common.
-_CLOSE_COSINE = 0.5
-_CLOSE_COVERAGE = 0.3
+# Close enough to be about the same thing: by cosine, or by the share of the new fact's terms.
+_CLOSE_COSINE = 0.4
+_CLOSE_SHARE = 0.5
 _READ = select(*COLUMNS).where(memories.c.number.in_(bindparam("numbers", expanding=True)), is_current())
 # Both databases limit a statement's parameters.
 _READ_AT_ONCE = 10_000
@@ -37,8 +37,9 @@ class MemorySearch:
             return []
         matches = matches.only(matches.columns["expires"] > now().timestamp())
         if close_only:
-            cosine = matches.cosine
-            close = matches.coverage >= _CLOSE_COVERAGE if cosine is None else cosine >= _CLOSE_COSINE
+            close = matches.share_of_terms >= _CLOSE_SHARE
+            if matches.cosine is not None:
+                close |= matches.cosine >= _CLOSE_COSINE
             matches = matches.only(close)
         numbers = matches.numbers[matches.best(matches.fused(_KEYWORD_WEIGHT), limit)].tolist()
         found = {}

@@ -1,5 +1,6 @@
 """Finds an embedding model's files. The hub is asked only when they are not yet on this machine."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def _is_complete(folder: Path) -> bool:
 def locate(source: str | Path) -> Path:
     """The folder of a model given by its hub name or its folder."""
     if isinstance(source, str):
+        # By default the hub's client describes the program that runs it. It reads this as it is imported.
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         return _cached(source) or _download(source)
     if not _is_complete(source):
         raise ConfigError(

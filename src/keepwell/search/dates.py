@@ -1,6 +1,7 @@
 """Finds the days that an English question names: "yesterday", "last March", "3 May 2024"."""
 
 import re
+from calendar import isleap
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
@@ -11,7 +12,9 @@ Days = tuple[date, date]
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|sept|{'|'.join(month[:3] for month in _MONTHS)})\b\.?"
+_AFTER_THE_VERB_MAY = "be|have|not|need|take|help|seem|sound|also"
+_MONTH = rf"(?!may (?:{_AFTER_THE_VERB_MAY})\b)(?P<month>{'|'.join(_MONTHS)}|sept|{'|'.join(month[:3] for month in _MONTHS)})\b\.?"
+_MOST_DATES = 8
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<which_year>last|this) year))"
@@ -85,6 +88,8 @@ def _calendar(parts: dict[str, str], today: date) -> Days:
             month < today.month if parts.get("which") == "last" else (month, day) <= (today.month, today.day)
         )
         year = today.year - (not is_past)
+        while (month, day) == (2, 29) and not isleap(year):
+            year -= 1
     return _unit_back(date(year, month, day), "day" if "day" in parts else "month", 0)
 
 
@@ -118,7 +123,6 @@ def _weekend(parts: dict[str, str], today: date) -> Days:
     return monday - timedelta(2), monday
 
 
-_MOST_DATES = 8
 # The more exact forms come first.
 _FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _calendar),
