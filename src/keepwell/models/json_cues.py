@@ -15,7 +15,12 @@ ABOUT_THE_USER = _cue(
     r"(?:am|do|did) I (?:\w+ )?(?:like|prefer|love|hate|live|own|allergic|tell)",
 )
 ABOUT_THE_ORGANISATION = _cue(
-    r"our|polic(?:y|ies)|handbook|(?:the|this|my) (?:company|employer)|staff|employees?|allowed|entitled"
+    r"our|polic(?:y|ies)|handbook|(?:the|this|my) (?:company|employer)|staff|employees?|allowed|entitled",
+    r"^(?:can|may) (?:I|we)",
+)
+ABOUT_AN_EARLIER_CHAT = _cue(r"(?:last|earlier|previous) (?:chat|conversation)|did we (?:talk|discuss)")
+COMPUTABLE = _cue(
+    r"\w*\d\w*|calculate|compute|count|sort|sum|total|times|plus|minus|half|twice|percent|code|python"
 )
 TEMPORARY = _cue(r"until|till|through|(?:this|next) (?:\w+ )?(?:days?|weeks?|months?)")
 ADDRESS = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")

@@ -25,6 +25,8 @@ def vetoes(conversation: Conversation, names: Collection[str]) -> dict[str, str]
         found["send_message"] = "there is no address to write to"
     if not (_forgetting(conversation) or cues.ABOUT_THE_USER.search(request)):
         found["search_memory"] = "the question is not about the user"
+    if len(conversation.said) == 1 and not cues.COMPUTABLE.search(request):
+        found["run_code"] = "there is nothing to work out"
     if not memories_to_forget(conversation):
         found["forget_memory"] = "no memory that the user asked to forget has been found"
     if "search_docs" in names and "search_docs" not in ran:
@@ -57,6 +59,7 @@ def _owed(conversation: Conversation, names: Collection[str]) -> str | None:
         "forget_memory": memories_to_forget(conversation),
         "search_memory": "forget_memory" in names and _forgetting(conversation),
         "save_memory": set(cues.plainly_lasting(conversation.request)) & set(facts_to_save(conversation)),
+        "search_conversations": cues.ABOUT_AN_EARLIER_CHAT.search(conversation.request),
     }
     return next((name for name, is_due in due.items() if is_due and name in names and name not in ran), None)
 

@@ -14,6 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from keepwell.models.json_cues import normalised
 from keepwell.models.json_schema import NO_TOOL, Offer
+from keepwell.search.text import sentences
 
 _RECALLED = "\n\n<user_memory>"
 
@@ -38,6 +39,7 @@ EXAMPLES = (
     ("Can I bring a guest?", "search_docs"),
     ("Write a story.", NO_TOOL),
     ("Divide 9 by 4.", "run_code"),
+    ("What is in the news?", "web_search"),
     ("I prefer ...", "save_memory"),
     ("What did you say last time?", "search_conversations"),
 )
@@ -144,8 +146,15 @@ def _guide(offers: Sequence[Offer]) -> str:
 def _examples(offers: Sequence[Offer]) -> list[tuple[str, str]]:
     """As turns, because a small model takes little notice of examples in the system message."""
     names = [*(offer.name for offer in offers), NO_TOOL]
+    # The application's own tools have no examples, so the first sentence of each description stands in.
+    own = [
+        (text, offer.name)
+        for offer in offers
+        if offer.name not in _BRIEFS
+        for text in sentences(offer.description)[:1]
+    ]
     lines = []
-    for text, name in EXAMPLES:
+    for text, name in (*EXAMPLES, *own):
         if name in names:
             lines += [("user", f"{text}\n\n{QUESTION}"), ("assistant", json.dumps({"tool": name}))]
     # The last shows that a message without the question is answered in words.
