@@ -79,6 +79,7 @@ class WebSearchSettings(Section):
 class McpServerSettings(Section):
     command: str | None = None
     args: list[str] = []
+    cwd: Path | None = None
     env: dict[str, str] = Field(default={}, repr=False)
     url: str | None = None
     headers: dict[str, str] = Field(default={}, repr=False)
@@ -162,10 +163,15 @@ def _from_file(file: Path) -> dict[str, Any]:
             f"{file} is not valid TOML: {error}. Mend that line; text goes in straight quotes."
         ) from None
     # Paths start at the file, so that a job finds the same data from any working folder.
-    values.setdefault("home", ".keepwell")
-    for table, key in ((values, "home"), (values.get("smtp"), "ca_file")):
-        if isinstance(table, dict) and isinstance(table.get(key), str):
-            table[key] = file.parent / Path(table[key]).expanduser()
+    servers = values["mcp"].values() if isinstance(values.get("mcp"), dict) else []
+    paths = [
+        (values, "home", ".keepwell"),
+        (values.get("smtp"), "ca_file", None),
+        *((each, "cwd", ".") for each in servers),
+    ]
+    for table, key, default in paths:
+        if isinstance(table, dict) and isinstance(path := table.get(key, default), str):
+            table[key] = file.parent / Path(path).expanduser()
     return values
 
 

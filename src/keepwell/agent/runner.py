@@ -141,8 +141,8 @@ class Runner:
                 close_turn(self.parts, opened, turn, None)
             if isinstance(error, Exception) and not isinstance(error, KeepwellError):
                 raise ConfigError(
-                    f"A middleware or the agent's state failed: {explain(error)} State must be plain data, and a "
-                    "key that tools write together needs a reducer."
+                    f"A middleware or the agent's state failed: {explain(error)} State must be plain data, "
+                    "and a key that tools write together needs a reducer."
                 ) from error
             raise
         last = saver.messages[-1]

@@ -68,7 +68,7 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
         answer = answer_in(result, call_id)
         if answer is None:
             problem = (
-                f"{name} ran, but returned a Command with no ToolMessage, or one that cannot be applied, so it was dropped. "
+                f"{name} ran, but returned a Command that has no ToolMessage or cannot be applied. "
                 'Add "messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)] to the update.'
             )
             answer = _error(name, call_id, problem)

@@ -3,7 +3,6 @@
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -21,10 +20,8 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    app.callback()(lambda: None)
     for name in _MODULES:
-        if find_spec(f"keepwell.cli.{name}"):
-            import_module(f"keepwell.cli.{name}").register(app)
+        import_module(f"keepwell.cli.{name}").register(app)
     return app
 
 

@@ -19,6 +19,7 @@ from keepwell.errors import InvalidInput
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
     from keepwell.records import Receipt
+    from keepwell.settings import Settings
     from keepwell.user import User
 
 DEFAULT_USER = "me"
@@ -42,6 +43,11 @@ class Options:
     def config_file(self) -> Path | None:
         default = Path("keepwell.toml")
         return self.config or (default if default.exists() else None)
+
+    def settings(self) -> "Settings":
+        from keepwell.settings import load_settings
+
+        return load_settings(self.config_file, home=self.home, model=self.model)
 
     def open(self, *, runs_turns: bool = False, **keywords: Any) -> "Assistant":
         """Users' tools and extraction import LangChain, so only a command that runs turns has them."""

@@ -1,15 +1,13 @@
 """Memories as a LangGraph store. The second part of a namespace is the user."""
 
-import asyncio
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from itertools import islice
 from typing import Any
 from uuid import UUID
 
 from langgraph.store.base import (
-    BaseStore,
     GetOp,
     Item,
     ListNamespacesOp,
@@ -28,6 +26,7 @@ from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, value
 from keepwell.memory.memories import Memories
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
+from keepwell.memory.store_calls import AnyLabelStore
 from keepwell.records import Receipt, Source
 from keepwell.storage.schema import AnyRow
 from keepwell.storage.schema import memories as table
@@ -40,7 +39,7 @@ _COMPARISONS = {
 }
 
 
-class MemoryStore(BaseStore):
+class MemoryStore(AnyLabelStore):
     supports_ttl = True
 
     def __init__(
@@ -49,33 +48,6 @@ class MemoryStore(BaseStore):
         self._memories = memories
         self._search = search
         self._forget = forget
-
-    # BaseStore's own put refuses a dot in a namespace, and user ids are often email addresses.
-
-    def put(
-        self,
-        namespace: tuple[str, ...],
-        key: str,
-        value: Mapping[str, Any],
-        index: Any = None,
-        *,
-        ttl: Any = None,
-    ) -> None:
-        self.batch([PutOp(namespace, str(key), value, index, ttl or None)])
-
-    async def aput(
-        self,
-        namespace: tuple[str, ...],
-        key: str,
-        value: Mapping[str, Any],
-        index: Any = None,
-        *,
-        ttl: Any = None,
-    ) -> None:
-        await asyncio.to_thread(self.put, namespace, key, value, index, ttl=ttl)
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, ops)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         return [self._run(op) for op in ops]

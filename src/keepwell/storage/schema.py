@@ -157,7 +157,7 @@ memories = Table(
     _required("id", Text, unique=True),
     _required("user_id", Text),
     # Shared by a memory and all that it superseded.
-    _required("lineage", Text, index=True),
+    _required("lineage", Text),
     # A hash of what must be unique among current memories: key, store address or text. Null in history.
     Column("slot", Text),
     Column("key", Text),
@@ -175,6 +175,7 @@ memories = Table(
     UniqueConstraint("user_id", "slot"),
     Index(None, "user_id", "version"),
     Index(None, "user_id", "pinned"),
+    Index(None, "user_id", "lineage"),
     sqlite_autoincrement=True,
 )
 

@@ -54,7 +54,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_memories_expires_at", "memories", ["expires_at"])
-    op.create_index("ix_memories_lineage", "memories", ["lineage"])
+    op.create_index("ix_memories_user_id_lineage", "memories", ["user_id", "lineage"])
     op.create_index("ix_memories_user_id_pinned", "memories", ["user_id", "pinned"])
     op.create_index("ix_memories_user_id_version", "memories", ["user_id", "version"])
     op.create_table(

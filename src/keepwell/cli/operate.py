@@ -1,0 +1,122 @@
+"""`keepwell db`, `usage` and `doctor`: for whoever runs it."""
+
+import sys
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keepwell.cli.common import Options, command, group, print_json, print_table, say
+from keepwell.errors import ConfigError
+
+if TYPE_CHECKING:
+    from keepwell.settings import Settings
+    from keepwell.storage.database import Database
+
+
+def register(app: typer.Typer) -> None:
+    command(app)(usage)
+    command(app)(doctor)
+    database = group(app, "db", "Back up, copy and reindex the database.")
+    for function in (backup, copy, reindex):
+        command(database)(function)
+
+
+def backup(
+    options: Options,
+    to: Annotated[Path, typer.Argument(help="A new folder, or a new file such as monday.db.")],
+) -> None:
+    """Take a consistent copy of a SQLite home, even while it is in use."""
+    from keepwell.storage.copying import back_up
+
+    settings = options.settings()
+    if settings.database:
+        raise ConfigError("This assistant keeps its data in PostgreSQL. Back that up with pg_dump.")
+    with closing(_existing_home(settings)) as db:
+        file = back_up(db, to)
+    if options.json:
+        print_json({"file": file})
+    else:
+        say(f"Backed up to {file}. To restore it, put it in an empty home folder as keepwell.db.")
+
+
+def copy(
+    options: Options,
+    to: Annotated[
+        str | None, typer.Argument(help="A postgresql:// URL. Default: the setting database.")
+    ] = None,
+) -> None:
+    """Copy a SQLite home, whole, into an empty PostgreSQL database."""
+    from keepwell.storage.copying import copy_into
+    from keepwell.storage.database import Database
+
+    settings = options.settings()
+    url = to or (settings.database and settings.database.get_secret_value())
+    if not url:
+        raise ConfigError("Name the PostgreSQL database: keepwell db copy postgresql://user@host/name")
+    with closing(_existing_home(settings)) as source, closing(Database(settings.home, url)) as target:
+        counts = copy_into(source, target)
+    if options.json:
+        print_json(counts)
+        return
+    print_table(
+        ("table", "rows"), [(name, count) for name, count in counts.items() if count], "Nothing to copy."
+    )
+    say("Now set database to that URL and delete the old home: it could approve the same actions again.")
+
+
+def _existing_home(settings: "Settings") -> "Database":
+    from keepwell.storage.database import FILE_NAME, Database
+
+    if not (settings.home.expanduser() / FILE_NAME).exists():
+        raise ConfigError(f"There is no Keepwell database in {settings.home}. Name the folder with --home.")
+    return Database(settings.home)
+
+
+def reindex(options: Options) -> None:
+    """Embed everything again, after a change of embedder. It resumes if interrupted."""
+
+    def progress(done: int, total: int) -> None:
+        print(f"{done:,} of {total:,}", file=sys.stderr, end="\r" if sys.stderr.isatty() else "\n")
+
+    with options.open() as assistant:
+        count = assistant.reindex(progress)
+    if options.json:
+        print_json({"reindexed": count})
+    else:
+        say(f"Reindexed {count:,} texts.")
+
+
+def usage(
+    options: Options,
+    since: Annotated[
+        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="From this UTC day on.")
+    ] = None,
+) -> None:
+    """Show the tokens that each user has spent."""
+    from keepwell.agent.usage import by_user
+
+    with options.open() as assistant, assistant._parts.db.read() as connection:
+        spent = by_user(connection, since=since.date().isoformat() if since else "")
+    if options.json:
+        print_json(spent)
+        return
+    rows = [(each.input_tokens, each.output_tokens, each.model_calls, user) for user, each in spent.items()]
+    print_table(("input tokens", "output tokens", "model calls", "user"), rows, "Nothing has been spent.")
+
+
+def doctor(options: Options) -> None:
+    """Check the config, database, embedder, model, tools, mail server and MCP servers. Sends no mail."""
+    from keepwell.cli.doctor import examine
+
+    findings = []
+    for finding in examine(options):
+        findings.append(finding)
+        if not options.json:
+            say(f"{'ok' if finding.ok else 'FAILED':<7}{finding.check}: {finding.detail}")
+    if options.json:
+        print_json(findings)
+    if not all(finding.ok for finding in findings):
+        raise typer.Exit(1 if findings[0].ok else 2)

@@ -1,0 +1,253 @@
+import json
+import operator
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Annotated
+
+import pytest
+from langchain.agents import AgentState
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.types import Command
+
+from keepwell import AlreadyDecided, NotFound, read_only
+from keepwell.testing import ScriptedModel, call
+from tests.support.checks import assert_well_formed, eventually, places_holding, results_in, text_of
+
+
+def mail(body):
+    return call("send_message", to="ana@example.com", body=body)
+
+
+def texts(user, thread):
+    return [each.text for each in user.threads.messages(thread)]
+
+
+def test_a_forgotten_fact_is_in_no_file_and_everything_else_stays(open_on_both, tmp_path):
+    saves = [call("save_memory", fact=fact) for fact in ("Likes plums", "Rows", "Owns a kayak")]
+    model = ScriptedModel(
+        [
+            saves, "Noted. Enjoy the kayak!",
+            call("search_conversations", query="kayak"), "You own a kayak. It may rain.",
+            mail("Sam has a kayak. See you at noon."), "Done.", "ok",
+            mail("Borrow my kayak?"),
+            mail("Lunch?"),
+            "Sent nothing.", "Hello.", "Hello.", "Hello.",
+        ]
+    )  # fmt: skip
+    threads = {
+        "summary_model": ScriptedModel(lambda messages: "The user owns a kayak. They asked for ideas."),
+        "summarize_after": 7,
+        "keep": 2,
+    }
+    assistant = open_on_both(model=model, threads=threads)
+    sam = assistant.user("sam")
+    sam.send("I like plums, I row, and I own a kayak. The weather is fine.", thread="a")
+    sam.send("Ideas for Sunday?", thread="b")
+    sam.reject(sam.send("Tell Ana", thread="b").pending[0].id, "Leave the kayak out of it.")
+    sam.send("Thanks", thread="b")
+    [changed], [untouched] = (
+        sam.send("Ask Ana", thread="c").pending,
+        sam.send("Invite Ana", thread="d").pending,
+    )
+    kayak = sam.memory.search("kayak")[0]
+
+    preview = sam.memory.forget(kayak.id, preview=True)
+    assert "Enjoy the kayak!" in preview.sentences and len(sam.memory.list()) == 3
+    receipt = sam.memory.forget(kayak.id)
+
+    assert places_holding(assistant, "kayak") == []
+    assert receipt.removed == preview.removed and all(
+        receipt.removed[place] for place in receipt.removed.keys() - {"history"}
+    )
+    assert {each.text for each in sam.memory.list()} == {"Likes plums", "Rows"}
+    assert "The weather is fine." in texts(sam, "a")[0] and "It may rain." in texts(sam, "b")[1]
+    assert "asked for ideas" in sam.threads.window("b").summary
+    with pytest.raises(AlreadyDecided):
+        sam.approve(changed.id)
+    assert sam.approve(untouched.id).text == "Sent nothing."
+    for thread in "abc":
+        assert sam.send("Are you there?", thread=thread).text == "Hello."
+        assert_well_formed(model.requests[-1])
+        assert "kayak" not in text_of(model.requests[-1])
+
+
+def test_history_goes_too_while_other_users_and_documents_are_left_alone(open_on_both, tmp_path):
+    assistant = open_on_both()
+    (tmp_path / "rules.md").write_text("# Rules\n\nA kayak must be stored outside.")
+    assistant.docs.add(tmp_path / "rules.md")
+    sam, lena = assistant.user("sam"), assistant.user("lena")
+    for user in (sam, lena):
+        user.threads.load([{"role": "user", "content": "I own a kayak."}], "t")
+    sam.threads.load([{"role": "user", "content": "I own a catamaran."}], "t")
+    current = sam.memory.save("Owns a kayak", replaces=sam.memory.save("Owns a catamaran").id)
+    assert sam.threads.search("kayak")
+    assert sam.memory.forget(current.id).removed["history"] == 1
+    assert places_holding(assistant, "catamaran") == [] and sam.threads.search("kayak") == []
+    assert texts(lena, "t") == ["I own a kayak."] and assistant.docs.search("kayak")
+    with pytest.raises(NotFound):
+        sam.memory.forget(current.id)
+
+
+def test_forgetting_an_old_version_keeps_the_current_one(open_assistant):
+    assistant = open_assistant()
+    memory = assistant.user("sam").memory
+    old = memory.save("Lives in Ljubljana")
+    current = memory.save("Lives in Porto", replaces=old.id)
+    memory.forget(old.id)
+    assert memory.list() == [current] and places_holding(assistant, "Ljubljana") == []
+
+
+def test_asked_in_a_turn_it_finishes_as_the_turn_ends(open_on_both):
+    model = ScriptedModel([call("forget_memory", id_or_key="boat"), "I forgot your kayak.", "ok"])
+    assistant = open_on_both(model=model)
+    sam = assistant.user("sam")
+    sam.memory.save("Owns a kayak", key="boat")
+    events = list(sam.stream("Forget my kayak.", thread="t"))
+    assert "memory_forgotten" in [event.type for event in events]
+    assert "Owns a kayak" not in text_of(model.requests[1])
+    assert places_holding(assistant, "kayak") == []
+    sam.send("What is new?", thread="t")
+    assert model.requests[-1][-1].text == "What is new?" and "kayak" not in text_of(model.requests[-1])
+
+
+def test_it_waits_for_a_busy_thread(open_on_both):
+    thinking, finish = threading.Event(), threading.Event()
+
+    def slowly(messages):
+        thinking.set()
+        finish.wait(60)
+        return "Take the kayak."
+
+    assistant = open_on_both(model=ScriptedModel([slowly]))
+    sam = assistant.user("sam")
+    kayak = sam.memory.save("Owns a kayak")
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(sam.send, "Ideas?", "t")
+        assert thinking.wait(60)
+        forgetting = pool.submit(sam.memory.forget, kayak.id)
+        eventually(lambda: not sam.memory.list())
+        assert not forgetting.done()
+        finish.set()
+        assert forgetting.result().removed["messages"] == 1 and turn.result()
+    assert places_holding(assistant, "kayak") == []
+
+
+@dataclass
+class Boat:
+    name: str
+
+
+class Notes(AgentState):
+    notes: Annotated[list, operator.add]
+
+
+def test_it_reaches_custom_state_json_results_and_signed_reasoning(open_assistant):
+    def note(runtime: ToolRuntime) -> Command:
+        """Take a note."""
+        result = ToolMessage(
+            json.dumps({"boat": "a red kayak", "seats": 2}), tool_call_id=runtime.tool_call_id
+        )
+        return Command(
+            update={
+                "notes": [{"name": "kayak", "type": "boat"}, {"kayak": 1}, Boat("kayak"), "Buy milk"],
+                "messages": [result],
+            }
+        )
+
+    def read_notes(runtime: ToolRuntime) -> str:
+        """Read the notes."""
+        return str(runtime.state["notes"])
+
+    thought = AIMessage(
+        [
+            {"type": "thinking", "thinking": "Their kayak.", "signature": "s"},
+            {"type": "text", "text": "Fine."},
+        ]
+    )
+    model = ScriptedModel([call("note"), thought, call("read_notes"), "ok"])
+    assistant = open_assistant(
+        model=model, tools=[read_only(note), read_only(read_notes)], state_schema=Notes
+    )
+    sam = assistant.user("sam")
+    sam.send("Note it", thread="t")
+    sam.memory.forget(sam.memory.save("Owns a kayak").id)
+    assert places_holding(assistant, "kayak") == []
+    sam.send("Read them", thread="t")
+    result, notes = results_in(model.requests[-1])
+    assert json.loads(result)["seats"] == 2 and "Buy milk" in notes
+    assert "signature" not in str(model.requests[-1])
+
+
+@pytest.mark.parametrize(
+    "fact", ["Is a human", "Likes tools", "Runs an AI model", "Keeps messages in a text list"]
+)
+def test_a_fact_that_sounds_like_the_checkpoints_own_words_does_not_break_it(open_assistant, fact):
+    sam = open_assistant(model=ScriptedModel([mail("Hello"), "Done."])).user("sam")
+    [action] = sam.send("Go").pending
+    sam.memory.forget(sam.memory.save(fact).id)
+    assert sam.approve(action.id).text == "Done."
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_stale_copy_survives_in_a_well_used_file(open_assistant, seed):
+    chance = random.Random(seed)
+    assistant = open_assistant()
+    sam = assistant.user("sam")
+    for _ in range(25):
+        lines = [
+            f"{chance.choice(['I own a kayak.', 'Fine day.'])} {'Yes. ' * chance.randrange(80)}"
+            for _ in range(8)
+        ]
+        sam.threads.load([{"role": "user", "content": line} for line in lines], f"t{chance.randrange(5)}")
+        sam.threads.search("day")
+    sam.memory.forget(sam.memory.save("Owns a kayak").id)
+    assert places_holding(assistant, "kayak") == []
+
+
+def test_erasing_leaves_nothing_of_the_user_and_all_of_another(open_on_both):
+    assistant = open_on_both(model=ScriptedModel([mail("My zither"), "Hello.", "Morning."]))
+    gone, lena = assistant.user("quentin"), assistant.user("lena")
+    gone.memory.save("Plays the zither")
+    gone.send("Tell Ana of my zither", thread="t")
+    lena.send("Hi", thread="t")
+    assert gone.threads.search("zither") and gone.export()["actions"][0]["args"]["body"] == "My zither"
+    assert gone.erase().removed == {
+        "memories": 1,
+        "history": 0,
+        "threads": 1,
+        "messages": 1,
+        "checkpoints": 1,
+        "actions": 1,
+    }
+    assert places_holding(assistant, "zither") == places_holding(assistant, "quentin") == []
+    assert texts(lena, "t") == ["Hi", "Hello."]
+    assert gone.send("Good morning", thread="t").recalled == [] and gone.threads.search("zither") == []
+
+
+def test_deleting_a_thread_also_removes_what_others_quoted_of_it(open_on_both):
+    assistant = open_on_both(
+        model=ScriptedModel([call("search_conversations", query="instrument"), "Found it."])
+    )
+    sam = assistant.user("sam")
+    sam.threads.load(
+        [
+            {"role": "user", "content": "My instrument is a zither"},
+            {"role": "assistant", "content": "A zither!"},
+        ],
+        "t (1)",
+    )
+    sam.threads.load([{"role": "user", "content": "That instrument shop is shut"}], "t")
+    assert "zither" in sam.send("What do I play?", thread="other").tool_calls[0].result
+    assert sam.threads.delete("t (1)").removed["messages"] == 2
+    assert places_holding(assistant, "zither") == []
+    assert "shop is shut" in sam.threads.messages("other")[0].tool_calls[0].result
+
+
+def test_retention_removes_idle_threads(open_on_both):
+    sam = open_on_both().user("sam")
+    sam.threads.load([{"role": "user", "content": "About my zither"}], "t")
+    assert open_on_both(threads={"retention_days": 1}).user("sam").threads.list()
+    assert places_holding(open_on_both(threads={"retention_days": 1e-9}), "zither") == []
