@@ -22,9 +22,8 @@ class Decision:
     reason: str | None = None
 
 
-def ask_for_decision(action: Action, view: PlainView) -> Decision | None:
+def ask_for_decision(action: Action, args: dict[str, Any], view: PlainView) -> Decision | None:
     """None leaves the action pending, as do Ctrl-C and Ctrl-D. There is no default answer."""
-    args = action.args
     try:
         while True:
             _drop_typed_ahead()

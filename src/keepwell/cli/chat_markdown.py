@@ -21,7 +21,7 @@ class MarkdownStream:
         self._parser.disable(["entity", "image", "reference"])
         self._spinner = Spinner("dots", style="dim")
         self._open = ""
-        self._after_block = False
+        self._gap = False
 
     @contextmanager
     def live(self) -> Iterator[None]:
@@ -32,6 +32,7 @@ class MarkdownStream:
                 yield
         finally:
             self.flush()
+            self._gap = False
 
     def add(self, text: str) -> None:
         self._open += text
@@ -49,11 +50,14 @@ class MarkdownStream:
         text, self._open = self._open, ""
         if text.strip():
             self._print(text)
-        self._after_block = False
+            self._gap = False
+
+    def leave_a_gap(self) -> None:
+        self._gap = True
 
     def _print(self, text: str) -> None:
         self._console.print(Segments([segment for line in self._lines(text) for segment in line]))
-        self._after_block = True
+        self._gap = True
 
     def _tail(self) -> RenderableType:
         lines = self._lines(self._open)[-max(1, self._console.height - 2) :] if self._open.strip() else []
@@ -71,4 +75,4 @@ class MarkdownStream:
             del lines[0]
         # An autolink's text is percent-decoded, so what was parsed is made plain once more.
         safe = [[Segment(plain(segment.text), segment.style) for segment in line] for line in lines]
-        return [[*line, Segment.line()] for line in ([[], *safe] if self._after_block else safe)]
+        return [[*line, Segment.line()] for line in ([[], *safe] if self._gap else safe)]

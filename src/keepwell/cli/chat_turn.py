@@ -5,7 +5,8 @@ from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING, cast
 
-from keepwell.cli.chat_view import PlainView, TerminalView
+from keepwell.cli.chat_terminal import TerminalView
+from keepwell.cli.chat_view import PlainView
 from keepwell.cli.common import Options
 from keepwell.errors import AlreadyDecided, InvalidInput
 from keepwell.events import Event, Started
@@ -52,13 +53,16 @@ class Conversation:
         """What waits after this action is decided, or None if it is left for later."""
         from keepwell.cli.chat_approval import ask_for_decision
 
-        while decision := ask_for_decision(action, self.view):
+        args = action.args
+        while decision := ask_for_decision(action, args, self.view):
             try:
                 stream = self.user.stream_decision(
                     action.id, approve=decision.approve, args=decision.args, reason=decision.reason
                 )
                 return self._show(stream).pending
             except InvalidInput as error:
+                # The edit is still what is on the screen, so it is what the next answer is about.
+                args = decision.args or args
                 self.view.problem(str(error))
             except AlreadyDecided as error:
                 self.view.problem(str(error))

@@ -1,12 +1,13 @@
-"""How a turn looks: live on a terminal, or as plain text with the reply alone on stdout."""
+"""What is shown of a turn, as plain text: the reply on stdout, and the steps on stderr."""
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from keepwell.cli.common import local_time, plain, print_json, say, warn
-from keepwell.events import Event, Notice, Recalled, TextDelta, ToolFinished, ToolProgress, ToolStarted
+from keepwell.events import Event, Notice, Recalled, ToolFinished, ToolProgress, ToolStarted
 from keepwell.records import Action, Reply, ToolCall
 
 _LINE = 160
@@ -29,7 +30,7 @@ class PlainView:
 
     def step(self, text: str) -> None:
         if not self._as_json:
-            warn(_one_line(text)[:_LINE])
+            warn(one_line(text)[:_LINE])
 
     def markdown(self, text: str) -> None:
         say(text)
@@ -68,7 +69,8 @@ class PlainView:
         else:
             self._reply_text(reply.text)
             sources = {passage.source: passage.title for passage in reply.sources}
-            if sources and not any(source in reply.text for source in sources) and not reply.pending:
+            named = any(Path(source).name in reply.text for source in sources)
+            if sources and not named and not reply.pending:
                 lines = [f"  {title} ({source})" for source, title in sources.items()]
                 self.say("\n".join(["Documents read:", *lines]))
         for text in reply.notices:
@@ -85,7 +87,8 @@ class PlainView:
         self._heading(f"{action.tool} waits for approval ({effect})")
         for name, value in action.args.items():
             text = value if isinstance(value, str) and value == value.strip() != "" else _json(value)
-            self.say(f"  {_one_line(name)}: " + "\n    | ".join(text.split("\n")))
+            lines = plain(f"{one_line(name)}: {text}").split("\n")
+            self.say("  " + "\n    | ".join(piece for line in lines for piece in self._wrapped(line)))
         if action.held_because:
             self.say(f"Held because: {action.held_because}")
         self.say(f"It expires at {local_time(action.expires_at)}.")
@@ -93,67 +96,16 @@ class PlainView:
     def _heading(self, text: str) -> None:
         self.say(text)
 
-
-class TerminalView(PlainView):
-    def __init__(self) -> None:
-        from rich.console import Console
-
-        from keepwell.cli.chat_markdown import MarkdownStream
-
-        super().__init__()
-        self._console = Console(markup=False, emoji=False, highlight=False)
-        self._stream = MarkdownStream(self._console)
-        self._streamed: list[str] = []
-
-    def _print(self, text: str, style: str = "") -> None:
-        # The terminal wraps, not rich, so that a command can be copied as one line.
-        self._console.print(plain(text), style=style, soft_wrap=True)
-
-    def say(self, text: str) -> None:
-        self._print(text)
-
-    def aside(self, text: str) -> None:
-        self._print(text, "dim")
-
-    def problem(self, text: str) -> None:
-        self._print(text, "yellow")
-
-    def _heading(self, text: str) -> None:
-        self._print(text, "bold yellow")
-
-    def step(self, text: str) -> None:
-        self._console.print(_one_line(text)[:1000], style="dim", no_wrap=True, overflow="ellipsis")
-
-    def markdown(self, text: str) -> None:
-        self._stream.add(text)
-        self._stream.flush()
-
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        self._streamed.clear()
-        with super().working(), self._stream.live():
-            yield
-
-    def event(self, event: Event) -> None:
-        if isinstance(event, TextDelta):
-            self._streamed.append(event.text)
-            self._stream.add(event.text)
-        else:
-            self._stream.flush()
-            super().event(event)
-
-    def _reply_text(self, text: str) -> None:
-        # Some replies are not streamed: a tool's direct result, or the one that ends a turn at its cap.
-        if text.strip() not in "".join(self._streamed):
-            self.markdown(text)
+    def _wrapped(self, line: str) -> list[str]:
+        return [line]
 
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _one_line(text: str) -> str:
-    return " ".join(plain(text).split())
+def one_line(text: str) -> str:
+    return plain(text).replace("\n", " ").replace("\t", " ")
 
 
 def _first_line(call: ToolCall) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from keepwell.models.demo_turn import DemoTurn, bare
 from keepwell.search.text import sentences, terms
 
-_HEADER = re.compile(r"(?:\A|\n\n)\[\d+\] (.+) \(((?:[^()\n]|\([^()\n]*\))+)\)\n")
+_HEADER = re.compile(r"(?:\A|\n\n)(\[\d+\]) (.+) \(((?:[^()\n]|\([^()\n]*\))+)\)\n")
 _ITEM = r"(?:[-*+•]|\d+[.)]) "
 _ASKING = "many much long often get tell explain say know need find look show give policy document summarise"
 _WANTS_FIGURE = re.compile(r"\b(?:how (?:many|much|long|often|soon)|when|maximum|limit|deadline)\b", re.I)
@@ -19,6 +19,7 @@ _USUAL_TERMS = 15
 
 
 class Found(NamedTuple):
+    mark: str
     heading: str
     source: str
     text: str
@@ -59,12 +60,9 @@ def find(turn: DemoTurn, request: str) -> Quote:
     best = ranked[0]
     close = [each for each in ranked if each.text != best.text and each.score >= _NEARLY_AS_GOOD * best.score]
     chosen = [best, *close[:1]]
+    texts = [each.text for each in chosen]
     quotes = "\n\n".join(
-        _quoted(
-            [text for text in _sentences(passage) if text in [each.text for each in chosen]],
-            passage.heading,
-            passage.source,
-        )
+        _quoted(" ".join(text for text in _sentences(passage) if text in texts), passage)
         for passage in dict.fromkeys(each.passage for each in chosen)
     )
     if covers(wanted, f"{best.passage.heading} {best.text}"):
@@ -74,7 +72,7 @@ def find(turn: DemoTurn, request: str) -> Quote:
 
 def read_passages(result: str) -> list[Found]:
     _, *parts = _HEADER.split(result)
-    return [Found(*parts[start : start + 3]) for start in range(0, len(parts), 3)]
+    return [Found(*parts[start : start + 4]) for start in range(0, len(parts), 4)]
 
 
 def keywords(text: str) -> list[str]:
@@ -123,10 +121,12 @@ def _sentences(passage: Found) -> list[str]:
 def _overview(passages: list[Found]) -> str:
     """The question names a whole document, so each of its passages gives its opening sentence."""
     first = passages[0]
-    openings = [text for each in passages if each.title == first.title for text in _sentences(each)[:1]]
-    return _quoted(openings, first.title, first.source, between="\n\n")
+    same = [each for each in passages if each.title == first.title]
+    openings = [f"{text} {each.mark}" for each in same for text in _sentences(each)[:1]]
+    return _quoted("\n\n".join(openings), first._replace(heading=first.title, mark=""))
 
 
-def _quoted(texts: list[str], heading: str, source: str, between: str = " ") -> str:
-    lines = between.join(texts).splitlines()
-    return "\n".join(f"> {line}".rstrip() for line in lines) + f"\n\nSource: {heading} ({source})"
+def _quoted(text: str, passage: Found) -> str:
+    quote = "\n".join(f"> {line}".rstrip() for line in text.splitlines())
+    file = re.split(r"[/\\]", passage.source)[-1]
+    return f"{quote}\n\nSource: {passage.heading} ({file}) {passage.mark}".rstrip()

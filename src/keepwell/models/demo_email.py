@@ -56,7 +56,7 @@ def _content(turn: DemoTurn, request: str, what: str) -> tuple[str, str]:
         return named[1] if named else _subject(body), body
     if _LAST_REPLY.fullmatch(what):
         cited = re.search(r"^Source: (.+?)(?: > | \()", turn.last_reply, re.MULTILINE)
-        body = re.sub(r"^> ?", "", turn.last_reply, flags=re.MULTILINE)
+        body = re.sub(r"^> ?| \[\d+\]$", "", turn.last_reply, flags=re.MULTILINE)
         return cited[1] if cited else _subject(body), body
     if not what or re.match(r"[\"'“]|(?:hello|hi|thanks)\b", what, re.I):
         return _subject(what.strip("\"'“”")), what.strip("\"'“”")

@@ -99,7 +99,8 @@ def key_for(fact: str) -> str | None:
 def topics(text: str) -> set[str]:
     """What a text is about, with the ways of saying "like" and so on made one."""
     same = {stem(word): stem(meaning) for meaning, ways in _SAME_MEANING.items() for word in ways.split()}
-    return {same.get(term, term) for term in terms(text)} - set(terms(_FILLER))
+    owning = {"own"} if re.search(r"(?:\bI |^)owns?\b", text, re.I) else set()  # Search drops that word.
+    return {same.get(term, term) for term in terms(text)} - set(terms(_FILLER)) | owning
 
 
 def is_negative(text: str) -> bool:
