@@ -55,6 +55,8 @@ def _content(turn: DemoTurn, request: str, what: str) -> tuple[str, str]:
         )
         return named[1] if named else _subject(body), body
     if _LAST_REPLY.fullmatch(what):
+        if turn.last_reply.startswith("I don't know"):
+            return "", ""
         cited = re.search(r"^Source: (.+?)(?: > | \()", turn.last_reply, re.MULTILINE)
         body = re.sub(r"^> ?| \[\d+\]$", "", turn.last_reply, flags=re.MULTILINE)
         return cited[1] if cited else _subject(body), body
