@@ -193,6 +193,7 @@ MISTAKES = [
     (unresolved, "'unresolved' has a type hint that cannot be found"),
     (tool(args_schema=Number)(untyped), "'number' in args_schema but not in its function"),
     (StructuredTool.from_function(double, args_schema={"type": "objet"}), "'double' has a wrong JSON schema"),
+    (tool(args_schema={"properties": {}})(double), "'number' in its function but not in args_schema"),
     (Doubler, r"Pass an instance: Doubler\(\)"),
     (functools.partial(double), "type partial cannot be a tool"),
     (3, "cannot be a tool"),

@@ -164,7 +164,7 @@ def test_an_assistant_gates_its_servers_tools_and_carries_on_without_a_dead_one(
         "I do not know.",
     ]
     servers = {
-        "shop": over_stdio(log, read_only=["surroundings"]),
+        "shop": over_stdio(log.name, cwd=tmp_path, read_only=["surroundings"]),
         "down": {"url": f"http://127.0.0.1:{free_port()}/mcp"},
     }
     assistant = open_assistant(

@@ -36,7 +36,7 @@ def json_validator(schema: dict[str, Any]) -> "Validator":
 
     kind = validator_for(schema, default=Draft202012Validator)
     # With no registry of its own, jsonschema would fetch whatever address a `$ref` names.
-    return cast("Validator", kind(schema, format_checker=kind.FORMAT_CHECKER, registry=Registry()))
+    return kind(schema, format_checker=kind.FORMAT_CHECKER, registry=Registry())
 
 
 def _as_json(tool: BaseTool, name: object, value: object) -> Any:

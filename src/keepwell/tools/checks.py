@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool
@@ -117,13 +117,17 @@ def _model_arguments(tool: BaseTool) -> list[str]:
 def _check_signature_fits(name: str, function: Callable[..., Any], arguments: list[str]) -> None:
     """Otherwise the mismatch would show only after someone had approved a call."""
     parameters = inspect.signature(function).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for argument in arguments:
-        if argument not in parameters:
-            raise _mistake(
-                name, f"has {argument!r} in args_schema but not in its function", "Make them agree"
-            )
+        if argument not in parameters and not takes_any:
+            raise _mistake(name, f"has {argument!r} in args_schema but not in its function", "Add it there")
+    hints = get_type_hints(function, include_extras=True)
+    for argument, parameter in parameters.items():
+        hint = hints.get(argument)
+        filled = _is_runtime(hint) or hint is RunnableConfig or get_origin(hint) is Annotated
+        required = parameter.default is parameter.empty and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        if required and not filled and argument not in (*arguments, *_FILLED_BY_LANGCHAIN):
+            raise _mistake(name, f"has {argument!r} in its function but not in args_schema", "Add it there")
 
 
 def _reserved(name: str, argument: str) -> ConfigError:

@@ -33,7 +33,7 @@ _DESCRIPTION = (
     f"It is a subset of Python 3.14 with no yield, del, input, numpy or pandas. Modules: {MODULES}. "
     f"Limits: {SECONDS} seconds, {MEMORY_MB} MB."
 )
-_ADVICE = {
+_ADVICE: dict[type[BaseException], str] = {
     TimeoutError: f"A program may run for {SECONDS} seconds and sleep for {SLEEP_SECONDS}. Do less work.",
     MemoryError: f"A program may use {MEMORY_MB} MB. Keep less data.",
     ModuleNotFoundError: f"Use only these modules: {MODULES}.",

@@ -35,8 +35,9 @@ class Connection:
         self.settings = settings
         self._process = None
         if settings.command is not None:
+            folder = str(settings.cwd) if settings.cwd else None
             self._process = StdioTransport(
-                settings.command, settings.args, settings.env, log_file=sys.__stderr__
+                settings.command, settings.args, settings.env, folder, log_file=sys.__stderr__
             )
         # Calls share the child's session, which must be greeted only once.
         self._greeting = asyncio.Lock() if self._process else nullcontext()
