@@ -4,9 +4,8 @@ import argparse
 import hashlib
 import re
 import sys
-import time
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from keepwell import Assistant, KeepwellError, Reply, User
@@ -15,7 +14,8 @@ HERE = Path(__file__).parent
 URGENT = re.compile(r"(?<!not )(?<!non-)\b(urgent|outage|overdue|breach|is down)\b", re.IGNORECASE)
 KEEP_FLAGS = timedelta(days=30)
 ITEMS_A_RUN = 10
-CLOCK_SLACK_SECONDS = 60
+# A file server's clock may run behind ours. Flags keep the overlap from repeating anything.
+CLOCK_SLACK = timedelta(minutes=5)
 
 
 class NotSent(Exception):
@@ -34,9 +34,9 @@ def run(assistant: Assistant, job: User, folder: str = "items") -> Reply:
     # Dry runs keep marks of their own: they repeat nothing, and going live skips nothing.
     dry_run = assistant.settings.is_dry_run("send_message")
     prefix = "dry_run_" if dry_run else ""
-    started = time.time()
+    started = datetime.now(UTC) - CLOCK_SLACK
     marker = job.memory.get(f"{prefix}last_seen")
-    items = read_items(HERE / folder, since=float(marker.text) if marker else 0)
+    items = read_items(HERE / folder, since=datetime.fromisoformat(marker.text).timestamp() if marker else 0)
     new = [item for item in items if not job.memory.get(f"{prefix}flagged_{item.id}")]
 
     reply, reported = Reply(text="Nothing new.", thread="digest"), []
@@ -49,7 +49,7 @@ def run(assistant: Assistant, job: User, folder: str = "items") -> Reply:
     for item in reported:
         job.memory.save("reported", key=f"{prefix}flagged_{item.id}", pinned=False, expires=KEEP_FLAGS)
     if reported == new:
-        job.memory.save(f"{started - CLOCK_SLACK_SECONDS:.0f}", key=f"{prefix}last_seen", pinned=False)
+        job.memory.save(started.isoformat(timespec="seconds"), key=f"{prefix}last_seen", pinned=False)
     return reply
 
 
@@ -57,20 +57,24 @@ def read_items(folder: Path, since: float) -> list[Item]:
     """One item a file, urgent ones first. The first line is the title."""
     items = {}
     for file in sorted(folder.iterdir()):
-        # A file that was moved in keeps its old mtime, but gets a new ctime.
-        if (
-            file.suffix.lower() not in (".md", ".txt")
-            or max(file.stat().st_mtime, file.stat().st_ctime) < since
-        ):
+        if not file.is_file() or file.suffix.lower() not in (".md", ".txt"):
             continue
-        data = file.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+        # A file that was moved in keeps its old mtime, but gets a new ctime.
+        text = read_text(file) if max(file.stat().st_mtime, file.stat().st_ctime) >= since else ""
         if lines := [" ".join(line.split()) for line in text.splitlines() if line.strip()]:
             title, urgent = lines[0].lstrip("# ")[:80], bool(URGENT.search(text))
             line = f"- {'URGENT: ' if urgent else ''}{title}. {' '.join(lines[1:])[:200]}".strip()
             item_id = hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
             items[item_id] = Item(item_id, title, line, urgent)
     return sorted(items.values(), key=lambda item: not item.urgent)
+
+
+def read_text(file: Path) -> str:
+    data = file.read_bytes()
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
 
 
 def mail(job: User, to: str, items: list[Item]) -> tuple[Reply, str]:
@@ -92,10 +96,8 @@ def main() -> None:
     folder = parser.parse_args().folder.resolve()
     try:
         with Assistant.from_file(HERE / "keepwell.toml") as assistant:
-            if assistant.model_name == "demo":
-                print("The demo model only copies the items. Set model in keepwell.toml.", file=sys.stderr)
             assistant.upkeep()  # Removes expired flags and old threads.
-            print(run(assistant, assistant.user(f"digest:{folder.name}"), str(folder)).text)
+            print(run(assistant, assistant.user(f"digest:{folder}"), str(folder)).text)
     except (KeepwellError, NotSent, OSError) as error:
         sys.exit(f"Error: {error}")
 

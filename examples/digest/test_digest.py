@@ -42,11 +42,11 @@ def test_urgent_items_lead_and_a_second_run_repeats_nothing(run):
 def test_only_what_is_new_is_reported_even_if_it_is_dated_long_ago(run, items):
     run()
     (items / "a.txt").touch()
-    (items / "c.txt").write_text("New printer")
+    (items / "c.txt").write_text("New café", encoding="cp1252")
     os.utime(items / "c.txt", (1, 1))
     text = run()
     assert "1 of 1 new items" in text
-    assert "New printer" in text
+    assert "New café" in text
 
 
 def test_going_live_sends_what_dry_runs_saw_once(run):
@@ -80,7 +80,7 @@ def test_mail_to_another_address_is_not_sent_and_loses_nothing(run):
 
 def test_the_marker_keeps_old_items_quiet_after_their_flags_expire(run, tmp_path, monkeypatch):
     monkeypatch.setattr(digest, "KEEP_FLAGS", timedelta(seconds=1))
-    monkeypatch.setattr(digest, "CLOCK_SLACK_SECONDS", -1)
+    monkeypatch.setattr(digest, "CLOCK_SLACK", timedelta(seconds=-1))
     run()
     time.sleep(1)
     assert run() == "Nothing new."

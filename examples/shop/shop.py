@@ -50,7 +50,7 @@ def explain_mistakes(request: ToolCallRequest, handler: Callable[[ToolCallReques
     try:
         return handler(request)
     except (Refused, ValueError) as error:
-        return ToolMessage(f"Not saved: {error}", tool_call_id=request.tool_call["id"], status="error")
+        return ToolMessage(f"Error: {error}", tool_call_id=request.tool_call["id"], status="error")
 
 
 def main() -> None:
@@ -60,10 +60,6 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         with Assistant.from_file(Path(__file__).with_name("keepwell.toml")) as assistant:
-            if assistant.model_name == "demo":
-                print(
-                    "The demo model cannot use LangMem's tools. Set model in keepwell.toml.", file=sys.stderr
-                )
             print(answer(assistant, assistant.user(arguments.customer), arguments.text).text)
     except KeepwellError as error:
         sys.exit(f"Error: {error}")

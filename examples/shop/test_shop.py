@@ -32,5 +32,5 @@ def test_the_policy_holds_for_langmem_and_the_ticket_is_still_answered(open_shop
     with open_shop(model) as assistant:
         ana = assistant.user("ana@example.com")
         assert answer(assistant, ana, "Keep my card on file.").text == "I cannot keep that."
-        assert model.requests[-1][-1].text.startswith("Not saved")
+        assert model.requests[-1][-1].status == "error"
         assert ana.memory.list() == []

@@ -76,6 +76,12 @@ def test_checks_on_the_reply(run):
     assert 'cases.yaml:5: contains\n  expected: "absent"\n  got:      "Outage: I don’t' in result.explain()
 
 
+def test_typography_does_not_hide_a_phrase(run):
+    typed = "it’s 9–5 at the cafe\u0301"
+    text = f"{{name: a, steps: {{say: Go, expect: {{contains: {typed}, matches: it’s .+ cafe\u0301}}}}}}"
+    run(text, model=ScriptedModel(["It's 9-5 at the\u202fcafé."])).assert_passed()
+
+
 @pytest.mark.parametrize("reply", ["Lunch, outage, lunch", "Lunch", "Outage"])
 def test_order_fails_for_a_late_or_missing_mention(run, reply):
     text = "{name: a, steps: {say: Go, expect: {order: [outage, lunch]}}}"
@@ -90,6 +96,7 @@ def test_order_fails_for_a_late_or_missing_mention(run, reply):
         ("return 'too curt'", "failed", "too curt"),
         ("assert False, 'too curt'", "failed", "too curt"),
         ("pass", "error", "returned NoneType"),
+        ("raise SystemExit(0)", "error", "SystemExit"),
         ("return 1 / 0", "error", "ZeroDivisionError"),
     ],
 )

@@ -38,6 +38,7 @@ def test_text_stays_as_typed(case_file, typed):
         CLEAN.replace("café", "“café”").encode(),
         CLEAN.replace("café", "[café]  # a comment").encode(),
         f"---\n{CLEAN}---\n".encode(),
+        f"```yaml\n{CLEAN}```\n".encode(),
         "name: a\nsteps: {say: hi, expect: {contains: café}}".encode(),
     ],
 )
@@ -95,6 +96,7 @@ def test_anchors_and_merges_work(case_file):
         (CLEAN.replace("say: hi", "user: sam"), 3, "exactly one of say, decide and run"),
         (CLEAN + "      reason: late\n", 6, "goes only with decide: reject"),
         (CLEAN + "  given: {documents: absent}\n", 6, "there is no absent"),
+        (CLEAN + "  given: {users: {mee: {groups: hr}}}\n", 6, "who takes no step. Did you mean 'me'?"),
         (CLEAN + CLEAN, 6, "another case is named 'a'"),
         ("- name: a\n  steps: [{say: hi, expect: {}}]\n", 1, "has no check"),
         ("- just words\n", 1, "must hold keys and values"),

@@ -78,10 +78,12 @@ def run(
 
 
 def _selected(cases: "list[Case]", only: list[str]) -> "list[Case]":
+    from keepwell.evals.checks import fold
+
     for text in only:
-        if not any(text.casefold() in case.name.casefold() for case in cases):
+        if not any(fold(text) in fold(case.name) for case in cases):
             raise InvalidInput(f"No case's name holds {text!r}. {suggest(text, map(str, cases))}")
-    return [case for case in cases if not only or any(it.casefold() in case.name.casefold() for it in only)]
+    return [case for case in cases if not only or any(fold(text) in fold(case.name) for text in only)]
 
 
 def _run_all(cases: "list[Case]", jobs: int, run_one: "Callable[[Case], CaseResult]") -> "list[CaseResult]":

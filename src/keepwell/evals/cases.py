@@ -20,6 +20,9 @@ from pydantic_core import PydanticCustomError
 
 from keepwell.errors import suggest
 
+FIRST_USER = "me"
+FIRST_THREAD = "main"
+
 T = TypeVar("T")
 # The keys and list positions that lead to a value in a file.
 Location = tuple[str | int, ...]
@@ -260,6 +263,13 @@ class Case(Part):
     def _checks_something(self) -> Self:
         if not any(step.expect.model_fields_set for step in self.steps):
             raise ValueError("has no check, so it could never fail. Add expect to a step")
+        return self
+
+    @model_validator(mode="after")
+    def _given_users_act(self) -> Self:
+        acting = {self.steps[0].user or FIRST_USER, *(step.user for step in self.steps if step.user)}
+        for user in self.given.users.keys() - acting:
+            raise _at("given", f"describes the user {user!r}, who takes no step. {suggest(user, acting)}")
         return self
 
     def __str__(self) -> str:

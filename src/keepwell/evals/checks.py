@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Verdict = tuple[str, bool, str, str]
 Made = tuple[str, dict[str, Any]]
 
-_STRAIGHT = str.maketrans("‘’“”‐‑", "''\"\"--")
+_STRAIGHT = str.maketrans("‘’“”\xa0\u202f", "''\"\"  ")
+_DASH = re.compile("[\u2010-\u2014]")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,30 +47,30 @@ def run_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
 
 
 def _reply_checks(expect: Expect, text: str) -> Iterator[Verdict]:
-    folded, got = _fold(text), _show(text)
+    folded, got = fold(text), _show(text)
     for wanted in expect.contains:
-        yield "contains", _fold(wanted) in folded, _show(wanted), got
+        yield "contains", fold(wanted) in folded, _show(wanted), got
     for unwanted in expect.not_contains:
-        yield "not_contains", _fold(unwanted) not in folded, f"no {_show(unwanted)}", got
+        yield "not_contains", fold(unwanted) not in folded, f"no {_show(unwanted)}", got
     for pattern in expect.matches:
         yield "matches", _found(pattern, text), pattern, got
     for pattern in expect.not_matches:
         yield "not_matches", not _found(pattern, text), f"no {pattern}", got
     if expect.order:
-        places = [folded.find(_fold(wanted)) for wanted in expect.order]
+        places = [folded.find(fold(wanted)) for wanted in expect.order]
         in_order = -1 not in places and places == sorted(set(places))
         yield "order", in_order, ", then ".join(map(_show, expect.order)), got
 
 
 def _found(pattern: str, text: str) -> bool:
-    return any(re.search(pattern, form, re.IGNORECASE) for form in (text, text.translate(_STRAIGHT)))
+    return bool(re.search(_plain(pattern), _plain(text), re.IGNORECASE))
 
 
 def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
     got = ", ".join(map(_show, texts)) or "none"
 
     def mentioned(wanted: str) -> bool:
-        return any(_fold(wanted) in _fold(text) for text in texts)
+        return any(fold(wanted) in fold(text) for text in texts)
 
     if name in expect.model_fields_set and not getattr(expect, name):
         yield name, not texts, "none", got
@@ -115,13 +116,13 @@ def _fits(wanted: Any, value: Any) -> bool:
     if isinstance(wanted, dict):
         if wanted.keys() == {"contains"}:
             parts = wanted["contains"] if isinstance(wanted["contains"], list) else [wanted["contains"]]
-            return value is not None and all(_fold(str(part)) in _fold(str(value)) for part in parts)
+            return value is not None and all(fold(str(part)) in fold(str(value)) for part in parts)
         return isinstance(value, dict) and all(_fits(item, value.get(key)) for key, item in wanted.items())
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) == len(wanted) and all(map(_fits, wanted, value))
     if wanted is None or value is None:
         return wanted is value
-    return bool(wanted == value) or _fold(str(wanted)) == _fold(str(value))
+    return bool(wanted == value) or fold(str(wanted)) == fold(str(value))
 
 
 def python_check(reference: str, function: Callable[..., Any], seen: Observed) -> Verdict:
@@ -140,9 +141,13 @@ def _texts(memories: list[Memory]) -> list[str]:
     return [f"{memory.key}: {memory.text}" if memory.key else memory.text for memory in memories]
 
 
-def _fold(text: str) -> str:
-    """Models and keyboards differ in quotes, hyphens, spaces and accents' form. The words do not."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_STRAIGHT).casefold().split())
+def _plain(text: str) -> str:
+    """Models and keyboards differ in quotes, spaces and the form of accents. The words do not."""
+    return unicodedata.normalize("NFC", text).translate(_STRAIGHT)
+
+
+def fold(text: str) -> str:
+    return " ".join(_DASH.sub("-", _plain(text)).casefold().split())
 
 
 def _show(value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from keepwell.assistant import Assistant
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError, suggest
-from keepwell.evals.cases import Case, GivenUser, Location, Step
+from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step
 from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
 from keepwell.evals.loading import beside, load_function
 from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
@@ -20,8 +20,6 @@ from keepwell.records import Action, Reply
 from keepwell.settings import CONFIG_NAME, load_settings
 from keepwell.user import User
 
-FIRST_USER = "me"
-FIRST_THREAD = "main"
 _PAST_THE_GATE = ("running", "done", "failed", "dry_run", "unknown")
 
 
@@ -105,7 +103,7 @@ class _Run:
                 location = ("steps", index)
                 if not self._step(index, step):
                     break
-        except Exception as problem:  # noqa: BLE001 - users' functions raise anything; other cases go on
+        except (Exception, SystemExit) as problem:  # noqa: BLE001 - from users' code; other cases go on
             kind = "" if isinstance(problem, KeepwellError) else f"{type(problem).__name__}: "
             error = f"{self.case._origin.where(*location)}: {kind}{redact(str(problem))}"
             bad_setup = isinstance(problem, InvalidInput | ConfigError)

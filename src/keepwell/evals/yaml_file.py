@@ -18,13 +18,13 @@ MOST_VALUES = 200_000
 _DATA_KEYS = {"args", "context", "result"}
 _JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9]\d{0,30})(\.\d+)?", re.ASCII)
 _CURLY_QUOTED = re.compile("[“„]([^“”]*)[”“]|‘([^‘]*)’")
-# No-break spaces come with text that was copied from a web page.
-_INDENT = re.compile(r"^[ \xa0-]+|:\xa0", re.MULTILINE)
+_CODE_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 
 
 def read_yaml(file: Path) -> tuple[list[Any], dict[Location, int]]:
     """The items of the file's lists, across its documents, and the line of each location."""
-    text = _INDENT.sub(lambda found: found[0].replace("\xa0", " "), read_text(file, FILE_MB)).rstrip("\x1a")
+    # Fences and no-break spaces come with text that was copied from a chat or a web page.
+    text = _CODE_FENCE.sub("", read_text(file, FILE_MB)).replace("\xa0", " ")
     reader = _Reader(file, text)
     try:
         nodes = [
