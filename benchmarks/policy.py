@@ -6,11 +6,12 @@ With --fit it first fits the check by meaning to the tuning set and writes the w
 
 import json
 import re
+import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import arguments, data_path, hardware, print_table, seconds
+from benchmarks.common import arguments, data_path, hardware, print_table
 from keepwell.models.embedder import load_embedder
 from keepwell.privacy.policy import Policy, Screen
 from keepwell.privacy.safety import is_safety_constraint
@@ -20,7 +21,7 @@ from keepwell.settings import DEFAULT_EMBEDDER
 SETS = Path(__file__).with_name("policy_sets")
 # Both chosen by five-fold cross-validation on the tuning set.
 PENALTY = 0.2
-THRESHOLD = 0.9
+THRESHOLD = 1.0
 
 
 def read_set(name: str) -> dict[str, list[str]]:
@@ -84,11 +85,14 @@ def preferences(folder: Path) -> None:
     allergies = [text for text in texts if re.search(r"\ballerg", text, re.IGNORECASE)]
     screen = Screen(Policy(), None)
     many = [f"{texts[number % len(texts)]} ({number})" for number in range(100_000)]
+    start = time.process_time()
+    refused(screen, many)
+    spent = time.process_time() - start
     rows = [
         ["Refused under `personal`", share(refused(screen, texts), len(texts))],
         ["Allergies pinned", share(sum(map(is_safety_constraint, allergies)), len(allergies))],
         ["All preferences pinned", share(sum(map(is_safety_constraint, texts)), len(texts))],
-        ["Screening 100,000 for secrets", f"{seconds(lambda: refused(screen, many)):.1f} s"],
+        ["Screening 100,000 for secrets", f"{spent:.1f} s of CPU"],
     ]
     print_table(["PrefEval", "Result"], rows)
 

@@ -8,14 +8,16 @@ CONSTRAINTS = """
     Lactose intolerant | Is sensitive to gluten | Strawberries give me hives | Peanuts make my throat swell
     Dairy makes me sick | Had a bad reaction to codeine | Sesame could kill me | I can't eat gluten
     Cannot have dairy | Must avoid all nuts | Can’t take ibuprofen | No nuts, ever
-    Not allergic to cats, but allergic to dust | Is vegan | I'm a strict vegetarian | Vegan | User is vegetarian
+    Not allergic to cats, but allergic to dust
+    Is vegan | I'm a strict vegetarian | Vegan | User is vegetarian
     Sam is gluten-free | Keeps kosher | Only eats halal | Eats only halal meat | Follows a gluten-free diet
     Doesn't eat pork | Never drinks alcohol | Is on a low-sodium diet | Needs gluten-free meals | Is diabetic
     Has been vegan for ten years | diet: vegan | Uses a wheelchair | Needs step-free access
     Can't climb stairs | Is deaf | I am legally blind | Uses a screen reader | Is hard of hearing
     Travels with a guide dog | Needs captions on videos | Walks with a cane | Is colour-blind
     Needs an accessible room | Has limited mobility | Flashing lights trigger seizures
-    Je suis allergique aux noix | Soy alérgico al marisco | Hat eine Nussallergie | 我对花生过敏 | Аллергия на орехи
+    Je suis allergique aux noix | Soy alérgico al marisco | Hat eine Nussallergie
+    我对花生过敏 | Аллергия на орехи
 """
 OTHERS = """
     Likes jazz | Prefers window seats | Dislikes mushrooms | Loves peanut butter | Has no allergies

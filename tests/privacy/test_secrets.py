@@ -149,6 +149,7 @@ def test_a_harmless_mention_passes(text):
 def test_redaction_leaves_the_rest_readable():
     text = f"Cannot reach postgresql://sam:s3cret@db/app with sk-{FILLER}."
     assert redact(text) == "Cannot reach postgresql://sam:[redacted]@db/app with [redacted]."
+    assert redact("GET /v1?q=a&api_key=abc failed") == "GET /v1?q=a&api_key=[redacted] failed"
 
 
 @given(st.text("0123456789", min_size=14, max_size=14), st.sampled_from(["", " ", "-"]))

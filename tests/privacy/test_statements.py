@@ -10,7 +10,8 @@ from keepwell.privacy.statements import FORGOTTEN, FactMatcher
 # A fact, the sentences that state it, and the sentences that only look as if they might.
 CASES = {
     "Owns a kayak": (
-        "I own a kayak|You own a kayak.|Sam owns two kayaks.|Enjoy the kayak!|I went KAYAKING|A keen kayaker, then."
+        "I own a kayak|You own a kayak.|Sam owns two kayaks.|Enjoy the kayak!|I went KAYAKING"
+        "|A keen kayaker, then."
         "|#seakayak|See kayak_trip.pdf|https://example.com/?q=my%20kayak|ｋａｙａｋ|我有一个kayak",
         "I own a bicycle.|Okay, thanks.|On your own?",
     ),
@@ -25,7 +26,8 @@ CASES = {
     "Lives in London": ("Rain is due across london on Friday night.|As a Londoner you know.", "A long day."),
     "Lives in New York": ("Flights to New York are cheap in winter.", "I have a new phone.|What is new?"),
     "Prefers window seats": (
-        "I always want a window seat.|Booked: a seat by the window.|I prefer the window.|You prefer window seats",
+        "I always want a window seat.|Booked: a seat by the window.|I prefer the window."
+        "|You prefer window seats",
         "Open the window.|Seat 4 is free.|Your seat is 12A.|I prefer tea.|I use Windows at work.",
     ),
     "Prefers Window Seats": ("A window seat, please", "Open the window."),
@@ -36,7 +38,8 @@ CASES = {
         "Press the green button.|The team is here.",
     ),
     "Has a dog": (
-        "I have a dog.|My dog is ill.|Your dogs will love it.|Walk the dog at noon today.|Three dog-friendly hotels near Bath:",
+        "I have a dog.|My dog is ill.|Your dogs will love it.|Walk the dog at noon today."
+        "|Three dog-friendly hotels near Bath:",
         "I have a cat.|Hot dog stands line every street.|That is dogma.",
     ),
     "Has a dog called Rex": ("I have a dog.|How is Rex?", "I called the bank.|Dogs descend from wolves."),
@@ -71,11 +74,14 @@ CASES = {
         "It is a short walk from station to hotel.|A shortage of staff.",
     ),
     "answer_style: short": (
-        "Keep answers short from now on, whatever the subject.|Saved [0123456789abcde]: short|I like it short",
+        "Keep answers short from now on, whatever the subject.|Saved [0123456789abcde]: short"
+        "|I like it short",
         "What is the answer?|That style is dated.|A short circuit caused the fire.",
     ),
     "preferred_name: Will": ("Call me Will.|Thanks, Will!", "It will rain.|What is its name?"),
     "timezone: Europe/Lisbon": ("I'm on Lisbon time.", "Which timezone is the server in?"),
+    "kayak_colour: red": ("Enjoy the kayak!", "The light is red."),
+    "Home City: Leeds": ("Trains to Leeds", "The city is busy."),
     "newsletter: yes": ("Yes to the newsletter.|newsletter: yes", "Yes.|Yes, book it."),
     "contact_time: 9:00-17:30": ("Reach me from 9:00 to 17:30.", "Lunch is at 12:30.|What time is it?"),
     "last_seen: 2031-04-30T10:15:00": ("Saved: 2031-04-30T10:15:00", "It ran at 2031-04-29T10:15:00."),
@@ -193,7 +199,27 @@ def test_the_marker_is_not_taken_for_a_word():
 
 
 PIECES = [
-    *"I you my the own like and but it not window seat plums row Sam 4 dog 爬山 é".split(),
+    *[
+        "I",
+        "you",
+        "my",
+        "the",
+        "own",
+        "like",
+        "and",
+        "but",
+        "it",
+        "not",
+        "window",
+        "seat",
+        "plums",
+        "row",
+        "Sam",
+        "4",
+        "dog",
+        "爬山",
+        "é",
+    ],
     *(", ", ". ", "! ", "\n", "\n- ", " | ", "; ", ": ", '"', "{", "}", "[", "]", "\\n", "%20", FORGOTTEN),
 ]
 texts = st.lists(st.sampled_from(PIECES), max_size=25).map(" ".join)

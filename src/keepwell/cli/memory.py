@@ -184,7 +184,7 @@ def import_memories(
         report = user.memory.load([row.record for row in readable])
     refused = [(row.line, row.problem) for row in rows if row.problem and not row.skipped]
     refused = sorted(refused + [(readable[index].line, reason) for index, reason in report.refused])
-    skipped = [(row.line, row.problem) for row in rows if row.skipped]
+    skipped = [(row.line, row.problem) for row in rows if row.problem and row.skipped]
     lines = {"refused": refused, "skipped": skipped}
     if options.json:
         listed = {name: [{"line": line, "reason": why} for line, why in each] for name, each in lines.items()}

@@ -88,10 +88,12 @@ def _write(file: Path, text: str, shown: "Shown", user_id: str) -> None:
 
 
 def _read_shown(file: Path, user_id: str) -> "Shown":
-    with suppress(OSError, ValueError, KeyError):
+    from keepwell.memory.files_editing import Original
+
+    with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(file.with_name(_SHOWN).read_text(encoding="utf-8"))
         if file.parent.name.startswith(_PREFIX) and file.name == _PAGE and kept["user"] == user_id:
-            return {id: (content, pinned) for id, (content, pinned) in kept["shown"].items()}
+            return {id: Original(*original) for id, original in kept["shown"].items()}
     raise InvalidInput(f"{file} was not left by this user's edit. Run the command that the failed edit gave.")
 
 
@@ -138,16 +140,22 @@ def _save(user: "User", line: "Line", shown: "Shown") -> None:
     if line.id is None:
         user.memory.save(line.text, key=line.key, pinned=line.pinned or None)
         return
-    content, was_pinned = shown[line.id]
+    content, was_pinned, had_key = shown[line.id]
     pinned = None if line.pinned == was_pinned else line.pinned
     if line.content == content:
         user.memory.edit(line.id, pinned=pinned)
         return
+    if had_key and line.key is None:
+        raise InvalidInput("A memory cannot lose its key. Put the key back, between backticks.")
     holder = user.memory.get(line.key) if line.key else None
     if line.key is None or (holder and holder.id == line.id):
         user.memory.edit(line.id, text=line.text, pinned=pinned)
+    elif holder:
+        raise InvalidInput("Another memory has that key. Change that one's line instead.")
     else:
-        user.memory.save(line.text, key=line.key, pinned=line.pinned, replaces=line.id)
+        # The edit fails if the memory has changed meanwhile, and tells its expiry.
+        old = user.memory.edit(line.id)
+        user.memory.save(line.text, line.key, line.pinned, replaces=old.id, expires=old.expires_at)
 
 
 def _summary(done: Counter[str]) -> str:

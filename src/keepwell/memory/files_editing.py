@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import sha256
+from typing import NamedTuple
 
 from keepwell.memory.files_lists import BULLET
 from keepwell.records import Memory
@@ -39,13 +40,22 @@ class Difference:
     deleted: list[str]
 
 
-# By id: the `content` of each line as it was first shown, and whether it was pinned.
-Shown = Mapping[str, tuple[str, bool]]
+class Original(NamedTuple):
+    """A line as it was first shown."""
+
+    content: str
+    pinned: bool
+    has_key: bool
+
+
+Shown = Mapping[str, Original]
 
 
 def page(memories: Iterable[Memory]) -> tuple[str, Shown]:
     text = render({Line(memory.text, memory.key, memory.pinned, memory.id): "" for memory in memories})
-    return text, {line.id: (line.content, line.pinned) for line in parse(text) if line.id}
+    return text, {
+        line.id: Original(line.content, line.pinned, bool(line.key)) for line in parse(text) if line.id
+    }
 
 
 def render(lines: Mapping[Line, str]) -> str:
@@ -95,19 +105,20 @@ def _line(written: str, pinned: bool) -> Line:
 def difference(shown: Shown, lines: list[Line]) -> Difference:
     """Against what was shown, not what is stored now: what changed meanwhile is left alone."""
     unclaimed = dict(shown)
-    by_content = {content: id for id, (content, _) in shown.items()}
+    by_content = {original.content: id for id, original in shown.items()}
     found = Difference([], [], [], [])
     changed = []
     # Unchanged text is matched first, so that neither a lost id nor a copied one forgets anything.
     for line in lines:
-        is_intact = line.id in unclaimed and unclaimed[line.id][0] == line.content
+        is_intact = line.id in unclaimed and unclaimed[line.id].content == line.content
         id = line.id if is_intact else by_content.get(line.content)
         if id is None or id not in unclaimed:
             changed.append(line)
-        elif unclaimed.pop(id)[1] != line.pinned:
+        elif unclaimed.pop(id).pinned != line.pinned:
             found.moved.append(replace(line, id=id))
     for line in changed:
-        if line.id is not None and unclaimed.pop(line.id, None):
+        if line.id is not None and line.id in unclaimed:
+            del unclaimed[line.id]
             found.rewritten.append(line)
         else:
             found.added.append(replace(line, id=None))

@@ -79,7 +79,8 @@ class _Document:
     def _wrapped(self, start: int, wrapper: str, first: int) -> Iterator[Row]:
         yield from self._records(first)
         for name, _, position, _ in self._members(start):
-            if name != wrapper:
+            # The rest of a whole user's export is expected, and needs no remark.
+            if wrapper not in (name, "memories"):
                 yield Row(self._line(position), problem=f"It is outside {wrapper!r}.", skipped=True)
 
     def _records(self, start: int) -> Iterator[Row]:

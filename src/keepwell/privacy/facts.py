@@ -7,7 +7,7 @@ from keepwell.privacy import word_classes as english
 from keepwell.privacy.vocabulary import language_of
 from keepwell.search.text import fold, is_unspaced
 
-_KEY = re.compile(r"([a-z][\w.-]*): (?=\S)")
+_KEY = re.compile(r"([^\W\d][\w.-]*(?: [\w.-]+){0,2}): (?=\S)")
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>\"')]*\w")
 _LONG_NUMBER = re.compile(r"\d(?:[ ().,:T-]{0,2}\d){4,}")
 # Not "9:00-17:30" or "2019, 2020", whose parts are common numbers.
@@ -41,13 +41,15 @@ class Fact:
 
         self._language = language_of(self._prose)
         self._words = self._language.words(self._prose)
-        key_words = self._language.words(keyed[1]) if keyed else []
+        key_words = self._language.words(re.sub("(?<=[a-z])(?=[A-Z])", " ", keyed[1])) if keyed else []
         self._key = {self._language.root(word) for word in key_words if self._is_topic(word)}
         self._relations = self._relations_in([*self._words, *key_words])
         topics = [word for word in self._words if self._is_topic(word)]
         if not (topics or self._has_literals):
             # "Is learning to drive" has only relations, and "newsletter: yes" only its key.
             topics = [word for word in (*self._words, *key_words) if word not in english.EMPTY]
+        # A key can give the fact away too, as "kayak_colour" does.
+        topics += [word for word in key_words if self._is_topic(word) and self._is_telling_key(word)]
         self._topics = {self._language.root(word): word for word in topics}
 
     @cached_property
@@ -100,6 +102,10 @@ class Fact:
             return self._language.per_million(word) < _FUNCTION_WORD and not _GRAMMAR.fullmatch(word)
         is_relation = self._language.root(word) in english.RELATIONS
         return len(word) > 1 and word not in english.EMPTY and not is_relation
+
+    def _is_telling_key(self, word: str) -> bool:
+        is_rare = self._language.per_million(word) < _RARE and word not in english.FIELD_NAMES
+        return is_rare or word in english.TELLING
 
     def _is_name_and_word(self, word: str) -> bool:
         opens = len(self._words) > 1 and self._words[0] == word

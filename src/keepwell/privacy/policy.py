@@ -3,7 +3,7 @@
 import hashlib
 import pkgutil
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -73,8 +73,7 @@ class Policy:
 
 
 def _texts(name: str, value: object) -> tuple[str, ...]:
-    is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping)
-    if isinstance(value, Collection) and is_list and all(isinstance(each, str) for each in value):
+    if isinstance(value, list | tuple | Set) and all(isinstance(each, str) for each in value):
         return tuple(value)
     raise _wrong(name, 'a list of texts, such as ["one", "two"]')
 
@@ -97,7 +96,7 @@ def load_policy(value: object) -> Policy:
             table["check"] = pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise ConfigError(
-                f"Cannot load the policy's check {name!r}: {error}. Give \"module:function\" on Python's path."
+                f"Cannot load the policy's check {name!r}: {error}. Give module:function on Python's path."
             ) from None
     return Policy.named(table.pop("base", "personal"), **table)
 
@@ -160,7 +159,7 @@ class Screen:
         if "secrets" in policy.categories:
             secret = next(find_secrets(fact), None) or (key and next(find_secrets(key), None))
             if secret:
-                return f"The memory policy does not keep secrets, and this looks like {secret.kind}. Leave it out."
+                return f"The memory policy keeps no secrets, and this looks like {secret.kind}. Leave it out."
         if topic := topic_by_rules(fact, self._topics):
             return _topic_reason(topic)
         if self._is_blocked(fact):
@@ -170,7 +169,9 @@ class Screen:
         if not key and policy.require_key:
             return f"The memory policy keeps only facts that have a key. {self._allowed_keys()}"
         if len(text) > policy.max_length:
-            return f"The memory policy allows {policy.max_length:,} characters, and this has {len(text):,}. Shorten it."
+            return (
+                f"The memory policy allows {policy.max_length:,} characters, not {len(text):,}. Shorten it."
+            )
         return None
 
     def _allowed_keys(self) -> str:

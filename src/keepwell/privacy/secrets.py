@@ -53,8 +53,10 @@ _IS = (
 )
 # What people say about a password without giving it away.
 _REMARK = re.compile(
-    r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the|my|his|her|their|"
-    r"your|what|something|be|match|expire|get|long|short|weak|strong|wrong|old|new|safe|secure|secret|private|hard|easy|"
+    r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the|my|his|her"
+    r"|their|"
+    r"your|what|something|be|match|expire|get|long|short|weak|strong|wrong|old|new|safe|secure|secret"
+    r"|private|hard|easy|"
     r"kept|written|known|unknown|forgotten|lost|stolen|reset|set|sent|invalid|incorrect|unique|different|"
     r"missing|optional|necessary|none|null|true|false|yes|\w+(?:ed|ing|ly))[.,;!?]?(?:\s|$)"
     r"|\d{1,3}\s(?:characters|chars|digits|days|months)|[*•.…]+(?:\s|$)|\[(?:redacted|forgotten)\]",
@@ -63,7 +65,8 @@ _REMARK = re.compile(
 _OTHER_NUMBER = re.compile(
     r"\b(?:order|tracking|parcel|shipment|invoice|ticket|booking|imei|isbn|serial|barcode|ean|phone|tel|"
     r"mobile|fax|part|sku|loyalty|flyer|membership|library|customer|reference|case|postal|address)\b"
-    r"(?:(?!\b(?:card|visa|amex|pay|paid)\b)[^\d.,;]){0,30}$|\b(?:library|loyalty|membership) card[^\d.,;]{0,15}$",
+    r"(?:(?!\b(?:card|visa|amex|pay|paid)\b)[^\d.,;]){0,30}$"
+    r"|\b(?:library|loyalty|membership) card[^\d.,;]{0,15}$",
     re.IGNORECASE,
 )
 # A few words, but no other number and no new sentence, between a label and its number.
@@ -136,7 +139,8 @@ _RULES = (
     _Rule(
         KEY,
         "key|token|secret|bearer|authorization|credential",
-        rf"(?i)(?:(?:(?:api|access|secret|private|licen[cs]e|ssh|auth|recovery)[ _-]?key|token|secret|credentials?)"
+        r"(?i)(?:(?:(?:api|access|secret|private|licen[cs]e|ssh|auth|recovery)[ _-]?key|token|secret"
+        r"|credentials?)"
         rf"{_OF_WHAT}(?:{_IS}|\s)|(?:[?&_]key=|\bbearer\s|authorization:\s?basic\s))"
         r"[\"'`]?(?P<secret>(?=[\w+/=.~-]{0,60}\d)[a-z\d][\w+/=.~-]{7,})",
         lambda found: not re.fullmatch(r"[\d.-]{8,11}", found["secret"]),  # A date, or a limit.
@@ -181,10 +185,13 @@ _RULES = (
     _Rule(
         PASSWORD,
         "pin|puk|otp|code|combination",
-        r"(?i)(?<![a-z])(?:(?-i:PIN)|(?<!to )pin(?=\s?(?:[:=\d]|(?:is|was|to|for|of|on|code|number)\b))|puk|otp|passcode"
-        r"|(?:door|gate|alarm|entry|access|unlock|safe|lock|keypad|garage|security|verification|backup|recovery"
+        r"(?i)(?<![a-z])(?:(?-i:PIN)|(?<!to )pin(?=\s?(?:[:=\d]|(?:is|was|to|for|of|on|code|number)\b))"
+        r"|puk|otp|passcode"
+        r"|(?:door|gate|alarm|entry|access|unlock|safe|lock|keypad|garage|security|verification|backup"
+        r"|recovery"
         r"|2fa|mfa|one-time|voicemail|lockbox) (?:code|combination)"
-        r"|(?:code|combination) (?:to|for|of) (?:\w{1,15} ){1,2}(?:door|gate|alarm|safe|lock|garage))(?![a-z])"
+        r"|(?:code|combination) (?:to|for|of) (?:\w{1,15} ){1,2}(?:door|gate|alarm|safe|lock"
+        r"|garage))(?![a-z])"
         rf"{_GAP}(?P<secret>\d(?:[ -]?\d){{3,11}})(?!\d)",
         lambda found: not re.search(r"\b(?:in|since|until|by)\s(?:19|20)\d\d|\d{4}-\d\d-\d\d", found[0]),
         digits=4,
@@ -204,7 +211,8 @@ _RULES = (
         BANK,
         "bank|account|acct|a/c|iban|routing|sort|bsb|konto",
         r"(?i)\b(?:bank(?: (?:account|details))?|(?:checking|savings|current|deposit) account|acct|a/c|iban"
-        r"|account (?:number|no|#|(?=is [\d -]{6,20} (?:at|with) [\w ]{0,20}bank)is)|routing|sort[ -]code|bsb|kontonummer)(?![a-z])"
+        r"|account (?:number|no|#|(?=is [\d -]{6,20} (?:at|with) [\w ]{0,20}bank)is)|routing|sort[ -]code"
+        r"|bsb|kontonummer)(?![a-z])"
         rf"{_GAP}(?P<secret>(?!\d{{4}}-\d\d-\d\d\b)\d(?:[ -]?\d){{5,30}})",
         _is_no_other_number,
         digits=6,
@@ -227,10 +235,13 @@ _RULES = (
     ),
     _Rule(
         NATIONAL_ID,
-        "ssn|social|national|ni n|nino|passport|licen|tax|card|nhs|sin |sin:|tin |tin:|pan |pan:|nie |nie:|nif|aadha"
+        "ssn|social|national|ni n|nino|passport|licen|tax|card|nhs|sin |sin:|tin |tin:|pan |pan:|nie "
+        "|nie:|nif|aadha"
         "|dni|cpf|bsn|pesel|curp|nric|personnummer|fiscale|steuer|身份证",
-        r"(?i)(?:(?<![a-z])(?:ssn|social (?:security|insurance)|national (?:id|identity|insurance)|ni (?:number|no)"
-        r"|nino|passport|driv(?:er'?s?|ing) licen[cs]e|tax(?:payer)? (?:id|file|number)|id(?:entity)? card|nhs"
+        r"(?i)(?:(?<![a-z])(?:ssn|social (?:security|insurance)|national (?:id|identity|insurance)"
+        r"|ni (?:number|no)"
+        r"|nino|passport|driv(?:er'?s?|ing) licen[cs]e|tax(?:payer)? (?:id|file|number)|id(?:entity)? card"
+        r"|nhs"
         r"|social is|(?-i:SIN|TIN|PAN|NIE|NIF)|itin|aadhaa?r|dni|cpf|bsn|pesel|curp|nric|personnummer"
         rf"|codice fiscale|steuer-?id)(?![a-z])|身份证){_GAP}"
         r"(?P<secret>(?!\d{4}-\d\d-\d\d\b|\d\d[.-]\d\d[.-]\d{4}\b)\d(?:[ .-]?\d|[a-z]{1,2}\d){3,20}[a-z]?)",
@@ -240,6 +251,8 @@ _RULES = (
         digits=4,
     ),
 )
+# An error that quotes an address is safer without these values, whatever they look like.
+_IN_A_QUERY = re.compile(r"(?i)([?&][\w-]{0,20}(?:key|token|secret|password|signature|sig|auth)=)[^\s&\"']+")
 _HINTS = [frozenset(rule.hints.split("|")) for rule in _RULES]
 _ALL_HINTS = tuple(frozenset().union(*_HINTS))
 # One character for another, so that positions hold.
@@ -272,6 +285,7 @@ def find_secrets(text: str) -> Iterator[Secret]:
 
 def redact(text: str) -> str:
     """The text with `[redacted]` in place of each secret."""
+    text = _IN_A_QUERY.sub(r"\1[redacted]", text)
     pieces, done = [], 0
     for secret in sorted(find_secrets(text), key=lambda found: found.start):
         if secret.start >= done:

@@ -1,4 +1,4 @@
-"""How a language's words are cut, stemmed and counted, for telling a fact's rare words from its common ones."""
+"""How a language's words are cut, stemmed and counted, to tell a fact's rare words from common ones."""
 
 import re
 from collections.abc import Iterable

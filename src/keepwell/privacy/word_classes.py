@@ -62,4 +62,9 @@ TELLING = _set("""
     cancer pregnant gay lesbian trans muslim jewish christian catholic prison divorce divorced depression
     anxiety debt surgery therapy salary
 """)
+# Rare in print, but ordinary in keys.
+FIELD_NAMES = _set("""
+    timezone tz username nickname surname firstname lastname locale lang pronouns postcode zip dob pref prefs
+    timestamp cursor url config verbosity dietary cuisine hometown hobby hobbies importance metadata
+""")
 ENDINGS = _set("s es y er ers ist ists ian ians ism ish")
