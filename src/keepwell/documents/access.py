@@ -44,6 +44,10 @@ class Rules:
             return None
         return self._nearest(Path(os.path.realpath(path))) or self._nearest(path)
 
+    def origin(self, path: Path) -> Path | None:
+        """The nearest path that was given groups."""
+        return next((place for place in (path, *path.parents) if str(place) in self._groups), None)
+
     def _nearest(self, path: Path) -> list[str] | None:
-        places = map(str, (path, *path.parents))
-        return next((self._groups[place] for place in places if place in self._groups), None)
+        origin = self.origin(path)
+        return self._groups[str(origin)] if origin else None

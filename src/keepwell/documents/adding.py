@@ -1,6 +1,5 @@
 """Brings the stored documents under a path into line with the files there."""
 
-import hashlib
 import threading
 from collections import deque
 from collections.abc import Callable, Generator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from keepwell.documents import files, formats
 from keepwell.documents.content import Unreadable
+from keepwell.documents.moves import carry_groups
 from keepwell.documents.reports import AddReport
 from keepwell.documents.rows import DocumentRows
 from keepwell.documents.splitting import Measure, Piece, measure_for, split
@@ -45,7 +45,6 @@ class Addition:
         self._report = AddReport()
         self._regrouped: set[Path] = set()
         self._stopped = threading.Event()
-        self._limited = {_of_bytes(row.digest): row.groups for row in self._stored.values() if row.groups}
 
     def run(self, groups: list[str] | None, progress: Progress | None) -> AddReport:
         root, report = self._root, self._report
@@ -60,6 +59,7 @@ class Addition:
             report.failed[str(root)] = f"Cannot add {root}: it is empty, so it may not be mounted.{kept}"
             return report
         paths = files.walk(root, report) if files.is_folder(root) else [root]
+        report.warnings.update(carry_groups(self._rows, paths))
         with closing(self._prepared(paths)) as outcomes:
             for done, (path, outcome) in enumerate(outcomes, 1):
                 self._store(path, outcome)
@@ -88,7 +88,7 @@ class Addition:
         data = formats.read_bytes(path)
         embedder = self._indexes.embedder
         # Passages are cut to fit the embedder, so another embedder means cutting them again.
-        digest = f"{hashlib.sha256(data).hexdigest()} {embedder.name if embedder else 'none'}"
+        digest = f"{files.digest(data)} {embedder.name if embedder else 'none'}"
         if path in self._stored and self._stored[path].digest == digest:
             return _Prepared(digest)
         content = formats.parse(path, data)
@@ -96,7 +96,7 @@ class Addition:
         vectors: list[bytes | None] = []
         while len(vectors) < len(pieces) and not self._stopped.is_set():
             batch = pieces[len(vectors) : len(vectors) + _EMBED_AT_ONCE]
-            vectors += self._indexes.embed([piece.text for piece in batch])
+            vectors += self._indexes.embed([piece.embedded for piece in batch])
         return _Prepared(digest, content.title, pieces, vectors, content.warnings)
 
     def _measure(self) -> Measure:
@@ -114,26 +114,13 @@ class Addition:
         if stored and stored.digest == prepared.digest:
             (report.changed if path in self._regrouped else report.unchanged).append(name)
         elif prepared.pieces:
-            warnings = prepared.warnings if stored else prepared.warnings + self._keep_limited(path, prepared)
             self._rows.save(path, prepared.title, prepared.digest, prepared.pieces, prepared.vectors)
             (report.changed if stored else report.added).append(name)
-            if warnings:
-                report.warnings[name] = " ".join(warnings)
+            if prepared.warnings:
+                report.warnings[name] = " ".join([report.warnings.get(name, ""), *prepared.warnings]).strip()
         elif stored:
             report.removed.extend(self._rows.remove(path))
         elif path == self._root:
             report.failed[name] = f"Cannot read {path}: it has no text. Add a file that has some."
         else:
             report.skipped[name] = "It has no text."
-
-    def _keep_limited(self, path: Path, prepared: _Prepared) -> list[str]:
-        """Renaming a limited folder inside an open one must not publish its files."""
-        groups = self._limited.get(_of_bytes(prepared.digest))
-        if not groups or self._rows.has_groups(path):
-            return []
-        self._rows.set_groups(path, groups)
-        return [f"It is a copy of a document limited to {', '.join(groups)}, so it is limited too."]
-
-
-def _of_bytes(digest: str) -> str:
-    return digest.partition(" ")[0]

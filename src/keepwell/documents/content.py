@@ -37,6 +37,8 @@ def one_line(text: str) -> str:
 class Content:
     def __init__(self) -> None:
         self.title = ""
+        # Words that the author listed for search to find the document by, on one line.
+        self.keywords = ""
         self.page: int | None = None
         self.blocks: list[Block] = []
         # What the person who adds the file should know, though it was read.

@@ -1,5 +1,6 @@
 """Finds the documents in a folder."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -62,6 +63,10 @@ def walk(root: Path, report: AddReport) -> list[Path]:
             else:
                 found.append(path)
     return found
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 def is_gone(path: Path) -> bool:

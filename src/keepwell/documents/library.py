@@ -2,19 +2,23 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 from keepwell.documents.access import checked_groups
 from keepwell.documents.adding import Addition, Progress
 from keepwell.documents.files import located
 from keepwell.documents.reports import AddReport, Document
-from keepwell.documents.rows import SHARED, DocumentRows
+from keepwell.documents.rows import DocumentRows
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Passage
 from keepwell.settings import SearchSettings
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.text import checked_text
+
+if TYPE_CHECKING:
+    from keepwell.documents.ranking import PassageSearch
 
 StrPath: TypeAlias = str | os.PathLike[str]
 MAX_RESULTS = 1000
@@ -49,19 +53,16 @@ class Documents:
 
     def search(self, query: str, limit: int = 5, groups: Iterable[str] = ()) -> list[Passage]:
         """The best passages that a member of `groups` may read; none if they do not cover the query."""
-        from keepwell.documents.ranking import rank
-
         query, names = checked_text(query, "query"), checked_groups(groups)
         if not isinstance(limit, int) or not 1 <= limit <= MAX_RESULTS:
             raise InvalidInput(f"The limit must be a whole number from 1 to {MAX_RESULTS:,}.")
-        readable = self._rows.readable(names)
-        matches = self._indexes.match("passages", SHARED, query) if readable else None
-        matches = matches and matches.only(matches.among("document", readable))
-        if not matches:
-            return []
-        embedder = self._indexes.embedder
-        numbers = rank(matches, limit, self._settings.fusion, embedder and embedder.name)
-        return self._rows.passages(numbers, names)
+        return self._search.best(query, limit, names)
+
+    @cached_property
+    def _search(self) -> "PassageSearch":
+        from keepwell.documents.ranking import PassageSearch
+
+        return PassageSearch(self._rows, self._indexes, self._settings)
 
     def remove(self, path: StrPath) -> list[str]:
         """Drop a file, or everything under a folder, and give the paths. The files themselves stay."""

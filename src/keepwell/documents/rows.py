@@ -65,7 +65,7 @@ class DocumentRows:
             connection.execute(insert(documents).values(**document, added_at=now()))
             rows = [
                 {
-                    "text": piece.text,
+                    "text": piece.stored,
                     "section": piece.section,
                     "page": piece.page,
                     "position": at,
@@ -91,9 +91,9 @@ class DocumentRows:
                     changed.add(path)
         return changed
 
-    def has_groups(self, path: Path) -> bool:
+    def rules(self) -> Rules:
         with self._db.read() as connection:
-            return Rules(connection).groups_of(path) is not None
+            return Rules(connection)
 
     def remove(self, root: Path) -> list[str]:
         with self._db.write() as connection:
@@ -114,18 +114,17 @@ class DocumentRows:
                 self._limits = state, limits
         return [key for key, limited_to in limits.items() if _may_read(limited_to, groups)]
 
-    def passages(self, numbers: Sequence[int], groups: Sequence[str]) -> list[Passage]:
-        """In the order given, less any that were removed or limited since they were ranked."""
+    def passages(self, numbers: Sequence[int], groups: Sequence[str]) -> dict[int, Passage]:
+        """By number, less any that were removed or limited since they were ranked."""
         with self._db.read() as connection:
             rows = connection.execute(_PASSAGES.where(passages.c.number.in_(numbers))).all()
-        found = {
+        return {
             row.number: Passage(
                 text=body_of(row.text), title=row.title, source=row.path, section=row.section, page=row.page
             )
             for row in rows
             if _may_read(row.groups, groups)
         }
-        return [found[number] for number in numbers if number in found]
 
     def _lock(self, connection: Connection, removed: bool = False) -> int:
         return self._indexes.bump(connection, "passages", SHARED, removed=removed)

@@ -10,7 +10,8 @@ from keepwell.documents.content import Block, Content
 from keepwell.search.text import sentence_spans
 
 PASSAGE_CHARACTERS = 1500
-# The most of a passage that its title, its section, and a table's header may each take.
+SECTION_MARK = " > "
+# The most of a passage that its title, its heading, and a table's header may each take.
 _HEADING_SHARE = 0.2
 _HEADER_SHARE = 0.35
 
@@ -20,11 +21,29 @@ Measure = Callable[[str], float]
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """`text` is what is indexed: one line that says where the passage stands, then the passage."""
+    """A passage on its way into the index."""
 
-    text: str
+    # The title and the nearest heading, on one line.
+    place: str
+    body: str
+    # The outer headings and the document's keywords, on one line.
+    keywords: str
     section: str | None
     page: int | None
+
+    @property
+    def embedded(self) -> str:
+        """Without the keywords, which would blur what this one passage is about."""
+        return f"{self.place}\n{self.body}"
+
+    @property
+    def stored(self) -> str:
+        """What keyword search reads."""
+        return f"{self.place}\n{self.body}\n{self.keywords}"
+
+
+def body_of(stored: str) -> str:
+    return stored.partition("\n")[2].rpartition("\n")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,28 +63,20 @@ def measure_for(count_tokens: Callable[[str], int] | None = None, window: int = 
     return measure
 
 
-def body_of(indexed: str) -> str:
-    return indexed.partition("\n")[2]
-
-
 def split(content: Content, measure: Measure) -> Iterator[Piece]:
-    title = _shortened([content.title], measure)
     for (headings, page), blocks in groupby(content.blocks, lambda block: (block.headings, block.page)):
         names = [name for name in headings if name.casefold() != content.title.casefold()]
-        place = f"{title} > {_shortened(names, measure)}\n" if names else f"{title}\n"
-        room = 1 - measure(place)
+        place = SECTION_MARK.join(_shortened(name, measure) for name in [content.title, *names[-1:]])
+        keywords = " ".join([*names[:-1], content.keywords]).strip()
+        room = 1 - measure(place + "\n")
         parts = [part for block in blocks for part in _parts(block, room, measure)]
-        for text in _packed(parts, room, measure):
-            yield Piece(place + text, " > ".join(names) or None, page)
+        for body in _packed(parts, room, measure):
+            yield Piece(place, body, keywords, SECTION_MARK.join(names) or None, page)
 
 
-def _shortened(names: list[str], measure: Measure) -> str:
-    """Headings as one line. If it is too long, the outer ones go first."""
-    while len(names) > 1 and measure(" > ".join(names)) > _HEADING_SHARE:
-        names = names[1:]
-    line = " > ".join(names)
-    while len(line) > 2 and measure(line) > _HEADING_SHARE:
-        line = line[: (len(line) - 1) * 9 // 10]
+def _shortened(line: str, measure: Measure) -> str:
+    while len(line) > 1 and measure(line) > _HEADING_SHARE:
+        line = line[: len(line) * 9 // 10]
     return line
 
 
@@ -79,8 +90,8 @@ def _parts(block: Block, room: float, measure: Measure) -> Iterator[_Part]:
             f"{name}: {cell}" if name else cell for name, cell in zip(names, cells, strict=False) if cell
         )
         text, header = "\n".join(named), ""
-    for stretch, size in _cut(text + "\n", room - (measure(header) if header else 0), measure, _CUTS):
-        yield _Part(stretch, size, header)
+    for cut, size in _cut(text + "\n", room - (measure(header) if header else 0), measure, _CUTS):
+        yield _Part(cut, size, header)
 
 
 def _after_sentences(text: str) -> list[int]:

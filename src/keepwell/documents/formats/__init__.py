@@ -11,6 +11,7 @@ from keepwell.text import decode
 
 TEXT_LIMIT_MB = 10
 BINARY_LIMIT_MB = 100
+_FIELD_CHARACTERS = 300
 
 _TEXT = {
     ".md": "markdown",
@@ -59,7 +60,8 @@ def parse(path: Path, data: bytes) -> Content:
     except RecursionError:
         raise Unreadable("its parts are nested too deeply. Save it as plain text or PDF.") from None
     content.end_section()
-    content.title = (one_line(content.title) or one_line(path.stem.replace("_", " ")))[:200]
+    content.title = (one_line(content.title) or one_line(path.stem.replace("_", " ")))[:_FIELD_CHARACTERS]
+    content.keywords = one_line(content.keywords)[:_FIELD_CHARACTERS]
     return content
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from html import escape
+from html import escape, unescape
 from typing import Any
 
 import yaml
@@ -35,9 +35,10 @@ def read(text: str, content: Content) -> None:
     fields = _fields(found[2] or "") if found else None
     if found and fields is not None:
         text = text[found.end() :]
-        content.title = fields.get("title", "")
+        content.title = _without_markup(fields.get("title", ""))
+        content.keywords = f"{fields.get('keywords', '')} {fields.get('tags', '')}"
         for name in ("subtitle", "description", "summary"):
-            content.paragraph(fields.get(name, ""))
+            content.paragraph(_without_markup(fields.get(name, "")))
     parser = MarkdownIt("commonmark").enable("table")
     parser.add_render_rule("html_inline", _inline_html)
     webpage.read_fragment(parser.render(_TEMPLATE.sub(_without_tag, text)), content)
@@ -50,9 +51,18 @@ def _fields(front_matter: str) -> dict[str, str] | None:
     except yaml.YAMLError:
         values = ""
     if values is None or isinstance(values, dict):
-        return {name.lower(): value for name, value in (values or {}).items() if isinstance(value, str)}
+        return {name.lower(): _as_text(value) for name, value in (values or {}).items()}
     # TOML, or YAML that a person typed with a colon in the title.
     return {name.lower(): value.strip(" \t\"'") for name, value in _FIELD.findall(front_matter)} or None
+
+
+def _as_text(value: object) -> str:
+    items = value if isinstance(value, list) else [value]
+    return ", ".join(item for item in items[:100] if isinstance(item, str))
+
+
+def _without_markup(field: str) -> str:
+    return unescape(re.sub(r"</?(?:em|strong|b|i|code|br)\s*/?>", "", field))
 
 
 def _without_tag(found: re.Match[str]) -> str:

@@ -23,6 +23,8 @@ def read(text: str, content: Content) -> None:
     _read_element(mains[0] if len(mains) == 1 else soup, content)
     if not content.title and soup.title:
         content.title = soup.title.get_text()
+    if keywords := soup.select_one("meta[name=keywords i]"):
+        content.keywords = str(keywords.get("content", ""))
 
 
 def read_fragment(text: str, content: Content) -> None:

@@ -1,0 +1,65 @@
+"""Decides which passages bear on a question at all. When none does, the answer is "no match".
+
+To withhold an answer is worse than to show a weak passage, which the model can still set aside. So each rule
+rejects only what chance alone would have found.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from keepwell.search.embedding import Embedder, Vectors
+from keepwell.search.matches import Mask, Matches
+
+# Cosines mean something else in each model, and the figures below were measured with this one.
+_CALIBRATED = "all-MiniLM-L6-v2"
+_KEYWORD_WEIGHT = 0.3
+# Once one passage clears the bar, others may follow that reach these shares of the bar and of that passage.
+_SHARE_OF_BAR, _SHARE_OF_BEST = 0.75, 0.55
+# By words alone: the share of the bar to reach in coverage, or the number of the question's words to hold.
+_COVERAGE_SHARE, _ENOUGH_WORDS = 0.7, 3
+# About nothing that a library is likely to hold. They show what an unknown model gives to unrelated text.
+_DECOYS = (
+    "Tides\nThe moon pulls the sea into two bulges, so most coasts have two high tides a day.",
+    "Violins > Varnish\nMakers brush on many thin coats and let each one dry in the sun.",
+    "Chess\nA pawn that reaches the far rank becomes a queen, a rook, a bishop or a knight.",
+    "Mosses\nThey have no roots, and spread by spores in damp and shaded places.",
+    "Bronze Age > Trade\nTin was carried across the mountains by mule and melted with copper.",
+    "Dumplings\nKnead the dough, fold it round the filling and steam for ten minutes.",
+)
+
+
+def holds_every_word(matches: Matches) -> Mask:
+    return matches.coverage > 0.999
+
+
+class Relevance:
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+
+    def of(self, matches: Matches, query: str) -> Mask:
+        # The more passages there are, the closer the best of them comes by chance.
+        bar = min(0.10 + 0.038 * math.log(len(matches)), 0.38)
+        if self._embedder is None or matches.cosine is None:
+            return _by_words(matches, bar)
+        if not self._embedder.name.endswith(_CALIBRATED):
+            unrelated = (self._decoys @ self._embedder.embed_query(query)).max()
+            return _by_words(matches, bar) | (matches.cosine > unrelated)
+        evidence = matches.cosine + _KEYWORD_WEIGHT * matches.coverage
+        best = float(evidence.max())
+        floor = max(_SHARE_OF_BAR * bar, _SHARE_OF_BEST * best) if best >= bar else math.inf
+        return (evidence >= floor) | holds_every_word(matches)
+
+    @cached_property
+    def _decoys(self) -> Vectors:
+        assert self._embedder is not None
+        return self._embedder.embed(_DECOYS)
+
+
+def _by_words(matches: Matches, bar: float) -> Mask:
+    held = np.zeros(len(matches), dtype=np.int32)
+    for rows, _ in matches.postings.values():
+        held[rows] += 1
+    is_covered = matches.coverage.max() >= _COVERAGE_SHARE * bar or held.max() >= _ENOUGH_WORDS
+    return held > (0 if is_covered else math.inf)

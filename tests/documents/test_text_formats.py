@@ -1,0 +1,130 @@
+import pytest
+
+from keepwell.documents.content import Unreadable
+from tests.support.documents import parse, passages
+
+
+def test_markdown_is_split_by_headings_and_loses_its_markup():
+    text = "# Leave\n\nFor *all*.\n\n## Sick\n\n### Notes\n\n1. Call [HR](mailto:hr@example.com)\n2. Rest\n"
+    assert parse("a.md", text).title == "Leave"
+    assert passages("a.md", text) == [
+        (None, "For all."),
+        ("Sick > Notes", "1. Call HR (hr@example.com)\n2. Rest"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "front_matter",
+    [
+        '---\ntitle: "Leave: the rules"\nlayout: page\n---',
+        "---\ntitle: Leave: the rules\n---",
+        '+++\ntitle = "Leave: the rules"\n+++',
+        "\n---\nTitle: 'Leave: <em>the</em> rules'\n...",
+    ],
+)
+def test_front_matter_gives_the_title_and_is_not_text(front_matter):
+    content = parse("a.md", f"{front_matter}\n\nTen days.\n")
+    assert (content.title, [block.text for block in content.blocks]) == ("Leave: the rules", ["Ten days."])
+
+
+def test_prose_between_two_rules_is_not_front_matter():
+    assert passages("a.md", "---\n\nTen days.\n\n---\n\nAsk first.") == [(None, "Ten days.\nAsk first.")]
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text"),
+    [
+        ('See [the form]({% page "/forms/leave/" %}).', "See the form."),
+        ("See [the form]({{ site.url }}/leave).", "See the form."),
+        ('Ask in {% channel "it-help" %}.', "Ask in it-help."),
+        ("{% note %}\nTen days.\n{% endnote %}", "Ten days."),
+        ("{% comment %}Was five.{% endcomment %}Ten days.<!-- or so -->", "Ten days."),
+        ('{{< hint type="info" >}}Ten days.{{< /hint >}}', "Ten days."),
+        ("You get {{ site.days }} days.", "You get {{site.days}} days."),
+        ("Write `{% if x %}` there.", "Write {% if x %} there."),
+        ("```\n# not a heading\n  {% raw %}\n```", "# not a heading\n  {% raw %}"),
+        ("Sign as <your name>.", "Sign as <your name>."),
+        ("A line\nthat wraps.", "A line that wraps."),
+    ],
+)
+def test_template_tags_go_and_what_a_reader_sees_stays(markdown, text):
+    assert passages("a.md", markdown) == [(None, text)]
+
+
+def test_a_heading_with_nothing_under_it_is_kept():
+    assert passages("a.md", "# News\n## Closed on Friday\n## Parking\nFree.") == [
+        ("Closed on Friday", "Closed on Friday"),
+        ("Parking", "Free."),
+    ]
+
+
+def test_html_is_read_without_navigation_or_scripts_and_with_tags_left_open():
+    html = """<!doctype html><html><head><title>Returns &amp; refunds</title><style>p{}</style></head>
+    <body><nav><a href="/">Home</a></nav><script>let a = "<p>x"</script>
+    <h2>Time</h2><p>Within <del>14</del> <b>3</b>0&nbsp;days<p>Bring:<ul><li>the item<li>a receipt</ul>
+    </body></html>"""
+    assert parse("a.html", html).title == "Returns & refunds"
+    assert passages("a.html", html) == [("Time", "Within ~~14~~ 30 days\nBring:\n- the item\n- a receipt")]
+
+
+def test_merged_cells_leave_every_value_in_its_column():
+    html = """<table><tr><th>City<th>Meal<th>Limit<tr><td rowspan=2>Oslo<td>Lunch<td>20<tr><td>Dinner<td>40
+    <tr><td colspan=2>Elsewhere<td>15</table>"""
+    rows = "City | Meal | Limit\nOslo | Lunch | 20\nOslo | Dinner | 40\nElsewhere |  | 15"
+    assert passages("a.html", html) == [(None, rows)]
+
+
+def test_deep_nesting_is_read_or_refused_but_never_dropped():
+    assert passages("a.html", "<div>" * 300 + "Ten days.") == [(None, "Ten days.")]
+    with pytest.raises(Unreadable, match="nested too deeply"):
+        parse("a.html", "<div>" * 3000 + "Ten days.")
+
+
+def test_plain_text_has_a_title_and_typed_headings():
+    text = "Parking rules\n\nIt is free.\n\nVisitors\n--------\nUse bay <4>\nor *5*.\n"
+    assert parse("a.txt", text).title == "Parking rules"
+    assert passages("a.txt", text) == [(None, "It is free."), ("Visitors", "Use bay <4>\nor *5*.")]
+    assert parse("car_park.txt", "It is free.").title == "car park"
+
+
+@pytest.mark.parametrize(
+    "csv",
+    [
+        'Item,Price\n"Tea, green","1,50"\nCake,3\n',
+        "Item;Price\nTea, green;1,50\nCake;3",
+        "Item\tPrice\nTea, green\t1,50\nCake\t3\n",
+        "sep=;\nItem;Price\nTea, green;1,50\nCake;3\n",
+        ';;\n;Item;Price;\n;;\n;"Tea,\ngreen";1,50;\n\n;Cake;3;\n;;\n',
+        'Item, Price\n"Tea, green", "1,50"\nCake , 3\n',
+    ],
+)
+def test_csv_as_spreadsheets_save_it(csv):
+    assert passages("a.csv", csv) == [(None, "Item | Price\nTea, green | 1,50\nCake | 3")]
+
+
+def test_a_title_above_the_header_is_not_the_header():
+    blocks = parse("a.csv", "Prices for May,,\n\nItem,Size,Price\nTea,S,2\n").blocks
+    assert [(each.header, each.text) for each in blocks] == [
+        ("", "Prices for May"),
+        ("Item | Size | Price", "Tea | S | 2"),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.md", "---\ntitle: Café\n---\n## Thé\n\nIt’s 3 €.\n"),
+        ("a.txt", "Café\n\nIt’s 3 €.\n"),
+        ("a.html", '<meta charset="utf-8"><h1>Café</h1>\n<p>It’s\n3 €.'),
+        ("a.csv", "Café;Prix\nThé;3 €\n"),
+    ],
+)
+def test_encodings_and_line_endings_make_no_difference(name, text, encoding, ending):
+    assert passages(name, text.replace("\n", ending).encode(encoding)) == passages(name, text) != []
+
+
+def test_a_binary_file_with_a_text_ending_is_refused():
+    with pytest.raises(Unreadable, match="real ending"):
+        parse("a.csv", b"PK\x03\x04 a workbook")
