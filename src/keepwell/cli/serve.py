@@ -36,7 +36,7 @@ def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None
 
         app = create_app(assistant, host=host)
         configure_logs(requests=True)
-        assistant.start()
+        _start(assistant)
         address = address_of(listener)
         lines = [
             f"Keepwell is serving at {address}",
@@ -65,7 +65,7 @@ def lab(
         app = create_app(assistant, host=host, lab=True)
         address, user = address_of(listener), assistant.user(options.user)
         configure_logs(requests=False)
-        assistant.start()
+        _start(assistant)
         if samples:
             assistant.docs.add(_SAMPLES)
 
@@ -97,6 +97,16 @@ def mcp(options: Options) -> None:
         configure_logs(requests=False)
         # The banner would also ask a package index for a newer FastMCP.
         mcp_server(assistant, lambda: user).run("stdio", show_banner=False)
+
+
+def _start(assistant: "Assistant") -> None:
+    """What goes wrong with no turn to report it, such as an MCP server that is down, belongs in the log."""
+    from keepwell.context import notices
+    from keepwell.models.choice import DEMO_NOTICE
+
+    notices.disabled = False
+    notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
+    assistant.start()
 
 
 def _announce(options: Options, assistant: "Assistant", lines: list[str], **fields: str) -> None:

@@ -7,6 +7,8 @@ here, with no model and no storage.
 import json
 import re
 
+from keepwell.text import clean
+
 _HISTORY = re.compile(r"<chat_history>|^#* ?(chat history|conversation):", re.IGNORECASE | re.MULTILINE)
 # Open WebUI's templates open with the heading; other clients ask in a sentence.
 _ASKS = re.compile(
@@ -41,5 +43,5 @@ def answer_chore(text: str) -> str | None:
         if f'"{field}"' in task:
             return json.dumps({field: empty})
     first = _FIRST_USER_LINE.search(quoted)
-    title = " ".join(first[1].split()[:6])[:60] if first else "Chat"
+    title = clean(" ".join(first[1].split()[:6])[:60]) if first else "Chat"
     return json.dumps({"title": title}, ensure_ascii=False) if '"title"' in task else title

@@ -22,6 +22,7 @@ class Conversation:
         private: bool,
     ) -> None:
         self._user, self._lines, self._named = user, list(lines), chat_id is not None
+        self._private = private
         self._marks = Fingerprints(db, user.id, private)
         self._keyed: list[Line] | None = [("key", key)] if key else None
         self._at = self._end_of(chat_id) if chat_id is not None else self._recognise()
@@ -70,9 +71,9 @@ class Conversation:
     def _branch(self, mark: Mark) -> Mark:
         """The client went back to edit or regenerate. Copy our own transcript, which forgets scrub."""
         thread = new_id()
-        if not mark.length or self._user.threads.get(mark.thread).private:
+        if not mark.length:
             return Mark(thread, 0)
         shared = self._user.threads.messages(mark.thread, limit=mark.length)
         copies = [{"role": line.role, "content": line.text, "at": line.at.isoformat()} for line in shared]
-        self._user.threads.load(copies, thread=thread)
+        self._user.threads.load(copies, thread=thread, private=self._private)
         return Mark(thread, len(copies))

@@ -98,4 +98,4 @@ def _log(request: Request, request_id: str, status: int | None, seconds: float) 
         "ms": round(seconds * 1000, 1),
         "user": caller and caller.user_id,
     }
-    log.info("request", extra={"fields": fields})
+    log.info("request", extra=fields)

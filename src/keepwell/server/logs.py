@@ -10,6 +10,7 @@ from keepwell.errors import StorageError
 
 # Other libraries put requests and arguments into their messages, so of those only the place is kept.
 _WORDED_WITH_CARE = ("keepwell", "uvicorn")
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
@@ -20,8 +21,9 @@ class JsonFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "event": record.getMessage() if ours else f"{record.filename}:{record.lineno}",
-            **getattr(record, "fields", {}),
         }
+        if record.name.startswith("keepwell"):
+            line |= {name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
         if record.exc_info and (error := record.exc_info[1]):
             line["error"] = _describe(error)
         return json.dumps(line, default=str)

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import signal
 import socket
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -13,6 +15,7 @@ from fastapi import FastAPI
 from keepwell.server.services import Services
 
 log = logging.getLogger(__name__)
+_OPEN_FILES = 8192
 
 
 class Server(uvicorn.Server):
@@ -33,12 +36,13 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        _allow_many_connections()
         await super().startup(sockets)
         self._on_ready()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn waits for connections only, and a turn whose client has left has none.
-        log.info("draining", extra={"fields": {"turns": len(self._turns)}})
+        log.info("draining", extra={"turns": len(self._turns)})
         self._turns.draining = True
         drained = asyncio.create_task(self._turns.drain(self._drain_seconds))
         await super().shutdown(sockets)
@@ -50,3 +54,16 @@ class Server(uvicorn.Server):
         if self.should_exit and sig == signal.SIGINT:
             asyncio.get_running_loop().call_soon_threadsafe(self._turns.stop_all)
         self.should_exit = True
+
+
+def _allow_many_connections() -> None:
+    """A turn holds a socket to its client and one to the model, and macOS starts with room for 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 < soft < _OPEN_FILES:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(
+                    resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard)
+                )

@@ -1,5 +1,6 @@
 """The caller: who they are, their sign-in, and all that is held on them."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -17,7 +18,6 @@ router = APIRouter(prefix="/v1", tags=["account"])
 class ToolSummary(BaseModel):
     name: str
     read_only: bool
-    dry_run: bool
 
 
 class Account(BaseModel):
@@ -34,11 +34,7 @@ def get_account(caller: SignedIn, shared: Shared) -> Account:
     """The caller, and the model and tools that serve them."""
     assistant = shared.assistant
     tools = [
-        ToolSummary(
-            name=tool.name,
-            read_only=(read_only := bool((tool.metadata or {}).get(READ_ONLY))),
-            dry_run=not read_only and assistant.settings.is_dry_run(tool.name),
-        )
+        ToolSummary(name=tool.name, read_only=bool((tool.metadata or {}).get(READ_ONLY)))
         for tool in assistant.tools
     ]
     return Account(
@@ -57,8 +53,15 @@ def export_everything(user: Me) -> dict[str, Any]:
 
 
 @router.delete("/me")
-def erase_everything(user: Me) -> Receipt:
-    return user.erase()
+def erase_everything(
+    request: Request, response: Response, user: Me, caller: SignedIn, shared: Shared
+) -> Receipt:
+    """Remove all that is held on the caller, their tokens included."""
+    receipt = user.erase()
+    if caller.kind == "lab":
+        # The lab's link is spent, so there would be no way back in.
+        shared.sign_in.give_cookie(request, response, replace(caller, token_id=None), "lab")
+    return receipt
 
 
 @router.post("/session", status_code=204)

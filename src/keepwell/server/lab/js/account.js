@@ -3,7 +3,6 @@
 import { api } from "./api.js";
 import { form, showDialog } from "./dialog.js";
 import { $, el, fill } from "./dom.js";
-import { markdown } from "./markdown.js";
 import { showReceipt } from "./receipts.js";
 import { state, watch } from "./state.js";
 
@@ -78,5 +77,7 @@ watch(["me"], ({ me }) => {
   $("user-name").textContent = me.user;
   $("account").setAttribute("aria-label", `Account: ${me.user}`);
   fill($("model"), el("span.wide", {}, "Model: "), me.model);
-  fill($("model-notice"), markdown(me.model_notice ?? "")).hidden = !me.model_notice;
+  const [notice, ...remedy] = (me.model_notice ?? "").split(/(?<=\.) /);
+  fill($("model-notice"), el("summary", {}, notice), el("p", {}, remedy.join(" "))).hidden = !notice;
+  $("model-notice").open = matchMedia("(min-width: 941px)").matches;
 });

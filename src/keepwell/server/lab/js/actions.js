@@ -1,7 +1,7 @@
 // The approval card, the card for an unknown outcome, and the inbox that lists both.
 
 import { api, segment } from "./api.js";
-import { argumentList, asText } from "./calls.js";
+import { argumentList, asText, gist, shortFirst } from "./calls.js";
 import { closeDialog, showDialog } from "./dialog.js";
 import { $, el, fill, plural, when } from "./dom.js";
 import { icon } from "./icons.js";
@@ -65,7 +65,7 @@ function approval(action) {
 
 /** Text is edited as text and anything else as JSON. Gives a function that reads the result. */
 function editor(container, args) {
-  const fields = Object.entries(args).map(([name, value]) => {
+  const fields = shortFirst(args).map(([name, value]) => {
     const text = asText(value);
     const input = el("textarea", { rows: Math.min(8, text.split("\n").length) }, text);
     return { name, value, input, shown: input.value };
@@ -103,9 +103,8 @@ function resolution(action) {
 function inboxRow(action) {
   const onclick = () => (closeDialog(), openThread(action.thread));
   const label = action.status === "pending" ? "Needs approval" : "Outcome unknown";
-  const gist = Object.values(action.args).map(asText).join(" · ").slice(0, 200);
   const head = el("span.row", {}, el("code", {}, action.tool), el("span.badge.write", {}, label), when(action.created_at));
-  return el("li", {}, el("button", { onclick }, head, el("span.gist", {}, gist)));
+  return el("li", {}, el("button", { onclick }, head, el("span.gist", {}, gist(action.args))));
 }
 
 $("inbox").onclick = () => {

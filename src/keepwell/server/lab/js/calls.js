@@ -9,17 +9,24 @@ const OUTCOMES = { dry_run: "dry run", rejected: "rejected", expired: "expired",
 const toggled = new WeakMap();
 
 /** Direction overrides and zero-width characters could disguise an argument, so they are spelt out. */
-export const visible = (text) =>
+const visible = (text) =>
   text.replace(/[\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
 
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
-export function argumentList(args) {
-  const pair = ([name, value]) => [el("dt", {}, name), el("dd", {}, visible(asText(value)))];
-  return el("dl.args", {}, Object.entries(args).map(pair));
+/** A recipient or an amount must not be lost below a long body. */
+export function shortFirst(args) {
+  const isLong = ([, value]) => Number(/\n|.{120}/.test(asText(value)));
+  return Object.entries(args).sort((one, other) => isLong(one) - isLong(other));
 }
 
-const isWrite = (call) => !(state.me.tools.find((tool) => tool.name === call.name) ?? call).read_only;
+export const gist = (args) => visible(shortFirst(args).map(([, value]) => asText(value)).join(" · ").slice(0, 200));
+
+export function argumentList(args) {
+  const pair = ([name, value]) => [el("dt", {}, name), el("dd", {}, visible(asText(value)))];
+  return el("dl.args", {}, shortFirst(args).map(pair));
+}
+
 const sameArgs = (one, other) => Object.keys(one).every((name) => asText(one[name]) === asText(other?.[name]));
 
 /** Providers reuse call ids, so the arguments must agree as well. */
@@ -45,14 +52,14 @@ export function callView(part, isLive, recovers) {
     { onclick: () => toggled.set(part, !view.open), "data-focus": `call-${call.id}` },
     el("span.lamp"),
     el("code", {}, call.name),
-    isWrite(call) && el("span.badge.write", {}, "write"),
-    el("span.gist", {}, visible(Object.values(call.args).map(asText).join(" · ").slice(0, 200))),
+    !call.read_only && el("span.badge.write", {}, "write"),
+    el("span.gist", {}, gist(call.args)),
     recovers && kind === "done" && el("span.badge.good", {}, icon("check"), "recovered"),
     el("span.status", {}, label),
   );
   const result = call.result !== null && el("dl.args.result", {}, el("dt", {}, "result"), el("dd", {}, call.result));
   const open = toggled.get(part) ?? kind === "failed";
-  const view = el(`details.call.${kind}.${isWrite(call) ? "write" : "read"}`, { open }, summary, argumentList(call.args), result);
+  const view = el(`details.call.${kind}.${call.read_only ? "read" : "write"}`, { open }, summary, argumentList(call.args), result);
   return view;
 }
 
@@ -62,8 +69,7 @@ watch(["me", "turns", "actions", "running"], ({ me, turns, running }) => {
     const call = calls.findLast((each) => each.name === tool.name);
     const [kind, label] = call ? status(call, running) : [];
     const classes = `${tool.read_only ? "read" : "write"}.${call ? `lit.${kind}` : ""}`;
-    const note = label ?? (tool.dry_run && "dry run");
-    return el(`li.${classes}`, {}, el("span.lamp"), el("code", {}, tool.name), note && el("span.status", {}, note));
+    return el(`li.${classes}`, {}, el("span.lamp"), el("code", {}, tool.name), label && el("span.status", {}, label));
   };
   fill($("rack"), me.tools.map(chip));
 });

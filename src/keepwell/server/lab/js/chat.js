@@ -6,7 +6,7 @@ import { showDialog } from "./dialog.js";
 import { $, el, fill, plural } from "./dom.js";
 import { icon } from "./icons.js";
 import { markdown } from "./markdown.js";
-import { retry, send } from "./run.js";
+import { newThread, retry, send } from "./run.js";
 import { state, watch } from "./state.js";
 
 const views = new WeakMap();
@@ -40,7 +40,10 @@ function ending(turn, isLast) {
   }
   if (turn.stopped) return el("p.fine", {}, "Stopped.");
   const unanswered = isLast && !turn.parts.some((part) => part.text) && !state.actions.some(needsUser);
-  return unanswered && el("div.row", {}, el("p.fine", {}, "This message got no reply."), again("Send again", () => send(turn.text)));
+  if (unanswered) return el("div.row", {}, el("p.fine", {}, "This message got no reply."), again("Send again", () => send(turn.text)));
+  const isFirstFact = isLast && state.saved.size > 0 && state.memories.length === state.saved.size;
+  const link = el("button.link", { onclick: () => newThread() }, "Start a new thread");
+  return isFirstFact && el("p.nudge", {}, "That is now in long-term memory. ", link, " and ask about it.");
 }
 
 function turnView(turn, isLast) {
@@ -71,7 +74,10 @@ function drawCards() {
   const before = cards;
   const entry = (action) => [action.id + action.status, before.get(action.id + action.status) ?? actionCard(action)];
   cards = new Map(state.actions.filter(needsUser).map(entry));
-  if ([...before.keys()].join() !== [...cards.keys()].join()) fill(cardBox, [...cards.values()]);
+  if ([...before.keys()].join() === [...cards.keys()].join()) return;
+  fill(cardBox, [...cards.values()]);
+  // A card may be taller than the view, and is read from its top.
+  requestAnimationFrame(() => cardBox.firstChild?.scrollIntoView());
 }
 
 function draw(onlyLast) {

@@ -12,7 +12,7 @@ const PRESETS = [
   { label: "Email the policy", text: "Email the refund policy to ana@example.com", hint: "Nothing is sent until you approve." },
 ];
 const WELCOMES = {
-  first: ["Watch an assistant remember.", "It keeps this thread in short-term memory and lasting facts in long-term memory. You can see both, and make it forget."],
+  first: ["Watch an assistant remember.", "The thread is its short-term memory, and lasting facts go into long-term memory. You can see both, and make it forget."],
   known: ["A new thread. It still knows you.", "Short-term memory is empty again. Long-term memory carries over, and lights up when a reply draws on it."],
   private: ["A private thread.", "It reads no long-term memory, saves none, and is never searched later."],
 };

@@ -1,6 +1,6 @@
 import "./account.js";
-import "./chat.js";
 import "./composer.js";
+import "./chat.js";
 import "./memories.js";
 import "./threads.js";
 import { ApiError, api, segment } from "./api.js";

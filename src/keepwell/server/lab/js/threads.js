@@ -9,6 +9,8 @@ import { showReceipt } from "./receipts.js";
 import { newThread, openThread } from "./run.js";
 import { state, update, watch } from "./state.js";
 
+const SPEAKERS = { user: "you", assistant: "assistant", calling: "tool call", tool: "result" };
+
 for (const [id, isPrivate] of [["new-thread", false], ["new-private", true]]) {
   $(id).onclick = () => {
     newThread(isPrivate);
@@ -46,8 +48,10 @@ watch(["threads", "moreThreads", "thread", "inbox"], ({ threads, moreThreads }) 
 });
 
 watch(["window", "me"], ({ window: { summary, messages } }) => {
-  const line = ({ role, text }) =>
-    el(`div.line.${role}`, {}, el("span.eyebrow", {}, role === "user" ? "you" : role), el("p", { dir: "auto", title: text.slice(0, 1000) }, text));
+  const line = ({ role, text }) => {
+    const kind = role === "assistant" && /^[\w-]+\(\{/.test(text) ? "calling" : role;
+    return el(`div.line.${kind}`, {}, el("span.eyebrow", {}, SPEAKERS[kind]), el("p", { dir: "auto", title: text.slice(0, 1000) }, text));
+  };
   const summarised = summary && el("div.line.summary", {}, el("span.eyebrow", {}, "summary of earlier messages"), el("p", {}, summary));
   const empty = !summary && !messages.length && el("p.empty", {}, icon("chat"), "Empty. It fills as you talk, and starts afresh with each thread.");
   fill($("window"), summarised, messages.map(line), empty).scrollTop = $("window").scrollHeight;
