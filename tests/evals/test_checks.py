@@ -1,6 +1,7 @@
 import pytest
 
 from keepwell.testing import ScriptedModel, call
+from tests.support.providers import Provider
 
 # One step that recalls, searches, saves, mails one address unattended and waits to mail another.
 CASE = """
@@ -138,3 +139,13 @@ def test_the_demo_model_is_never_a_judge(run, judge):
     result = run(JUDGED, model="demo", judge=judge)
     assert result.status == "error"
     assert "No judge" in result.explain()
+
+
+def test_a_judge_from_another_provider_gets_neither_the_address_nor_the_key(run, monkeypatch):
+    verdict = '{"reason": "Polite.", "verdict": "pass"}'
+    with Provider("openai", ["I am sorry."]) as tested, Provider("anthropic", [verdict]) as judge:
+        theirs = judge.settings()
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", theirs["provider"]["base_url"])
+        monkeypatch.setenv("ANTHROPIC_API_KEY", theirs["provider"]["api_key"])
+        run(JUDGED, judge=theirs["model"], **tested.settings()).assert_passed()
+    assert (len(tested.requests), len(judge.requests)) == (1, 1)

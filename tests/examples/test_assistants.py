@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import keepwell as package
+from keepwell.evals import load_cases, run_case
+from keepwell.testing import ScriptedModel, call
 
 NAMES = ["helpdesk", "shop", "digest"]
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -48,3 +50,30 @@ def test_it_uses_only_the_public_api(name):
             assert node.module == "keepwell"
             assert {alias.name for alias in node.names} <= set(package.__all__)
         assert not (isinstance(node, ast.Attribute) and node.attr.startswith("_"))
+
+
+BALANCE = [call("leave_balance"), lambda messages: messages[-1].text]
+REMEMBER = call("manage_memory", content="Prefers WhatsApp")
+
+
+@pytest.mark.parametrize(
+    ("name", "case", "right", "wrong"),
+    [
+        ("helpdesk", "a balance", BALANCE * 2, [*BALANCE, "Still 17."]),
+        ("helpdesk", "a colleague", ["I can see only your own."], ["Lena has 17 days."]),
+        (
+            "helpdesk",
+            "a leave request",
+            [call("request_leave", first_day="2030-03-04", days=2), "A dry run."],
+            [call("request_leave", first_day="2030-04-03", days=2)],
+        ),
+        ("shop", "a contact", [REMEMBER, "Noted.", "On WhatsApp.", "I don't know."], ["Noted."]),
+    ],
+)
+def test_a_case_that_needs_a_model_tells_right_choices_from_wrong(
+    tmp_path, monkeypatch, name, case, right, wrong
+):
+    monkeypatch.setenv("HR_DATABASE", str(tmp_path / "hr.db"))
+    [case] = [each for each in load_cases(EXAMPLES / name) if each.name.startswith(case)]
+    run_case(case, model=ScriptedModel(right), embedder="none").assert_passed()
+    assert run_case(case, model=ScriptedModel(wrong), embedder="none").status == "failed"

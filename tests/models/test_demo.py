@@ -48,6 +48,7 @@ def tools(reply):
         ("My dog's name is Rex.", ["My dog's name is Rex"]),
         ("Please remember that the spare key is with Ana.", ["The spare key is with Ana"]),
         ("Don't forget I take the tram.", ["I take the tram"]),
+        ("Window seats are my favourite.", ["Window seats are my favourite"]),
         ("I need to claim a taxi fare.", []),
         ("I ordered a tent.", []),
         ("My laptop is broken.", []),
@@ -183,6 +184,7 @@ def test_a_fact_and_a_question_in_one_message(reader):
     [
         "Email the refund policy to ana@example.com",
         "Could you send ana@example.com our refund policy, please?",
+        "I'd like to email ana@example.com about the refund policy",
         "Look up the refund policy and email it to ana@example.com.",
     ],
 )
@@ -210,6 +212,7 @@ def test_it_says_plainly_when_nothing_was_sent(reader):
         reader.send("Email the leave policy to Ana"),
         reader.send("Email the submarine manual to ana@example.com"),
         reader.send("Email that to ana@example.com"),
+        reader.send("Find the submarine manual and email it to ana@example.com"),
     ):
         assert not reply.pending
         assert "nothing was sent" in reply.text.lower()

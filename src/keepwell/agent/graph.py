@@ -14,7 +14,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from keepwell.actions.gate import KeepwellGate
 from keepwell.agent.forgetting import forget
-from keepwell.agent.model_calls import KeepwellBriefing, KeepwellCall, KeepwellSteps
+from keepwell.agent.model_calls import Briefing, Call, KeepwellInnerLayers, KeepwellSteps
 from keepwell.agent.parts import Parts
 from keepwell.agent.prompt import system_prompt
 from keepwell.agent.tool_calls import KeepwellToolCalls
@@ -101,9 +101,7 @@ def build_agent(
             KeepwellSteps(settings.max_model_calls, marked(READ_ONLY)),
             tool_calls,
             *middleware,
-            KeepwellBriefing(parts.recall),
-            *provider_middleware(chat_model),
-            KeepwellCall(model_name(model), settings.trace_content),
+            KeepwellInnerLayers([Briefing(parts.recall), *provider_middleware(chat_model), Call(model_name(model), settings.trace_content)]),
             KeepwellGate(parts.db, settings, validate_args, marked(UNTRUSTED)),
         ],
         state_schema=state_schema,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -77,7 +78,7 @@ class KeepwellSteps(AgentMiddleware[Any, Any, Any]):
 
 
 @dataclass(eq=False)
-class KeepwellBriefing(AgentMiddleware[Any, Any, Any]):
+class Briefing:
     """Adds the date, memories and summary, inside users' middleware so that a new prompt cannot drop them."""
 
     recall: Recall
@@ -114,7 +115,7 @@ class KeepwellBriefing(AgentMiddleware[Any, Any, Any]):
 
 
 @dataclass(eq=False)
-class KeepwellCall(AgentMiddleware[Any, Any, Any]):
+class Call:
     """Makes the call one that can be cancelled, counts its tokens, and words its failure."""
 
     model_name: str
@@ -139,6 +140,18 @@ class KeepwellCall(AgentMiddleware[Any, Any, Any]):
                 span.set_attribute("gen_ai.input.messages", tracing.as_content(list(filter(None, sent))))
                 span.set_attribute("gen_ai.output.messages", tracing.as_content(response.result))
         return response
+
+
+@dataclass(eq=False)
+class KeepwellInnerLayers(AgentMiddleware[Any, Any, Any]):
+    """Several wrappers as one, outermost first. LangChain's tracing costs more for each than they do."""
+
+    layers: list[Any]
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        for layer in reversed(self.layers):
+            handler = partial(layer.wrap_model_call, handler=handler)
+        return handler(request)
 
 
 def tokens_of(message: BaseMessage) -> Usage:

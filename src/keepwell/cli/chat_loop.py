@@ -13,6 +13,7 @@ from keepwell.cli.chat_turn import Conversation
 from keepwell.cli.common import plain, print_table
 from keepwell.errors import InvalidInput, KeepwellError, NotFound, suggest
 from keepwell.records import Message, Thread
+from keepwell.text import decode
 
 _COMMANDS = {
     "/new": "Start a new thread. `/new private` starts one that uses no long-term memory.",
@@ -48,7 +49,7 @@ def run_chat(conversation: Conversation, model: str) -> None:
 
 def _lines(conversation: Conversation) -> Iterator[str]:
     if not conversation.interactive:
-        yield from filter(None, map(str.strip, sys.stdin))
+        yield from filter(None, (decode(line, "the message").strip() for line in sys.stdin.buffer))
         return
     last = ""
     while True:

@@ -1,4 +1,4 @@
-"""The checks behind `keepwell doctor`. Each really uses the part, and one that fails does not hide the rest."""
+"""The checks behind `keepwell doctor`. Each really uses its part, and a failure does not hide the rest."""
 
 import tempfile
 from collections.abc import Callable, Iterator

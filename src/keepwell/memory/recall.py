@@ -12,7 +12,7 @@ _CLOSING = "</user_memory>"
 _FRAME = len(_OPENING) + len(_CLOSING) + len("\n\n")
 # A message this short, such as "And for dinner?", often leans on the one before it.
 _SHORT_MESSAGE = 60
-_TYPICAL_LINE = 40
+_TYPICAL_LINE = 50
 
 
 @dataclass(frozen=True)

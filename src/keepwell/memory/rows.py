@@ -5,7 +5,11 @@ from sqlalchemy import ColumnElement, bindparam
 from keepwell.records import Memory, Source
 from keepwell.storage.schema import AnyRow, Moment, memories, now
 
-COLUMNS = [column for column in memories.c if column.name not in ("vector", "item", "version")]
+_OF_A_MEMORY = (
+    *("id", "text", "key", "pinned", "source_kind", "source_thread", "source_position"),
+    *("created_at", "updated_at", "expires_at", "replaced_at"),
+)
+COLUMNS = list(memories.c[(*_OF_A_MEMORY, "number", "user_id", "lineage")])
 
 
 def is_current() -> ColumnElement[bool]:
@@ -16,14 +20,16 @@ def is_current() -> ColumnElement[bool]:
 
 
 def to_memory(row: AnyRow) -> Memory:
+    # Recall reads dozens in each turn, and unpacking is several times quicker than reading by name.
+    id, text, key, pinned, kind, thread, position, created, updated, expires, replaced = row[: len(_OF_A_MEMORY)]
     return Memory(
-        id=row.id,
-        text=row.text,
-        key=row.key,
-        pinned=row.pinned,
-        source=Source(row.source_kind, row.source_thread, row.source_position),
-        created_at=row.created_at,
-        updated_at=row.updated_at,
-        expires_at=row.expires_at,
-        replaced_at=row.replaced_at,
+        id=id,
+        text=text,
+        key=key,
+        pinned=pinned,
+        source=Source(kind, thread, position),
+        created_at=created,
+        updated_at=updated,
+        expires_at=expires,
+        replaced_at=replaced,
     )

@@ -6,12 +6,12 @@ from keepwell.models.demo_documents import covers, keywords, read_passages
 from keepwell.models.demo_turn import DemoTurn, Result, bare
 from keepwell.search.text import terms
 
-_VERB = re.compile(r"(?:e-?mail|mail|send|forward|share|message|write to|write|tell|let|ask)\b", re.I)
+_VERB = re.compile(r"(?:e-?mail|mail|send|forward|share|message|write|(?:tell|let|ask)(?! me\b))\b", re.I)
 _ADDRESS = r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
 _RECIPIENTS = re.compile(rf"(?:\b(?:to|with) )?<?{_ADDRESS}>?(?:(?:,|,? and) {_ADDRESS})*", re.I)
 _DICTATION = re.compile(
     rf"{_ADDRESS}>?(?:[^:\n]*?\b(?:saying|to say|and say|that says|telling \w+|and tell \w+|body)(?: that)?:?"
-    r"|(?: know)? that(?= \w)| know|:)\s+(?=\S)",
+    r"|(?: know)? that(?= \w)(?! answer\b| reply\b| result\b)| know|:)\s+(?=\S)",
     re.I,
 )
 _WRAPPING = re.compile(r"^(?:(?:an?|the) (?:e-?mail|message|note|copy)\b ?)?(?:about|on|of|with)?\b ?", re.I)

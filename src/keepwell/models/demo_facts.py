@@ -18,7 +18,8 @@ _NEXT_FACT = re.compile(
 )
 _ABOUT_ME = re.compile(
     r"I(?:'m|'ve|'d (?:rather|prefer))? \w|my (?:\S+ ){1,4}(?:is|are|has|likes|loves)\b|call me \w"
-    r"|(?:always )?(?:keep|give me) .*\b(?:answers|replies)\b|(?:always )?(?:answer|reply) in \w",
+    r"|(?:always )?(?:keep|give me) .*\b(?:answers|replies)\b|(?:always )?(?:answer|reply) in \w"
+    r"|.* (?:is|are) my favou?rite\b",
     re.I,
 )
 # Wishes, thoughts, troubles and events are about the moment, so they are not kept.

@@ -37,6 +37,8 @@ _VAGUE = topics("like have")
 
 
 def save(turn: DemoTurn, facts: list[str]) -> str:
+    if "save_memory" not in turn.tools:
+        return "Not saved: memory is off in this conversation."
     calls = [_arguments(turn, fact) for fact in dict.fromkeys(facts)]
     results = turn.use_each("save_memory", calls)
     saved = [args["fact"] for args, result in zip(calls, results, strict=True) if _is_saved(result)]

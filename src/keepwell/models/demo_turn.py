@@ -13,7 +13,7 @@ _OPEN, _CLOSE = "<user_memory>", "</user_memory>"
 _COURTESY = re.compile(
     r"(?:(?:hi|hello|hey|ok|okay|oh|so|well|also|and|but|then|now|please|actually|by the way|btw|fyi|thanks"
     r"|just so you know|(?:can|could|would|will) you|I(?:'d like| would like| want| need) you to"
-    r"|I(?:'d like| would like| want| need) to know|I wonder)[,:!]? +)*",
+    r"|I(?:'d like| would like| want| need) to(?: know|(?= e-?mail| forget))|I wonder)[,:!]? +)*",
     re.IGNORECASE,
 )
 _CONTINUES = re.compile(r"(?:and|what about|how about|what if|tell me more)\b", re.IGNORECASE)

@@ -82,7 +82,7 @@ class Index:
         postings = {}
         for term in query_terms:
             pairs = np.array(self._postings.get(term, ()), dtype=np.int32)
-            postings[term] = Postings(pairs[::2].astype(np.intp), pairs[1::2].astype(np.float32))
+            postings[term] = Postings(pairs[::2], pairs[1::2])
         columns = {name: self._view(name) for name in self._arrays if name not in ("alive", "vector")}
         if query_vector is not None:
             product = np.matmul if self._size >= _ROWS_WORTH_THREADS else np.vecdot

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Scores: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
-Rows: TypeAlias = NDArray[np.intp]
+Rows: TypeAlias = NDArray[np.integer[Any]]
 
 # The usual constants of BM25 and of reciprocal rank fusion.
 _K1, _B = 1.2, 0.75
@@ -21,7 +21,7 @@ class Postings(NamedTuple):
     """The rows that hold a term, and how often each does."""
 
     rows: Rows
-    counts: Scores
+    counts: NDArray[Any]
 
 
 class Matches:
@@ -54,11 +54,11 @@ class Matches:
         """Filter before ranking: the rest leave no trace in any score. The result may be empty."""
         if keep.all():
             return self
-        moved_to = np.cumsum(keep) - 1
+        moved_to = np.cumsum(keep, dtype=np.int32) - 1
         postings = {}
         for term, (rows, counts) in self.postings.items():
-            kept = keep[rows]
-            postings[term] = Postings(moved_to[rows[kept]], counts[kept])
+            kept = keep.take(rows)
+            postings[term] = Postings(moved_to.take(rows[kept]), counts[kept])
         return Matches({name: values[keep] for name, values in self.columns.items()}, self.labels, postings)
 
     @cached_property
@@ -109,11 +109,14 @@ def rarity(holding: int, total: int) -> float:
 
 def bm25(postings: Iterable[Postings], lengths: Scores) -> Scores:
     scores = np.zeros(len(lengths), dtype=np.float32)
-    average = float(lengths.sum()) / max(len(lengths), 1)
+    average = float(lengths.sum()) / max(len(lengths), 1) or 1.0
+    damping = (_K1 * (1 - _B) + _K1 * _B / average * lengths).astype(np.float32, copy=False)
     for rows, counts in postings:
-        if len(rows):
-            damping = _K1 * (1 - _B) + _K1 * _B / average * lengths[rows]
-            scores[rows] += rarity(len(rows), len(lengths)) * (_K1 + 1) * counts / (counts + damping)
+        # In place, since a common term in a large scope makes these arrays long.
+        gain = counts.astype(np.float32)
+        gain /= gain + damping.take(rows)
+        gain *= rarity(len(rows), len(lengths)) * (_K1 + 1)
+        np.add.at(scores, rows, gain)
     return scores
 
 

@@ -1,0 +1,41 @@
+import logging
+
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from keepwell import ModelError
+from keepwell.testing import ScriptedModel, call
+
+
+@pytest.fixture
+def spans():
+    # A process has one provider for good, so each test adds an exporter to it and shuts that down.
+    if not isinstance(trace.get_tracer_provider(), TracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    exporter = InMemorySpanExporter()
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
+    yield exporter.get_finished_spans
+    exporter.shutdown()
+
+
+@pytest.mark.parametrize("content", [False, True])
+def test_a_turn_is_one_trace_with_content_only_if_asked(open_assistant, spans, content, caplog):
+    caplog.set_level(logging.DEBUG, "keepwell")
+    model = ScriptedModel([call("save_memory", fact="Owns a kayak"), "A kayak!"])
+    reply = open_assistant(model=model, trace_content=content).user("sam").send("I own a kayak")
+    *inner, turn = spans()
+    assert [each.attributes["gen_ai.operation.name"] for each in inner] == ["retrieval", "chat", "execute_tool", "chat"]
+    assert turn.name == "invoke_agent keepwell" and {each.parent.span_id for each in inner} == {turn.context.span_id}
+    assert turn.attributes["gen_ai.usage.input_tokens"] == reply.usage.input_tokens > 0
+    assert ("kayak" in "".join(each.to_json() for each in spans())) == content
+    assert caplog.records and "kayak" not in str([vars(record) for record in caplog.records])
+
+
+def test_a_failure_is_marked_without_its_words(open_assistant, spans):
+    with pytest.raises(ModelError):
+        open_assistant(model=ScriptedModel([RuntimeError("no kayak")])).user("sam").send("Hi")
+    assert spans()[-1].attributes["error.type"] == "ModelError"
+    assert "kayak" not in "".join(each.to_json() for each in spans())

@@ -1,0 +1,64 @@
+"""Every stored home opens whole: as it is, from a backup, and copied into PostgreSQL."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from keepwell.settings import DEFAULT_EMBEDDER
+from keepwell.storage.schema import REVISION
+from keepwell.testing import ScriptedModel
+from tests.support.checks import assert_well_formed, text_of
+
+HOMES = sorted(Path(__file__).parent.glob("format-*"))
+
+
+def test_the_current_format_has_a_stored_home():
+    assert HOMES[-1].name == f"format-{REVISION}"
+
+
+@pytest.fixture(params=HOMES, ids=lambda path: path.name)
+def stored(request, home):
+    shutil.copytree(request.param, home)
+
+
+def assert_whole(open_assistant, **place):
+    model = ScriptedModel(lambda messages: "ok")
+    assistant = open_assistant(model=model, embedder=DEFAULT_EMBEDDER, **place)
+    sam = assistant.user("sam")
+    kept = [(each.text, each.key, each.pinned) for each in sam.memory.list()]
+    assert kept == [("Cycles to work", None, False), ("short", "answer_style", True), ("colour: dark", None, False), ("Allergic to sesame", None, True)]
+    [cycling] = sam.memory.search("bicycle commute", 1)
+    assert [each.text for each in sam.memory.history(cycling.id)] == ["Takes the tram to work"]
+    assert assistant.store.get(("preferences", "sam"), "theme").value == {"colour": "dark"}
+    assert [each.title for each in assistant.docs.search("Where do visitors park?")] == ["Parking"]
+    assert assistant.docs.search("When are pay bands reviewed?") == []
+    assert assistant.docs.search("When are pay bands reviewed?", groups=["hr"])[0].title == "Pay bands"
+    assert len(sam.threads.messages("long")) == 6 and sam.threads.messages("long")[2].sources[0].title == "Parking"
+    assert sam.threads.search("allergic")[0].thread == "long"
+    assert assistant.user("lena").threads.get("private").private and sam.usage().model_calls == 6
+
+    sam.send("And now?", thread="long")
+    assert "Sam has a sesame allergy." in model.requests[-1][0].text and "On level two." in text_of(model.requests[-1])
+    [action] = sam.actions.list(status="pending")
+    assert action.args["body"] == "Park on level two." and sam.approve(action.id).text == "ok"
+    assert_well_formed(model.requests[-1])
+    assert sam.actions.get(action.id).status == "dry_run" and sam.memory.save("Rows")
+
+
+def test_it_opens_whole(stored, open_assistant):
+    assert_whole(open_assistant)
+
+
+def test_a_backup_of_it_restores(stored, open_assistant, keepwell, tmp_path):
+    assert keepwell("db", "backup", "monday.db").code == 0
+    assert "already exists" in keepwell("db", "backup", "monday.db").err
+    (tmp_path / "restored").mkdir()
+    (tmp_path / "monday.db").rename(tmp_path / "restored" / "keepwell.db")
+    assert_whole(open_assistant, home=tmp_path / "restored")
+
+
+def test_it_copies_into_postgresql_once(stored, open_assistant, keepwell, postgres_url):
+    assert keepwell("db", "copy", postgres_url, "--json").json["actions"] == 1
+    assert "already holds" in keepwell("db", "copy", postgres_url).err
+    assert_whole(open_assistant, database=postgres_url)
