@@ -120,7 +120,10 @@ def compare_starts(repeats: int) -> None:
         }
         times = median_seconds(calls, range(repeats))
     peer = times["import langchain.agents"]
-    print_table(("Command", "Seconds", "Ratio"), [(name, f"{each:.2f}", f"{each / peer:.2f}") for name, each in times.items()])
+    print_table(
+        ("Command", "Seconds", "Ratio"),
+        [(name, f"{each:.2f}", f"{each / peer:.2f}") for name, each in times.items()],
+    )
 
 
 def main() -> None:

@@ -32,7 +32,9 @@ def measure(scale: int) -> dict[str, float]:
 
         found = {
             "A turn, ms of CPU": cpu_ms(lambda number: user.send(sentence(number), "new"), 21),
-            "Conversation search, ms of CPU": cpu_ms(lambda number: user.threads.search(sentence(number, 40)), 21),
+            "Conversation search, ms of CPU": cpu_ms(
+                lambda number: user.threads.search(sentence(number, 40)), 21
+            ),
             "Export, ms of CPU": cpu_ms(lambda number: user.export(), 3),
             "Search cache, MB": assistant._parts.indexes.cached_bytes / 1e6,
             "Forget, ms of CPU": cpu_ms(forget, 3),
@@ -47,7 +49,10 @@ def measure(scale: int) -> dict[str, float]:
 def main() -> None:
     print(hardware(), end="\n\n")
     usual, tenfold = measure(1), measure(10)
-    rows = [(name, f"{value:.1f}", f"{tenfold[name]:.1f}", f"{tenfold[name] / value:.1f}") for name, value in usual.items()]
+    rows = [
+        (name, f"{value:.1f}", f"{tenfold[name]:.1f}", f"{tenfold[name] / value:.1f}")
+        for name, value in usual.items()
+    ]
     print_table(("", "Usual", "Ten times", "Ratio"), rows)
 
 

@@ -41,7 +41,9 @@ def converse(address: str, number: int, token: str, until: float, think: float) 
     time.sleep(chance.uniform(0, 5))
     while time.monotonic() < until:
         mark = f"u{number}m{len(added) + errors}"
-        text = f"{mark}: what would you suggest about {' and '.join(chance.sample(TOPICS, 2))} for the weekend?"
+        text = (
+            f"{mark}: what would you suggest about {' and '.join(chance.sample(TOPICS, 2))} for the weekend?"
+        )
         start = time.monotonic()
         with closing(HTTPConnection(address, timeout=120)) as connection:
             connection.request("POST", "/v1/threads/chat/messages", json.dumps({"text": text}), headers)
@@ -76,20 +78,28 @@ def run(users: int, seconds: float, think: float, database: str, stack: ExitStac
 
     start, address, samples = time.monotonic(), server.url.removeprefix("http://"), []
     with ThreadPoolExecutor(users) as pool:
-        running = [pool.submit(converse, address, *each, start + seconds, think) for each in enumerate(tokens)]
+        running = [
+            pool.submit(converse, address, *each, start + seconds, think) for each in enumerate(tokens)
+        ]
         for fifth in range(6):
             time.sleep(max(0, start + fifth * seconds / 5 - time.monotonic()))
             samples.append(resident_and_cpu(server.process.pid))
         results = [each.result() for each in running]
     elapsed, cpu = time.monotonic() - start, resident_and_cpu(server.process.pid)[1] - samples[0][1]
     added = [each for _, latencies, _ in results for each in latencies]
-    stored = [[each.text for each in assistant.user(f"user{number}").threads.messages("chat")] for number in range(users)]
+    p95 = statistics.quantiles(added, n=20)[-1]
+    stored = [
+        [each.text for each in assistant.user(f"user{number}").threads.messages("chat")]
+        for number in range(users)
+    ]
     return {
         "Turns": f"{len(added):,}",
         "Errors or crossed replies": sum(errors for *_, errors in results),
-        "Transcripts that differ from what was said": sum(kept != said for kept, (said, *_) in zip(stored, results, strict=True)),
+        "Transcripts that differ from what was said": sum(
+            kept != said for kept, (said, *_) in zip(stored, results, strict=True)
+        ),
         "Turns a second": f"{len(added) / elapsed:.1f}",
-        "Added latency, p50 and p95, s": f"{statistics.median(added):.2f}, {statistics.quantiles(added, n=20)[-1]:.2f}",
+        "Added latency, p50 and p95, s": f"{statistics.median(added):.2f}, {p95:.2f}",
         "Server CPU a turn, ms": f"{1000 * cpu / len(added):.0f}",
         "Cores that the server used": f"{cpu / elapsed:.2f}",
         "Resident MB after each fifth": ", ".join(f"{resident:.0f}" for resident, _ in samples[1:]),
@@ -100,7 +110,9 @@ def main() -> None:
     parser = arguments(__doc__, data=False)
     parser.add_argument("--users", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=300)
-    parser.add_argument("--think", type=float, default=0, help="mean seconds between a reply and the next message")
+    parser.add_argument(
+        "--think", type=float, default=0, help="mean seconds between a reply and the next message"
+    )
     parser.add_argument("--postgres", action="store_true", help="start a PostgreSQL server and use that")
     options = parser.parse_args()
     print(hardware(), end="\n\n")

@@ -25,7 +25,9 @@ def blocks(page, language):
 
 
 def with_blocks(language):
-    return pytest.mark.parametrize("page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.name
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +48,9 @@ def test_python_examples_run(page):
 def test_shell_examples_run(page):
     # This test is itself run by make, in an installed copy.
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    script = "\n".join(line for line in lines if not re.match(r"(make|pip|source|git|python -m benchmarks)\b", line))
+    script = "\n".join(
+        line for line in lines if not re.match(r"(make|pip|source|git|python -m benchmarks)\b", line)
+    )
     for target in re.findall(r"^make ([\w-]+)", "\n".join(lines), re.MULTILINE):
         assert f"\n{target}:" in (ROOT / "Makefile").read_text()
     done = subprocess.run(["bash", "-ec", script], stdin=subprocess.DEVNULL, capture_output=True, text=True)
@@ -67,10 +71,14 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.+)", linked.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], anchor
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                anchor
+            )
 
 
 def test_every_setting_is_documented():
     page = (ROOT / "docs" / "configuration.md").read_text()
     schema = [Settings, *Settings.__base__.__subclasses__()]
-    assert [name for kind in schema for name in kind.model_fields if not re.search(rf"[`.\[]{name}[`\].]", page)] == []
+    assert [
+        name for kind in schema for name in kind.model_fields if not re.search(rf"[`.\[]{name}[`\].]", page)
+    ] == []

@@ -111,7 +111,9 @@ def test_killed_during_a_migration(settings, open_on_both):
 
 
 def fill_the_disk(home, pipe):
-    sam = Assistant(home=home, embedder="none", model=ScriptedModel(lambda messages: "ok"), threads={"lease_seconds": 1}).user("sam")
+    sam = Assistant(
+        home=home, embedder="none", model=ScriptedModel(lambda messages: "ok"), threads={"lease_seconds": 1}
+    ).user("sam")
     # The kernel refuses to let any file grow past this, as on a full disk.
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (900_000, resource.RLIM_INFINITY))
@@ -173,8 +175,14 @@ def test_a_corrupt_database_is_named_and_left_as_it_is(home, open_assistant, sta
 
 def test_a_provider_that_hangs_drops_and_overflows(home):
     overflow = Status(400, "This model's maximum context length is 8192 tokens.")
-    with Provider("openai", [Hang(), Say("Half a", fault="drop"), overflow, "They said one, two, three.", "Here."]) as server:
-        quick = {"KEEPWELL_PROVIDER__TIMEOUT": "2", "KEEPWELL_PROVIDER__RETRIES": "0", "KEEPWELL_EMBEDDER": "none"}
+    with Provider(
+        "openai", [Hang(), Say("Half a", fault="drop"), overflow, "They said one, two, three.", "Here."]
+    ) as server:
+        quick = {
+            "KEEPWELL_PROVIDER__TIMEOUT": "2",
+            "KEEPWELL_PROVIDER__RETRIES": "0",
+            "KEEPWELL_EMBEDDER": "none",
+        }
         variables = {**os.environ, **server.environment(), **quick}
         outcomes = [
             run_process("ask", text, "--thread", "t", "--home", home, env=variables)

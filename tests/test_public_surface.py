@@ -24,14 +24,19 @@ def parameters(name, function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         if not each.name.startswith("_"):
             position = "keyword" if each.kind in (each.KEYWORD_ONLY, each.VAR_KEYWORD) else place
-            yield f"{name}({position}: {each.name}{'' if each.default is each.empty else f'={each.default!r}'})"
+            default = "" if each.default is each.empty else f"={each.default!r}"
+            yield f"{name}({position}: {each.name}{default})"
 
 
 def members(name, instance):
     for member in dir(instance):
         if not member.startswith("_"):
             value = inspect.getattr_static(instance, member)
-            yield from parameters(f"{name}.{member}", getattr(instance, member)) if inspect.isfunction(value) else [f"{name}.{member}"]
+            yield from (
+                parameters(f"{name}.{member}", getattr(instance, member))
+                if inspect.isfunction(value)
+                else [f"{name}.{member}"]
+            )
 
 
 def commands(name, command):

@@ -38,10 +38,23 @@ def cluster(tmp_path):
         postgres = Postgres()
         stack.callback(postgres.remove)
         url = f"{postgres.url}/postgres"
-        provider, mail = stack.enter_context(Provider("openai", answer)), stack.enter_context(MailServer(tmp_path))
+        provider, mail = (
+            stack.enter_context(Provider("openai", answer)),
+            stack.enter_context(MailServer(tmp_path)),
+        )
         stack.callback(release.set)
-        settings = {"DATABASE": url, "EMBEDDER": "none", "DRY_RUN": "false", "SMTP": json.dumps(mail.settings), "THREADS__LEASE_SECONDS": "4"}
-        variables = os.environ | provider.environment() | {f"KEEPWELL_{name}": value for name, value in settings.items()}
+        settings = {
+            "DATABASE": url,
+            "EMBEDDER": "none",
+            "DRY_RUN": "false",
+            "SMTP": json.dumps(mail.settings),
+            "THREADS__LEASE_SECONDS": "4",
+        }
+        variables = (
+            os.environ
+            | provider.environment()
+            | {f"KEEPWELL_{name}": value for name, value in settings.items()}
+        )
         folders = [tmp_path / name for name in "ab"]
         for folder in folders:
             folder.mkdir()
@@ -76,7 +89,9 @@ def test_replicas_share_threads_approvals_and_forgetting_and_outlive_a_database_
             action = say(one, f"Mail {number}", "m").json()["pending"][0]["id"]
             racing = [pool.submit(client.post, f"/v1/actions/{action}/approve") for client in (one, two) * 2]
             assert sorted(each.result().status_code for each in racing) == [200, 409, 409, 409]
-    assert [each.get_content().strip() for each in cluster.mail.messages] == [f"Mail {number}" for number in range(5)]
+    assert [each.get_content().strip() for each in cluster.mail.messages] == [
+        f"Mail {number}" for number in range(5)
+    ]
 
     cluster.postgres.stop()
     down = say(one, "Anyone?")

@@ -11,7 +11,12 @@ def file(tmp_path):
 
 def test_a_keyword_beats_a_variable_which_beats_the_file(file, monkeypatch):
     file.write_text('prompt = "file"\nmodel = "file"\npolicy = "file"\n[memory]\nbudget = 500\n')
-    for name, value in {"PROMPT": "[variable]", "MODEL": "variable", "MEMORY__EXTRACT": "true", "PORT": "tcp://x"}.items():
+    for name, value in {
+        "PROMPT": "[variable]",
+        "MODEL": "variable",
+        "MEMORY__EXTRACT": "true",
+        "PORT": "tcp://x",
+    }.items():
         monkeypatch.setenv(f"KEEPWELL_{name}", value)
     settings = load_settings(file, model="keyword", prompt=None)
     assert (settings.model, settings.prompt, settings.policy) == ("keyword", "[variable]", "file")

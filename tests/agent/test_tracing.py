@@ -27,8 +27,15 @@ def test_a_turn_is_one_trace_with_content_only_if_asked(open_assistant, spans, c
     model = ScriptedModel([call("save_memory", fact="Owns a kayak"), "A kayak!"])
     reply = open_assistant(model=model, trace_content=content).user("sam").send("I own a kayak")
     *inner, turn = spans()
-    assert [each.attributes["gen_ai.operation.name"] for each in inner] == ["retrieval", "chat", "execute_tool", "chat"]
-    assert turn.name == "invoke_agent keepwell" and {each.parent.span_id for each in inner} == {turn.context.span_id}
+    assert [each.attributes["gen_ai.operation.name"] for each in inner] == [
+        "retrieval",
+        "chat",
+        "execute_tool",
+        "chat",
+    ]
+    assert turn.name == "invoke_agent keepwell" and {each.parent.span_id for each in inner} == {
+        turn.context.span_id
+    }
     assert turn.attributes["gen_ai.usage.input_tokens"] == reply.usage.input_tokens > 0
     assert ("kayak" in "".join(each.to_json() for each in spans())) == content
     assert caplog.records and "kayak" not in str([vars(record) for record in caplog.records])

@@ -13,16 +13,30 @@ from tests.support.providers import Provider
 
 def configure(monkeypatch, **settings):
     for name, value in settings.items():
-        monkeypatch.setenv(f"KEEPWELL_{name.upper()}", value if isinstance(value, str) else json.dumps(value, default=str))
+        monkeypatch.setenv(
+            f"KEEPWELL_{name.upper()}", value if isinstance(value, str) else json.dumps(value, default=str)
+        )
 
 
 def test_doctor_uses_every_part_and_sends_no_mail(keepwell, monkeypatch, tmp_path):
-    shop = {"command": sys.executable, "args": [Path(__file__).parents[1] / "support" / "mcp_server.py"], "connect_timeout": 120}
+    shop = {
+        "command": sys.executable,
+        "args": [Path(__file__).parents[1] / "support" / "mcp_server.py"],
+        "connect_timeout": 120,
+    }
     with Provider("openai", ["OK"]) as provider, MailServer(tmp_path, "starttls", ("desk", "secret")) as mail:
-        configure(monkeypatch, **provider.settings(), smtp=mail.settings, mcp={"shop": shop}, embedder=DEFAULT_EMBEDDER)
+        configure(
+            monkeypatch,
+            **provider.settings(),
+            smtp=mail.settings,
+            mcp={"shop": shop},
+            embedder=DEFAULT_EMBEDDER,
+        )
         outcome = keepwell("doctor", "--json")
     found = {each["check"]: each["ok"] for each in outcome.json}
-    assert found == dict.fromkeys(["config", "database", "embedder", "model", "tools", "mail", "mcp.shop"], True)
+    assert found == dict.fromkeys(
+        ["config", "database", "embedder", "model", "tools", "mail", "mcp.shop"], True
+    )
     assert (outcome.code, len(provider.requests), mail.messages) == (0, 1, [])
 
 
@@ -31,7 +45,14 @@ def test_doctor_names_every_fault_and_its_fix(keepwell, monkeypatch, home):
     (home / "keepwell.db").write_text("not a database" * 100)
     smtp = {"host": "127.0.0.1", "port": free_port(), "sender": "desk@example.com"}
     mcp = {"shop": {"url": f"http://127.0.0.1:{free_port()}/mcp"}}
-    configure(monkeypatch, model="anthropic:any", embedder="no-such/model", tools=["absent:tool"], smtp=smtp, mcp=mcp)
+    configure(
+        monkeypatch,
+        model="anthropic:any",
+        embedder="no-such/model",
+        tools=["absent:tool"],
+        smtp=smtp,
+        mcp=mcp,
+    )
     outcome = keepwell("doctor")
     failed = [line for line in outcome.out.splitlines() if line.startswith("FAILED")]
     fixes = ["backup", 'embedder = "none"', "ANTHROPIC_API_KEY", "absent", "smtp.host", "shop"]

@@ -122,7 +122,7 @@ def test_a_reranker_that_cannot_be_loaded_gets_one_line(samples, open_assistant,
 @pytest.mark.slow
 def test_the_reranker_puts_the_answer_before_a_passage_that_only_repeats_the_words(open_assistant, tmp_path):
     pages = {
-        "a.txt": "Office opening, office closing: ask about the time the office will open at the office party.",
+        "a.txt": "Office opening, office closing: ask what time the office will open at the office party.",
         "b.txt": "The office opens at 8 am on weekdays, when the guard unlocks both doors of the building.",
     }
     plain = open_assistant().docs

@@ -1,4 +1,4 @@
-"""Stores a small home in the current format. Run it once for each new format, and never again for an old one."""
+"""Stores a small home in the current format. Run it once for each new format, never for an old one."""
 
 import shutil
 import tempfile

@@ -27,19 +27,29 @@ def assert_whole(open_assistant, **place):
     assistant = open_assistant(model=model, embedder=DEFAULT_EMBEDDER, **place)
     sam = assistant.user("sam")
     kept = [(each.text, each.key, each.pinned) for each in sam.memory.list()]
-    assert kept == [("Cycles to work", None, False), ("short", "answer_style", True), ("colour: dark", None, False), ("Allergic to sesame", None, True)]
+    assert kept == [
+        ("Cycles to work", None, False),
+        ("short", "answer_style", True),
+        ("colour: dark", None, False),
+        ("Allergic to sesame", None, True),
+    ]
     [cycling] = sam.memory.search("bicycle commute", 1)
     assert [each.text for each in sam.memory.history(cycling.id)] == ["Takes the tram to work"]
     assert assistant.store.get(("preferences", "sam"), "theme").value == {"colour": "dark"}
     assert [each.title for each in assistant.docs.search("Where do visitors park?")] == ["Parking"]
     assert assistant.docs.search("When are pay bands reviewed?") == []
     assert assistant.docs.search("When are pay bands reviewed?", groups=["hr"])[0].title == "Pay bands"
-    assert len(sam.threads.messages("long")) == 6 and sam.threads.messages("long")[2].sources[0].title == "Parking"
+    assert (
+        len(sam.threads.messages("long")) == 6
+        and sam.threads.messages("long")[2].sources[0].title == "Parking"
+    )
     assert sam.threads.search("allergic")[0].thread == "long"
     assert assistant.user("lena").threads.get("private").private and sam.usage().model_calls == 6
 
     sam.send("And now?", thread="long")
-    assert "Sam has a sesame allergy." in model.requests[-1][0].text and "On level two." in text_of(model.requests[-1])
+    assert "Sam has a sesame allergy." in model.requests[-1][0].text and "On level two." in text_of(
+        model.requests[-1]
+    )
     [action] = sam.actions.list(status="pending")
     assert action.args["body"] == "Park on level two." and sam.approve(action.id).text == "ok"
     assert_well_formed(model.requests[-1])

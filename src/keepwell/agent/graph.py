@@ -101,7 +101,13 @@ def build_agent(
             KeepwellSteps(settings.max_model_calls, marked(READ_ONLY)),
             tool_calls,
             *middleware,
-            KeepwellInnerLayers([Briefing(parts.recall), *provider_middleware(chat_model), Call(model_name(model), settings.trace_content)]),
+            KeepwellInnerLayers(
+                [
+                    Briefing(parts.recall),
+                    *provider_middleware(chat_model),
+                    Call(model_name(model), settings.trace_content),
+                ]
+            ),
             KeepwellGate(parts.db, settings, validate_args, marked(UNTRUSTED)),
         ],
         state_schema=state_schema,

@@ -23,7 +23,8 @@ def init(
 ) -> None:
     """Write a commented config and the starter evals, or a whole assistant. No file is overwritten."""
     folder = into or Path(name or ".")
-    written, kept = [], []
+    written: list[Path] = []
+    kept: list[Path] = []
     for relative, source in _files(name or _STARTER).items():
         (written if _copy_if_absent(source, folder / relative) else kept).append(folder / relative)
     if json:

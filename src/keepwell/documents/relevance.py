@@ -44,7 +44,7 @@ class Relevance:
         if self._embedder is None or matches.cosine is None:
             return _by_words(matches, bar)
         if not self._embedder.name.endswith(_CALIBRATED):
-            unrelated = (self._decoys @ self._embedder.embed_query(query)).max()
+            unrelated = float((self._decoys @ self._embedder.embed_query(query)).max())
             return _by_words(matches, bar) | (matches.cosine > unrelated)
         evidence = matches.cosine + _KEYWORD_WEIGHT * matches.coverage
         best = float(evidence.max())

@@ -106,7 +106,8 @@ def load_function(case: Case, reference: str) -> Callable[..., Any]:
     with _importing:
         if module_name not in sys.modules:
             _import(file, module_name)
-    functions = {key: value for key, value in vars(sys.modules[module_name]).items() if callable(value)}
+    names = vars(sys.modules[module_name])
+    functions: dict[str, Callable[..., Any]] = {key: value for key, value in names.items() if callable(value)}
     if name not in functions:
         raise InvalidInput(f"{path} has no function {name!r}. {suggest(name, functions)}")
     return functions[name]

@@ -21,7 +21,9 @@ def is_current() -> ColumnElement[bool]:
 
 def to_memory(row: AnyRow) -> Memory:
     # Recall reads dozens in each turn, and unpacking is several times quicker than reading by name.
-    id, text, key, pinned, kind, thread, position, created, updated, expires, replaced = row[: len(_OF_A_MEMORY)]
+    id, text, key, pinned, kind, thread, position, created, updated, expires, replaced = row[
+        : len(_OF_A_MEMORY)
+    ]
     return Memory(
         id=id,
         text=text,

@@ -85,7 +85,7 @@ class JsonToolModel(BaseChatModel):
         name, calls = request.force() if kwargs.get("forced") else request.decide()
         if not calls:
             for text in request.reply(stop):
-                yield ChatGenerationChunk(message=AIMessageChunk(text))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=text))
         chunks = [
             tool_call_chunk(name=name, args=json.dumps(args), id=f"call_{uuid.uuid4().hex}", index=index)
             for index, args in enumerate(calls)
@@ -93,7 +93,7 @@ class JsonToolModel(BaseChatModel):
         metadata = {"model_name": self.model, "json_tools": request.record, **request.ending}
         yield ChatGenerationChunk(
             message=AIMessageChunk(
-                "",
+                content="",
                 tool_call_chunks=chunks,
                 usage_metadata=request.usage,
                 response_metadata=metadata,

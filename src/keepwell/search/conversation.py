@@ -93,9 +93,9 @@ def _nearby(matches: Matches, around: _Neighbours) -> Scores:
     """The match of each message and its neighbours, as if they were one text."""
 
     def widened(postings: Postings) -> Postings:
-        counts = np.zeros(len(matches))
-        counts[postings.rows] = postings.counts
-        counts = around.total(counts)
+        own = np.zeros(len(matches))
+        own[postings.rows] = postings.counts
+        counts = around.total(own)
         rows = np.flatnonzero(counts)
         return Postings(rows, counts[rows])
 

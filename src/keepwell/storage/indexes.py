@@ -35,7 +35,8 @@ class Indexes:
                 from keepwell.storage.index_cache import IndexCache
                 from keepwell.storage.vectors import StoredVectors
 
-                self._vectors = self.embedder and StoredVectors(self._db, self._scopes, self.embedder)
+                if self.embedder:
+                    self._vectors = StoredVectors(self._db, self._scopes, self.embedder)
                 cap = int(self.settings.cache_mb * 2**20)
                 self._cache = IndexCache(self._db, self._scopes, self._vectors, cap)
             return self._cache, self._vectors

@@ -91,7 +91,7 @@ class ConversationSearch:
             if len(rows) < _BATCH:
                 return
 
-    def _index_batch(self, user_id: str, rows: Sequence[Row[Any]]) -> None:
+    def _index_batch(self, user_id: str, rows: Sequence[Row[Any, Any]]) -> None:
         hidden = [self._refused_spans(row.text) for row in rows]
         vectors = self._indexes.embed(
             [visible_text(row.text, spans) for row, spans in zip(rows, hidden, strict=True)]

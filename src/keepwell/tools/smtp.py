@@ -65,6 +65,15 @@ class Mailer:
             raise ToolError(f"Nothing was sent: {self._explain(error)}") from None
         return message_id
 
+    def check(self) -> None:
+        """Connects, logs in and offers the sender's address. No message follows."""
+        try:
+            with closing(self._connect()) as server:
+                self._introduce(server)
+                server.quit()
+        except (OSError, UnicodeError) as error:
+            raise ConfigError(f"Mail cannot be sent: {self._explain(error)}") from None
+
     def _compose(self, to: str, subject: str, body: str, message_id: str) -> bytes:
         message = EmailMessage(_POLICY)
         message.set_raw("From", formataddr((self._name, self._sender)))
@@ -85,7 +94,7 @@ class Mailer:
             return smtplib.SMTP_SSL(host, self._port, self._domain, timeout=timeout, context=self._tls)
         return smtplib.SMTP(host, self._port, self._domain, timeout=timeout)
 
-    def _open_envelope(self, server: smtplib.SMTP, to: str) -> None:
+    def _introduce(self, server: smtplib.SMTP) -> None:
         if self._settings.security == "starttls":
             server.starttls(context=self._tls)
         server.ehlo_or_helo_if_needed()
@@ -94,6 +103,9 @@ class Mailer:
         code, reply = server.mail(self._sender)
         if code != 250:
             raise smtplib.SMTPSenderRefused(code, reply, self._sender)
+
+    def _open_envelope(self, server: smtplib.SMTP, to: str) -> None:
+        self._introduce(server)
         code, reply = server.rcpt(to)
         if code not in (250, 251):
             raise smtplib.SMTPResponseException(code, reply)
