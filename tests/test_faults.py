@@ -189,6 +189,6 @@ def test_a_provider_that_hangs_drops_and_overflows(home):
             for text in ("one", "two", "three", "four")
         ]
     assert [each.code for each in outcomes] == [1, 1, 1, 0] and "Here." in outcomes[-1].out
-    for outcome, cause in zip(outcomes, ("time", "connection", "context"), strict=False):
+    for outcome, cause in zip(outcomes, ("time", "connection", "longer than"), strict=False):
         assert cause in outcome.err and outcome.err.strip().count("\n") == 0
     assert server.rejected == [] and "one" in str(server.requests[3]) and "three" in str(server.requests[3])

@@ -1,6 +1,7 @@
 """`keepwell chat` on a real pseudo-terminal. A process is slow to start, so each test does a lot."""
 
 import os
+import signal
 import sys
 from contextlib import ExitStack
 
@@ -45,7 +46,14 @@ def terminal(home, tmp_path):
             environment = os.environ | own | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"} | variables
             command = ["-m", "keepwell", *args]
             child = pexpect.spawn(
-                sys.executable, command, cwd=tmp_path, env=environment, encoding="utf-8", timeout=90
+                sys.executable,
+                command,
+                cwd=tmp_path,
+                env=environment,
+                encoding="utf-8",
+                timeout=90,
+                # A test run in the background would hand down an ignored SIGINT.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
             child.setwinsize(40, 200)
             child.logfile_read = sys.stdout  # Shown when a test fails.
@@ -94,8 +102,8 @@ def test_edit_reject_and_leave_for_later(terminal, open_assistant):
     chat.says("a", "exactly one email address")
     chat.says("e")
     chat.says(f"{CLEAR_LINE}bo@example.com")
-    chat.says("")
-    chat.says("\x7f4", "body: Meet at 4")
+    chat.says("\x7f4")
+    chat.says("", "body: Meet at 4")
     chat.says("a", "nothing was sent")
     chat.says("Email ana@example.com saying Second", "body: Second")
     chat.presses(CTRL_C, "keepwell actions approve")

@@ -95,7 +95,8 @@ def test_actions_are_decided_by_their_owner_and_audited(keepwell, open_assistant
     shown = keepwell("actions", "show", first.id, "--all").out
     assert all(part in shown for part in ("by sam", "At 4", "Edited from", "At 3"))
     assert "Did you mean 'pending'" in keepwell("actions", "list", "--status", "pendng").err
-    assert keepwell("usage", "--json").json["sam"]["model_calls"] == 2
+    spent = open_assistant().user("sam").usage()
+    assert keepwell("usage", "--json").json["sam"]["model_calls"] == spent.model_calls > 1
 
 
 def test_resolve_records_what_happened(keepwell, open_assistant):

@@ -187,7 +187,7 @@ class Runner:
         user_id = turn.context.user_id
         facts = {
             "user": user_id,
-            "thread": turn.thread_key,
+            "thread_key": turn.thread_key,
             "ending": opened.stored.ending,
             "seconds": round(seconds, 3),
         }

@@ -1,5 +1,6 @@
 """Finds the documents in a folder."""
 
+import errno
 import hashlib
 import os
 from pathlib import Path
@@ -74,7 +75,7 @@ def is_gone(path: Path) -> bool:
     try:
         path.lstat()
     except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
     return False
 
 

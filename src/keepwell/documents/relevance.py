@@ -19,6 +19,8 @@ _KEYWORD_WEIGHT = 0.3
 _SHARE_OF_BAR, _SHARE_OF_BEST = 0.75, 0.55
 # By words alone: the share of the bar to reach in coverage, or the number of the question's words to hold.
 _COVERAGE_SHARE, _ENOUGH_WORDS = 0.7, 3
+# So few passages say nothing of how rare a word is, so any shared word counts.
+_TOO_FEW_TO_WEIGH = 5
 # About nothing that a library is likely to hold. They show what an unknown model gives to unrelated text.
 _DECOYS = (
     "Tides\nThe moon pulls the sea into two bulges, so most coasts have two high tides a day.",
@@ -61,5 +63,9 @@ def _by_words(matches: Matches, bar: float) -> Mask:
     held = np.zeros(len(matches), dtype=np.int32)
     for rows, _ in matches.postings.values():
         held[rows] += 1
-    is_covered = matches.coverage.max() >= _COVERAGE_SHARE * bar or held.max() >= _ENOUGH_WORDS
+    is_covered = (
+        len(matches) <= _TOO_FEW_TO_WEIGH
+        or matches.coverage.max() >= _COVERAGE_SHARE * bar
+        or held.max() >= _ENOUGH_WORDS
+    )
     return held > (0 if is_covered else math.inf)

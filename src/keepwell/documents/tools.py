@@ -1,5 +1,6 @@
 """The `search_docs` tool."""
 
+import threading
 from typing import Annotated
 
 from langchain.tools import ToolRuntime
@@ -17,6 +18,8 @@ _NO_MATCH = (
 
 
 def search_docs_tool(documents: Documents) -> BaseTool:
+    numbering = threading.Lock()
+
     @tool
     def search_docs(
         query: Annotated[
@@ -31,10 +34,10 @@ def search_docs_tool(documents: Documents) -> BaseTool:
         """
         found = documents.search(query, groups=runtime.context.groups)
         sources = running_turn().sources
-        sources.extend([passage for passage in found if passage not in sources])
-        blocks = (
-            f"[{number}] {citation(passage)}\n{passage.text}" for number, passage in enumerate(found, 1)
-        )
+        with numbering:
+            sources.extend([passage for passage in found if passage not in sources])
+        # A number is the passage's place in Reply.sources, so it means one thing through the whole turn.
+        blocks = (f"[{sources.index(each) + 1}] {citation(each)}\n{each.text}" for each in found)
         return "\n\n".join(blocks) or _NO_MATCH
 
     search_docs.metadata = {READ_ONLY: True}

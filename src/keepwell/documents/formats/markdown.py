@@ -32,7 +32,7 @@ _HTML_ELEMENTS = webpage.BLOCKS.union(_INLINE_ELEMENTS.split())
 
 def read(text: str, content: Content) -> None:
     found = _FRONT_MATTER.match(text)
-    fields = _fields(found[2] or "") if found else None
+    fields = _fields(found[2] or "", is_toml=found[1] == "+++") if found else None
     if found and fields is not None:
         text = text[found.end() :]
         content.title = _without_markup(fields.get("title", ""))
@@ -44,10 +44,11 @@ def read(text: str, content: Content) -> None:
     webpage.read_fragment(parser.render(_TEMPLATE.sub(_without_tag, text)), content)
 
 
-def _fields(front_matter: str) -> dict[str, str] | None:
+def _fields(front_matter: str, is_toml: bool) -> dict[str, str] | None:
     """None when the lines between two rules turn out to be prose."""
     try:
-        values = yaml.load(front_matter, yaml.BaseLoader)  # Builds only strings, lists and dicts.
+        # This loader builds only strings, lists and dicts.
+        values = "" if is_toml else yaml.load(front_matter, yaml.BaseLoader)
     except yaml.YAMLError:
         values = ""
     if values is None or isinstance(values, dict):

@@ -72,15 +72,15 @@ def _without_running_heads(pages: list[list[Line]]) -> list[list[Line]]:
 
     def edges(number: int, lines: list[Line]) -> dict[Line, tuple[str, int]]:
         ends = sorted(lines, key=lambda line: line.height)
+        page_number = re.compile(rf"(?i)(^\W*|page ){number}\b|\b{number}\W*$")
         return {
-            line: (re.sub(rf"\b{number}\b", "#", line.text), round(line.height))
-            for line in ends[:1] + ends[-1:]
+            line: (page_number.sub("#", line.text, 1), round(line.height)) for line in ends[:2] + ends[-2:]
         }
 
     marks = [edges(number, lines) for number, lines in enumerate(pages, 1)]
     counts = Counter(mark for page in marks for mark in page.values())
     running = {mark for mark, count in counts.items() if count >= max(3, len(pages) / 2)}
-    unwanted = {mark for mark in running if re.fullmatch(r"(?i)\W*(page )?#( ?(of|/) ?\d+)?\W*", mark[0])}
+    unwanted = {mark for mark in running if re.fullmatch(r"(?i)\W*#( ?(of|/) ?\d+)?\W*", mark[0])}
     kept = []
     for lines, page in zip(pages, marks, strict=True):
         kept.append([line for line in lines if page.get(line) not in unwanted])

@@ -63,7 +63,10 @@ def _read_element(element: Tag, content: Content, marker: str = "") -> str:
             content.paragraph(_text(child.caption) if child.caption else "")
             content.table(_rows(child))
         elif child.name == "li":
-            _read_element(child, content, f"{number}. " if element.name == "ol" else "- ")
+            unused = _read_element(child, content, f"{number}. " if element.name == "ol" else "- ")
+            # Markdown reads a line such as "30." as an empty list that starts at 30.
+            if start:
+                content.paragraph(unused)
             number += 1
         else:
             marker = _read_element(child, content, marker)
