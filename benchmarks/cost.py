@@ -1,12 +1,13 @@
 """What a turn costs in CPU and disk, beside the stock LangChain wiring, and how fast commands start."""
 
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from keepwell.testing import ScriptedModel, call
 
 # The two sides take turns, this many turns at a time.
 BLOCK = 20
+Turns = Callable[[list[str]], None]
 
 
 class CheapEmbedder(Embeddings):
@@ -64,42 +66,64 @@ def megabytes(folder: Path) -> float:
     return sum(file.stat().st_size for file in folder.iterdir()) / 1e6
 
 
-def compare_turns(turns: int) -> None:
-    settings, stock_model = keepwell_settings(), ScriptedModel(answer)
-    with fresh_assistant(**settings) as assistant, tempfile.TemporaryDirectory() as folder:
+@contextmanager
+def keepwell_side() -> Iterator[tuple[Turns, Path]]:
+    settings = keepwell_settings()
+    with fresh_assistant(**settings) as assistant:
         user = assistant.user("sam")
         user.memory.load({"text": sentence(10_000 + number, 60)} for number in range(100))
-        summaries = SummarizationMiddleware(summarizer(), trigger=("messages", 40), keep=("messages", 12))
-        saver = SqliteSaver(sqlite3.connect(Path(folder) / "stock.db", check_same_thread=False))
-        stock = create_agent(stock_model, [look_up], middleware=[summaries], checkpointer=saver)
 
-        def our_turns(texts: list[str]) -> None:
+        def turns(texts: list[str]) -> None:
             for text in texts:
                 assert user.send(text, thread="t").recalled
             # A search first finishes the background indexing, so none of it is left out of the count.
             user.threads.search("word1")
-
-        def stock_turns(texts: list[str]) -> None:
-            for text in texts:
-                stock.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": "t"}})
-
-        cpu = {our_turns: [], stock_turns: []}
-        for first in range(0, turns, BLOCK):
-            texts = [sentence(number) for number in range(first, first + BLOCK)]
-            for run, times in cpu.items():
-                start = time.process_time()
-                run(texts)
-                times.append((time.process_time() - start) * 1000 / BLOCK)
-            # The scripted models keep every request, which would make collection slower as the run goes on.
+            # A scripted model keeps every request, which would slow collection as the run goes on.
             settings["model"].requests.clear()
-            stock_model.requests.clear()
-        sizes = [megabytes(assistant.settings.home), megabytes(Path(folder))]
-    # The first block pays for imports.
-    means = [statistics.mean(times[1:]) for times in cpu.values()]
-    growth = [sum(times[-2:]) / sum(times[len(times) // 5 - 2 : len(times) // 5]) for times in cpu.values()]
+
+        yield turns, assistant.settings.home
+
+
+@contextmanager
+def stock_side() -> Iterator[tuple[Turns, Path]]:
+    model = ScriptedModel(answer)
+    with tempfile.TemporaryDirectory() as folder:
+        summaries = SummarizationMiddleware(summarizer(), trigger=("messages", 40), keep=("messages", 12))
+        saver = SqliteSaver(sqlite3.connect(Path(folder) / "stock.db", check_same_thread=False))
+        agent = create_agent(model, [look_up], middleware=[summaries], checkpointer=saver)
+
+        def turns(texts: list[str]) -> None:
+            for text in texts:
+                agent.invoke({"messages": [("user", text)]}, {"configurable": {"thread_id": "t"}})
+            model.requests.clear()
+
+        yield turns, Path(folder)
+
+
+def cpu_ms(turns: Turns, block: int) -> float:
+    texts = [sentence(number) for number in range(block * BLOCK, (block + 1) * BLOCK)]
+    start = time.process_time()
+    turns(texts)
+    return (time.process_time() - start) * 1000 / BLOCK
+
+
+def compare_turns(count: int) -> None:
+    """A young twin of each side runs beside its last fifth, so that the machine's drift hits both alike."""
+    blocks = count // BLOCK
+    lag = blocks - blocks // 5
+    with ExitStack() as stack:
+        old, young = ([stack.enter_context(side()) for side in (keepwell_side, stock_side)] for _ in range(2))
+        old_ms, young_ms = [], []
+        for block in range(blocks):
+            old_ms.append([cpu_ms(turns, block) for turns, _ in old])
+            if block >= lag:
+                young_ms.append([cpu_ms(turns, block - lag) for turns, _ in young])
+        sizes = [megabytes(folder) for _, folder in old]
+    means = np.mean(old_ms[1:], axis=0)  # The first block pays for imports.
+    growth = np.median(np.divide(old_ms[-3:], young_ms[-3:]), axis=0)
     rows = [
         ("CPU a turn, ms", *(f"{each:.1f}" for each in means), f"{means[0] / means[1]:.2f}"),
-        (f"Turn {turns} over turn {turns // 5}", *(f"{each:.2f}" for each in growth), ""),
+        (f"Turn {count} over turn {count // 5}", *(f"{each:.2f}" for each in growth), ""),
         ("On disk, MB, log included", *(f"{each:.1f}" for each in sizes), f"{sizes[0] / sizes[1]:.2f}"),
     ]
     print_table(("", "Keepwell", "Stock", "Ratio"), rows)

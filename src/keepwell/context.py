@@ -3,18 +3,21 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
-from contextvars import ContextVar, copy_context
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar
 
+from keepwell import workers
 from keepwell.errors import Cancelled, InvalidInput
 from keepwell.events import Event, Notice
 from keepwell.records import Memory, Passage, ToolCall, Usage
 
 T = TypeVar("T")
+_CHECK_SECONDS = 0.1
 
 # For applications that do not show `Reply.notices`. One that does can switch this logger off.
 notices = logging.getLogger("keepwell.notices")
@@ -87,21 +90,26 @@ class Turn:
     def wait_for(self, call: Callable[[], T], timeout: float = float("inf")) -> T:
         """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
         self.check()
-        outcome: Future[T] = Future()
+        outcomes: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
 
         def run() -> None:
             try:
-                outcome.set_result(call())
+                outcomes.put((call(),))
             except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
-                outcome.set_exception(error)
+                outcomes.put(error)
 
-        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        workers.start(run)
         deadline = monotonic() + timeout
-        while not wait([outcome], min(0.1, max(0.0, deadline - monotonic()))).done:
+        while True:
+            with suppress(Empty):
+                outcome = outcomes.get(timeout=min(_CHECK_SECONDS, max(0.0, deadline - monotonic())))
+                break
             self.check()
             if monotonic() >= deadline:
                 raise TimeoutError(f"no answer within {timeout:g} seconds")
-        return outcome.result()
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0]
 
 
 current_turn: ContextVar[Turn | None] = ContextVar("keepwell_turn", default=None)

@@ -23,6 +23,6 @@ class Parts:
         self.leases = Leases(self.db, settings.threads.lease_seconds)
         self.memories = Memories(self.db, self.indexes, self.screen)
         self.memory_search = MemorySearch(self.db, self.indexes)
-        self.recall = Recall(self.memories, self.memory_search, settings.memory.budget)
+        self.recall = Recall(self.memory_search, settings.memory.budget)
         self.conversations = ConversationSearch(self.db, self.indexes, self.screen)
         self.documents = Documents(self.db, self.indexes, settings.search)

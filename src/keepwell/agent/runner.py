@@ -169,7 +169,8 @@ class Runner:
             ask = partial(self._ask_for_summary, turn)
             if text := summary.summarize(ask, turn.summary, window[:cut], limits.summarize_tokens):
                 turn.summary, window = text, window[cut:]
-        return [RemoveMessage(REMOVE_ALL_MESSAGES), *window]
+        # Most turns only add one message, which costs less than replacing them all.
+        return [RemoveMessage(REMOVE_ALL_MESSAGES), *window] if cut or opened.unsettled else window[-1:]
 
     def _ask_for_summary(self, turn: Turn, messages: list[AnyMessage]) -> str:
         timeout = self.parts.settings.provider.timeout or _SUMMARY_SECONDS

@@ -3,9 +3,9 @@
 import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
-from contextvars import copy_context
 from queue import SimpleQueue
 
+from keepwell import workers
 from keepwell.events import Event
 from keepwell.records import Reply
 
@@ -22,7 +22,7 @@ def _start(run: Run, put: Callable[[_Item], None]) -> threading.Event:
         except BaseException as error:  # noqa: BLE001 - raised again in the caller's thread
             put(error)
 
-    threading.Thread(target=copy_context().run, args=(work,), name="keepwell-turn", daemon=True).start()
+    workers.start(work)
     return cancelled
 
 
@@ -66,8 +66,13 @@ async def async_events(run: Run) -> AsyncGenerator[Event, None]:
             item = await queue.get()
 
 
+def _unwatched(run: Run) -> Run:
+    """Each event would wake the caller's thread for nothing."""
+    return lambda _, cancelled: run(lambda _: None, cancelled)
+
+
 def reply(run: Run) -> Reply:
-    stream = events(run)
+    stream = events(_unwatched(run))
     try:
         return next(event for event in stream if isinstance(event, Reply))
     finally:
@@ -75,7 +80,7 @@ def reply(run: Run) -> Reply:
 
 
 async def async_reply(run: Run) -> Reply:
-    stream = async_events(run)
+    stream = async_events(_unwatched(run))
     try:
         return await anext(event async for event in stream if isinstance(event, Reply))
     finally:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from keepwell.errors import NotFound, Refused
 from keepwell.memory.drafts import Draft, key_slot, normalized
@@ -23,9 +23,6 @@ from keepwell.text import checked_id
 _BATCH = 2_000
 _ROWS = select(*COLUMNS, memories.c.item)
 _OLDEST_FIRST = (memories.c.created_at, memories.c.number)
-_PINNED = select(*COLUMNS).where(
-    memories.c.user_id == bindparam("user_id"), memories.c.pinned == bindparam("yes", True), is_current()
-)
 
 
 class Memories:
@@ -186,11 +183,6 @@ class Memories:
     def with_ids(self, user_id: str, ids: list[str]) -> list[Memory]:
         found = {row.id: to_memory(row) for row in self.rows(user_id, is_current(), memories.c.id.in_(ids))}
         return [found[each] for each in ids if each in found]
-
-    def pinned(self, user_id: str) -> list[Memory]:
-        with self.db.read() as connection:
-            rows = connection.execute(_PINNED, {"user_id": user_id}).all()
-        return [to_memory(row) for row in sorted(rows, key=lambda row: row.number)]
 
     def get(self, user_id: str, key: str) -> Memory | None:
         rows = self.rows(user_id, is_current(), memories.c.slot == key_slot(checked_id(key, "key")))

@@ -32,8 +32,8 @@ def user_of(context: Any) -> str:
 
 def user_words(messages: Sequence[AnyMessage]) -> tuple[str, str | None]:
     """The newest message of the user's and the one before it. A tool's result is never the query."""
-    said = [message.text for message in messages if isinstance(message, HumanMessage)]
-    return (said[-1] if said else ""), (said[-2] if len(said) > 1 else None)
+    said = (message.text for message in reversed(messages) if isinstance(message, HumanMessage))
+    return next(said, ""), next(said, None)
 
 
 def extended(message: M, text: str) -> M:

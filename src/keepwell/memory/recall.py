@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from keepwell.memory.memories import Memories
+from keepwell.memory.cache import CachedMemories
 from keepwell.memory.search import MemorySearch
 from keepwell.records import Memory
 
@@ -33,12 +33,12 @@ def _line(memory: Memory) -> str:
 
 @dataclass(frozen=True)
 class Recall:
-    memories: Memories
     search: MemorySearch
     budget: int
 
     def __call__(self, user_id: str, message: str, previous: str | None = None) -> Recollection:
-        pinned = self.memories.pinned(user_id)
+        held = self.search.cache.of(user_id)
+        pinned = held.pinned()
         used = _FRAME + sum(len(_line(memory)) for memory in pinned) if pinned else 0
         if used > self.budget:
             warning = (
@@ -49,12 +49,12 @@ class Recall:
         queries = [message]
         if previous and len(message) <= _SHORT_MESSAGE:
             queries.append(f"{previous[-500:]}\n{message}")
-        return Recollection(pinned, self._fill(user_id, queries, self.budget - used - _FRAME, len(pinned)))
+        return Recollection(pinned, self._fill(held, queries, self.budget - used - _FRAME, len(pinned)))
 
-    def _fill(self, user_id: str, queries: list[str], room: int, skipped: int) -> list[Memory]:
+    def _fill(self, held: CachedMemories, queries: list[str], room: int, skipped: int) -> list[Memory]:
         limit = skipped + room // _TYPICAL_LINE + 1
         while room > 0:
-            rankings = [self.search.ranked(user_id, query, limit) for query in queries]
+            rankings = [self.search.among(held, query, limit) for query in queries]
             merged = {each.id: each for rank in zip_longest(*rankings) for each in rank if each}
             chosen, left, full = [], room, False
             # Pinned ones are in already, and a job's markers are read by key.

@@ -36,8 +36,7 @@ class IndexCache:
         self._entries: OrderedDict[tuple[CollectionName, str], _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
-    def match(self, name: CollectionName, owner: str, query: str) -> Matches | None:
-        state = self._state(name, owner)
+    def match(self, name: CollectionName, owner: str, query: str, state: ScopeState | None) -> Matches | None:
         if state is None:
             self.evict(name, owner)
             return None
@@ -59,10 +58,6 @@ class IndexCache:
         with self._lock:
             if entry := self._entries.pop((name, owner), None):
                 self.nbytes -= entry.counted_bytes
-
-    def _state(self, name: CollectionName, owner: str) -> ScopeState | None:
-        with self._db.read() as connection:
-            return self._scopes.read(connection, name, owner)
 
     def _catch_up(self, entry: _Entry, name: CollectionName, owner: str) -> bool:
         """Apply what changed. False, with nothing applied, if some rows must be embedded first."""

@@ -10,7 +10,7 @@ from keepwell.search.embedding import Embedder
 from keepwell.settings import SearchSettings
 from keepwell.storage.database import Database
 from keepwell.storage.schema import scopes
-from keepwell.storage.scopes import Scopes
+from keepwell.storage.scopes import Scopes, ScopeState
 from keepwell.storage.searchable import COLLECTIONS, CollectionName
 
 if TYPE_CHECKING:
@@ -65,9 +65,19 @@ class Indexes:
         """
         return self._scopes.bump(connection, collection, owner, removed)
 
-    def match(self, collection: CollectionName, owner: str, query: str) -> "Matches | None":
-        """How each row of a scope, as committed now, matches a query. None if the scope is empty."""
-        return self._started()[0].match(collection, owner, query)
+    def state(self, collection: CollectionName, owner: str) -> ScopeState | None:
+        """It changes with every write to the scope. None if there has been none."""
+        with self._db.read() as connection:
+            return self._scopes.read(connection, collection, owner)
+
+    def match(
+        self, collection: CollectionName, owner: str, query: str, state: ScopeState | None = None
+    ) -> "Matches | None":
+        """How each row of a scope, as committed now, matches a query. None if the scope is empty.
+
+        A caller who has just read the scope's `state` can pass it.
+        """
+        return self._started()[0].match(collection, owner, query, state or self.state(collection, owner))
 
     def drop(self, connection: Connection, owner: str) -> None:
         connection.execute(scopes.delete().where(scopes.c.owner == owner))

@@ -1,0 +1,35 @@
+"""Threads that are used again, since starting one costs more than most of the calls that they make.
+
+The standard pool will not do: it is bounded, and a hung call would keep the process from ending.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from contextvars import copy_context
+from functools import partial
+from queue import SimpleQueue
+
+_Inbox = SimpleQueue[Callable[[], None]]
+_MOST_IDLE = 16
+_idle: list[_Inbox] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+def start(call: Callable[[], None]) -> None:
+    """Run `call` at once in another thread, with a copy of the caller's context. It must not raise."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_work, args=(inbox,), name="keepwell-worker", daemon=True).start()
+    inbox.put(partial(copy_context().run, call))
+
+
+def _work(inbox: _Inbox) -> None:
+    while True:
+        inbox.get()()
+        if len(_idle) >= _MOST_IDLE:
+            return
+        _idle.append(inbox)
