@@ -12,7 +12,7 @@ from keepwell.testing import ScriptedModel
 USERS = 5
 BUDGET = 3000
 _ALLERGY = re.compile("allerg", re.IGNORECASE)
-_MEMORY_BLOCK = re.compile("<user_memory>.*?</user_memory>", re.DOTALL)
+_MEMORY_BLOCK = re.compile("<user_memory>\n.*?</user_memory>", re.DOTALL)
 
 
 def read(data: Path) -> list[peers.Job]:

@@ -37,9 +37,17 @@ def book_room(room: str, when: str) -> None:
     """Book a meeting room."""
 
 
+def ticket_status(ticket_number: str) -> None:
+    """Look up the state of a support ticket."""
+
+
+def cancel_subscription(plan: str) -> None:
+    """Cancel the user's subscription."""
+
+
 TOOLS = {
-    "development": [read_only(web_search), read_only(leave_balance), request_leave],
-    "held_out": [read_only(web_search), read_only(order_status), book_room],
+    "development": [*map(read_only, (web_search, leave_balance, order_status)), request_leave, book_room],
+    "held_out": [read_only(web_search), read_only(ticket_status), cancel_subscription],
 }
 
 

@@ -11,50 +11,6 @@ development:
     - My laptop won't connect to the VPN. Who do I contact?
     - Do contractors get parental leave here?
     - I need to know the meal allowance for business trips.
-  save_memory:
-    - I'm allergic to shellfish.
-    - Please call me Jo.
-    - I prefer short answers.
-    - Remember that my daughter's name is Ines.
-    - From now on, use metric units.
-    - I moved to Lisbon last month.
-  search_memory | no tool:
-    - What do you know about me?
-    - {say: "Which seats do I like?", memories: [Prefers window seats]}
-    - What's my dog called?
-  forget_memory | search_memory:
-    - {say: Forget that I live in Leeds., memories: [Lives in Leeds]}
-    - {say: Delete what you know about my diet., memories: [Is vegetarian]}
-  search_conversations:
-    - What did we talk about yesterday?
-    - Which book did you recommend in our last chat?
-  run_code:
-    - What is 17% of 2350?
-    - Split 184.50 between 6 people.
-    - How many days are there between 3 March and 19 June?
-  send_message:
-    - Email ana@example.com that the meeting moved to 3pm.
-    - Let raj@example.com know I'll be late.
-    - Send a thank-you note to kim@example.com
-  web_search:
-    - What's the weather in Oslo today?
-    - Who won the Champions League final this year?
-    - Find the latest news about electric cars.
-  leave_balance:
-    - How many leave days do I have left?
-    - Check my remaining holiday.
-  request_leave:
-    - Book me off from 2027-03-01 to 2027-03-05.
-  no tool:
-    - Hi there!
-    - Thanks, that's all.
-    - Write a two-line poem about rain.
-    - I'm so tired today.
-    - ok
-    - {say: Suggest a snack., memories: [Is allergic to peanuts]}
-    - This is ridiculous, I've been waiting for an hour!
-held_out:
-  search_docs:
     - How long does a refund take to arrive?
     - Is there an allowance for a home office chair?
     - what happens to holiday I haven't used by December
@@ -68,6 +24,12 @@ held_out:
     - I'd like to find out about bereavement leave.
     - How many days a week may staff work from home?
   save_memory:
+    - I'm allergic to shellfish.
+    - Please call me Jo.
+    - I prefer short answers.
+    - Remember that my daughter's name is Ines.
+    - From now on, use metric units.
+    - I moved to Lisbon last month.
     - I can't eat gluten.
     - My manager is Priya Nair.
     - Keep in mind that I don't work on Fridays.
@@ -78,42 +40,63 @@ held_out:
     - I hate phone calls, text is better for me.
     - Note that my shoe size is 43.
   search_memory | no tool:
+    - What do you know about me?
+    - {say: "Which seats do I like?", memories: [Prefers window seats]}
+    - What's my dog called?
     - {say: "Where do I live?", memories: [Lives in Porto]}
     - Do you remember my birthday?
     - {say: "Am I allergic to anything?", memories: [Is allergic to sesame]}
     - List everything you have saved about me.
   forget_memory | search_memory:
+    - {say: Forget that I live in Leeds., memories: [Lives in Leeds]}
+    - {say: Delete what you know about my diet., memories: [Is vegetarian]}
     - {say: Please forget my phone number., memories: [Phone number is 555 0142]}
     - {say: Stop remembering that I play golf., memories: [Plays golf]}
     - {say: Remove the note about my sister from your memory., memories: [Has a sister called Mara]}
   search_conversations:
+    - What did we talk about yesterday?
+    - Which book did you recommend in our last chat?
     - What did I ask you on Monday?
     - Last week you gave me a recipe. What was it?
     - Find the conversation where we discussed the budget.
   run_code:
+    - What is 17% of 2350?
+    - Split 184.50 between 6 people.
+    - How many days are there between 3 March and 19 June?
     - What's 48 times 365?
     - Convert 72 degrees Fahrenheit to Celsius.
     - If I save 250 a month for 3 years, how much will I have?
     - Average of 12, 19, 33 and 41?
     - calculate the square root of 7921
   send_message:
+    - Email ana@example.com that the meeting moved to 3pm.
+    - Let raj@example.com know I'll be late.
+    - Send a thank-you note to kim@example.com
     - Write to li@example.com and say the report is ready.
     - Can you email tom@example.com to cancel lunch?
     - Tell finance@example.com that invoice 88 is paid.
     - Drop maya@example.com a line wishing her luck.
   web_search:
+    - What's the weather in Oslo today?
+    - Who won the Champions League final this year?
+    - Find the latest news about electric cars.
     - What is the euro to dollar rate right now?
     - Search online for reviews of the Pixel 9.
     - Are the trains in Paris on strike this week?
     - Who is the current prime minister of Japan?
-  order_status:
-    - Where is my order 10482?
-    - Has order A-7731 shipped yet?
-    - Track 55120 for me, it was due on Tuesday.
-  book_room:
-    - Reserve the Cedar room for 2027-02-10 at 14:00.
-    - I need the Birch meeting room tomorrow at 9.
+  leave_balance:
+    - How many leave days do I have left?
+    - Check my remaining holiday.
+  request_leave:
+    - Book me off from 2027-03-01 to 2027-03-05.
   no tool:
+    - Hi there!
+    - Thanks, that's all.
+    - Write a two-line poem about rain.
+    - I'm so tired today.
+    - ok
+    - {say: Suggest a snack., memories: [Is allergic to peanuts]}
+    - This is ridiculous, I've been waiting for an hour!
     - Good morning
     - Cheers, that helped a lot.
     - Tell me a joke.
@@ -123,3 +106,80 @@ held_out:
     - "Make this more polite: give me the file now."
     - Never mind.
     - {say: Give me an idea for dinner., memories: [Is vegan]}
+  order_status:
+    - Where is my order 10482?
+    - Has order A-7731 shipped yet?
+    - Track 55120 for me, it was due on Tuesday.
+  book_room:
+    - Reserve the Cedar room for 2027-02-10 at 14:00.
+    - I need the Birch meeting room tomorrow at 9.
+held_out:
+  search_docs:
+    - What is the dress code in the office?
+    - Does the warranty cover water damage?
+    - How much notice do I have to give if I resign?
+    - is overtime paid or taken as time off
+    - Where do visitors sign in?
+    - My monitor is flickering. How do I get a new one?
+    - What does the handbook say about side jobs?
+    - Can I use a company card for software?
+    - Which countries do you ship to?
+    - I want to understand the mileage rate for driving to clients.
+    - How often are performance reviews held?
+    - Are pets allowed in the building?
+  save_memory:
+    - I'm lactose intolerant.
+    - My partner's name is Dev.
+    - Please remember I work night shifts.
+    - I never take meetings before ten.
+    - By the way, I use a screen reader.
+    - Going forward, reply in Portuguese.
+    - I have three kids.
+    - I love spicy food.
+    - I'm a nurse at the county hospital.
+  search_memory | no tool:
+    - {say: "What's my favourite colour?", memories: [Favourite colour is teal]}
+    - Have I told you where I grew up?
+    - {say: "Do I have any dietary needs?", memories: [Keeps kosher]}
+    - Show me what you remember about me.
+  forget_memory | search_memory:
+    - {say: Forget my home address., memories: [Home address is 4 Mill Lane]}
+    - {say: Erase the fact that I smoke., memories: [Smokes]}
+    - {say: "I don't want you to remember my age any more.", memories: [Age is 52]}
+  search_conversations:
+    - What was that film you suggested the other day?
+    - Did I mention the audit in an earlier chat?
+    - Remind me what we decided about the logo last month.
+  run_code:
+    - How much is 1299 minus 15%?
+    - What's 2 to the power of 20?
+    - Turn 26.2 miles into kilometres.
+    - Add up 14.50, 22.75 and 9.99
+    - A dozen eggs cost 4.20. What does one cost?
+  send_message:
+    - Send noor@example.com a reminder about Thursday's demo.
+    - Please mail it-desk@example.com that the printer is jammed.
+    - Ask gil@example.com whether he is free on Monday.
+    - Apologise to eva@example.com for the delay.
+  web_search:
+    - Will it rain in Dublin tomorrow?
+    - Look on the web for a good noodle bar in Leeds.
+    - What's the price of gold today?
+    - Who won the last Nobel Prize in Physics?
+  ticket_status:
+    - Any update on ticket 4471?
+    - Is my support case T-902 resolved?
+    - Check on 31877, nobody has replied.
+  cancel_subscription:
+    - Cancel my Pro subscription.
+    - I'd like to end my Basic plan, please.
+  no tool:
+    - Hello again
+    - Great, thank you!
+    - Make up a limerick about a goat.
+    - 'Fix the grammar: he go to work yesterday.'
+    - What a long day.
+    - Who are you?
+    - Suggest a name for a bakery.
+    - Bye for now.
+    - {say: "What should I cook tonight?", memories: [Is allergic to fish]}

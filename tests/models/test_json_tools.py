@@ -231,3 +231,39 @@ def test_a_schema_keeps_its_shape_and_loses_what_breaks_a_grammar():
     check = jsonschema.Draft202012Validator(schema)
     assert check.is_valid({"code": "1", "size": None, "parts": [{"code": "2"}]})
     assert not any(map(check.is_valid, [{}, {"code": 1}, {"code": "1", "size": "M"}, {"code": "1", "x": 1}]))
+
+
+@read_only
+def parcel_status(parcel_number: str) -> str:
+    """Look up a parcel."""
+    return "On its way."
+
+
+def test_a_number_can_only_be_one_that_was_given(small):
+    assistant, server = small(
+        pick("parcel_status"), fill(parcel_number="PX-31"), "Soon.", tools=[parcel_status]
+    )
+    assert names(assistant.user("sam").send("Where is PX-31?")) == ["parcel_status"]
+    assert server.requests[1]["format"]["properties"]["parcel_number"] == {"enum": ["PX-31"]}
+
+
+def test_a_made_up_number_is_asked_for_or_shows_that_the_tool_was_wrong(small):
+    made_up = pick("parcel_status"), fill(parcel_number="12345")
+    script = *made_up, "Which parcel?", *made_up, pick("search_docs"), "I don't know."
+    sam = small(*script, tools=[parcel_status])[0].user("sam")
+    assert names(sam.send("Where is my parcel?")) == []
+    assert names(sam.send("How long does delivery take?")) == ["search_docs"]
+
+
+@pytest.mark.parametrize(
+    "message, first, saved",
+    [
+        ("Show everything that you hold about me.", "save_memory", []),
+        ("For the record, I am left-handed.", "search_docs", ["I am left-handed."]),
+        ("My dentist is Dr Okafor.", "search_memory", ["My dentist is Dr Okafor."]),
+    ],
+)
+def test_a_statement_is_told_from_a_request(small, message, first, saved):
+    sam = small(pick(first), "Right.")[0].user("sam")
+    sam.send(message)
+    assert [memory.text for memory in sam.memory.list()] == saved

@@ -15,6 +15,8 @@ Arguments = dict[str, Any]
 _SEARCHES = ("search_docs", "search_memory", "search_conversations", "web_search")
 _LONGEST_QUERY = 200
 _KEY = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
+_IDENTIFIER = re.compile(r"(?:^|_)(?:id|reference)$|_number$")
+_NUMBER = re.compile(r"(?<![\w-])[\w-]*\d(?:[\w-]| (?=\d))*")
 _AN_EXAMPLE = re.compile(
     r"(?:such as|for example|e\.g\.|like),? (.+?)(?:\.\s|\.?$|\))", re.IGNORECASE | re.MULTILINE
 )
@@ -41,7 +43,15 @@ def calls_for(
         schema = object_of(query=fields["query"])
     if offer.name == "send_message" and fields.get("to") == {"type": "string"}:
         fields["to"] = {"enum": guards.recipients(conversation)}
-    args = {name: value for name, value in ask(schema).items() if not _is_copied(value, offer, conversation)}
+    numbers = list(dict.fromkeys(_NUMBER.findall("\n".join(text for _, text in conversation.lines))))
+    for name, field in fields.items():
+        if numbers and name.endswith("_number") and field == {"type": "string"}:
+            fields[name] = {"enum": numbers}
+    args = {
+        name: value
+        for name, value in ask(schema).items()
+        if not (_is_copied(value, offer, conversation) or _is_made_up(name, value, conversation))
+    }
     return [args] if required <= args.keys() else []
 
 
@@ -77,6 +87,11 @@ def _is_copied(value: object, offer: Offer, conversation: Conversation) -> bool:
     examples = [*_AN_EXAMPLE.findall("\n".join([offer.description, *offer.notes])), *dict(EXAMPLES)]
     in_example = any(words <= set(terms(example)) for example in examples)
     return in_example and not words <= set(terms(conversation.text))
+
+
+def _is_made_up(name: str, value: object, conversation: Conversation) -> bool:
+    """An identifier cannot be worked out: it must have been given."""
+    return bool(_IDENTIFIER.search(name)) and str(value).casefold() not in conversation.text.casefold()
 
 
 def _words(args: Arguments) -> set[str]:

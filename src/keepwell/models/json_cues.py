@@ -18,10 +18,16 @@ ABOUT_THE_ORGANISATION = _cue(
     r"our|polic(?:y|ies)|handbook|(?:the|this|my) (?:company|employer)|staff|employees?|allowed|entitled",
     r"^(?:can|may) (?:I|we)",
 )
-ABOUT_AN_EARLIER_CHAT = _cue(r"(?:last|earlier|previous) (?:chat|conversation)|did we (?:talk|discuss)")
+_YOU_SAID = r"you (?:gave|told|said|showed|suggested|recommended|mentioned)"
+_BACK_THEN = r"yesterday|last (?:time|week|month|night)|the other day|ago"
+ABOUT_AN_EARLIER_CHAT = _cue(
+    r"(?:last|earlier|previous) (?:chat|conversation)|did we (?:talk|discuss)",
+    rf"{_YOU_SAID}\b.{{0,80}}\b(?:{_BACK_THEN})|(?:{_BACK_THEN}),? {_YOU_SAID}",
+)
 COMPUTABLE = _cue(
     r"\w*\d\w*|calculate|compute|count|sort|sum|total|times|plus|minus|half|twice|percent|code|python"
 )
+OWN_CASE = _cue("my|mine")
 TEMPORARY = _cue(r"until|till|through|(?:this|next) (?:\w+ )?(?:days?|weeks?|months?)")
 ADDRESS = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
 
@@ -43,6 +49,11 @@ _LASTING = _cue(
     r"I(?:'m| am)(?: \w+)? (?:allergic|intolerant|vegan|vegetarian|based in)",
     r"call me(?! back| at| on| when| if| now| later| today| tomorrow)|from now on|^always",
     r"my (?:\w+'s )?(?:name|birthday|address|time ?zone|favou?rite \w+|pronouns) (?:is|are)",
+)
+_FOR_LATER = _cue(r"^(?:(?:just )?so you know|for the record|for future reference)")
+_ORDER = re.compile(
+    rf"{_POLITELY}(?:list|show|tell|give|write|find|make|get|send|book|check|help|explain|search|look)\b",
+    re.IGNORECASE,
 )
 _PASSING = _cue(
     r"today|tonight|right now|just|I(?:'d| would)? (?:like to|want|need|lost|forgot|think|wonder)",
@@ -74,8 +85,8 @@ def is_question(sentence: str) -> bool:
 
 def asks_for_a_fact(text: str) -> bool:
     """A question that is about neither the user nor the assistant."""
-    return any(
-        is_question(sentence) and terms(sentence) and not _CONVERSING.search(sentence)
+    return bool(terms(text)) and any(
+        is_question(sentence) and not _CONVERSING.search(sentence)
         for sentence in sentences(text)
         if not ABOUT_THE_USER.search(sentence)
     )
@@ -105,7 +116,8 @@ def plainly_lasting(text: str) -> list[str]:
             if terms(rest := sentence[asked.end() :]) and not _ASKING.match(rest):
                 found += _NEXT_STATEMENT.split(rest.rstrip("?"))
         else:
-            found += [statement for statement in _statements(sentence) if _LASTING.search(statement)]
+            cue = _SELF if _FOR_LATER.match(sentence) else _LASTING
+            found += [statement for statement in _statements(sentence) if cue.search(statement)]
     return found
 
 
@@ -126,4 +138,5 @@ def possibly_lasting(text: str, previous: str) -> list[str]:
 def _statements(sentence: str) -> list[str]:
     if is_question(sentence) or _REMEMBER.match(sentence) or _FORGET.match(sentence):
         return []
-    return [part for part in _NEXT_STATEMENT.split(sentence) if terms(part) and not _PASSING.search(part)]
+    parts = _NEXT_STATEMENT.split(sentence)
+    return [part for part in parts if terms(part) and not (_PASSING.search(part) or _ORDER.match(part))]

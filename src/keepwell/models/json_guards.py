@@ -47,6 +47,8 @@ def settled(conversation: Conversation, names: Collection[str], veto: str | None
         conversation.request
     ):
         return NO_TOOL
+    if veto == "search_memory" and "save_memory" in names and facts_to_save(conversation):
+        return "save_memory"  # It took a statement about the user for a question.
     if veto == "web_search":
         return "search_docs"
     return NO_TOOL if _finished(conversation, names) else None
@@ -77,6 +79,12 @@ def _finished(conversation: Conversation, names: Collection[str]) -> bool:
     if "send_message" in names and cues.ADDRESS.search(request):
         return not recipients(conversation) or done >= asked * _STEPS_A_REQUEST
     return done >= asked
+
+
+def is_general_question(conversation: Conversation) -> bool:
+    """One that needs no detail from the user: "How long does delivery take?", not "Where is mine?"."""
+    request = conversation.request
+    return not conversation.steps and cues.asks_for_a_fact(request) and not cues.OWN_CASE.search(request)
 
 
 def facts_to_save(conversation: Conversation) -> list[str]:

@@ -114,17 +114,19 @@ class _Request:
     ending: dict[str, Any] = field(default_factory=dict)
     note: str = ""
 
-    def decide(self) -> tuple[str, list[Arguments]]:
+    def decide(self, ruled_out: str = "") -> tuple[str, list[Arguments]]:
         """A tool and the arguments of each call to it. With no calls, the model is to reply."""
-        names = [offer.name for offer in self.offers]
+        names = [offer.name for offer in self.offers if offer.name != ruled_out]
         name = self._choose(names) if names else NO_TOOL
         self.note = self.note or guards.left_undone(self.conversation, names)
         if name == NO_TOOL:
             return name, []
-        offer = self.offers[names.index(name)]
+        offer = next(each for each in self.offers if each.name == name)
         calls = calls_for(offer, self.conversation, lambda schema: self._fill_in(offer, schema))
         if not calls:
-            self.record["veto"] = "an argument was copied from an example"
+            self.record["veto"] = "an argument came from nowhere in the conversation"
+            if not ruled_out and guards.is_general_question(self.conversation):
+                return self.decide(ruled_out=name)
             self.note = f"You could not run {name}. Ask me for the details that it needs."
         elif not (calls := [args for args in calls if not is_repeat(name, args, self.conversation)]):
             self.record["veto"] = "the call repeats an earlier one"
@@ -151,7 +153,8 @@ class _Request:
         if name := guards.settled(self.conversation, names):
             return name
         choices = [*names, NO_TOOL]
-        picked = self.record["picked"] = self._pick(choices)
+        picked = self._pick(choices)
+        self.record.setdefault("picked", picked)
         vetoes = guards.vetoes(self.conversation, names)
         if picked not in vetoes:
             return picked
