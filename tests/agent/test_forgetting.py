@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
 from keepwell import AlreadyDecided, NotFound, read_only
+from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.testing import ScriptedModel, call
 from tests.support.checks import assert_well_formed, eventually, places_holding, results_in, text_of
 
@@ -251,3 +252,38 @@ def test_retention_removes_idle_threads(open_on_both):
     sam.threads.load([{"role": "user", "content": "About my zither"}], "t")
     assert open_on_both(threads={"retention_days": 1}).user("sam").threads.list()
     assert places_holding(open_on_both(threads={"retention_days": 1e-9}), "zither") == []
+
+
+def test_the_model_cannot_save_a_fact_again_while_it_is_being_forgotten(open_on_both):
+    again = [call("save_memory", fact=fact) for fact in ("Asked to forget the zither", "Likes plums")]
+    script = [
+        call("forget_memory", id_or_key="music"),
+        again,
+        "Done.",
+        call("save_memory", fact="Owns a zither"),
+        "ok",
+    ]
+    assistant = open_on_both(model=ScriptedModel(script))
+    sam = assistant.user("sam")
+    sam.memory.save("Owns a zither", key="music")
+    sam.send("Forget that. I like plums.")
+    assert places_holding(assistant, "zither") == []
+    sam.send("I do own a zither after all.")
+    assert [each.text for each in sam.memory.list()] == ["Likes plums", "Owns a zither"]
+
+
+@pytest.mark.parametrize(
+    ("said", "left"),
+    [
+        ("I don't eat meat or fish. My train is late.", "[forgotten] My train is late."),
+        ("I own a kayak, and I never eat meat.", "I own a kayak, and [forgotten]"),
+        ("I sent you the form.", "I sent you the form."),
+    ],
+)
+def test_the_words_that_a_reworded_memory_came_from_go_too(open_assistant, said, left):
+    saves = [call("save_memory", fact=fact) for fact in ("Is vegetarian", "Owns a kayak")]
+    sam = open_assistant(model=ScriptedModel([saves, "Noted."]), embedder=DEFAULT_EMBEDDER).user("sam")
+    sam.send(said, thread="t")
+    memory = sam.memory.search("vegetarian")[0]
+    assert sam.memory.forget(memory.id, preview=True).removed == sam.memory.forget(memory.id).removed
+    assert texts(sam, "t")[0] == left

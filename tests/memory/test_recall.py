@@ -147,3 +147,17 @@ def test_a_private_thread_reads_no_memory_writes_none_and_is_not_searched(open_o
     assert len(sam.memory.list()) == 1 and sam.threads.search("oboe") == []
     with pytest.raises(InvalidInput, match="new thread"):
         sam.send("Hush", thread="open", private=True)
+
+
+def test_the_model_is_told_what_a_key_displaced_and_when_a_listing_is_not_whole(open_assistant):
+    script = [
+        call("save_memory", fact="Allergic to shellfish", key="allergy"),
+        call("search_memory", query=""),
+        "ok",
+    ]
+    sam = open_assistant(model=ScriptedModel(script)).user("sam")
+    sam.memory.save("Allergic to peanuts", key="allergy")
+    sam.memory.load({"text": f"Has read volume {number} of the long saga"} for number in range(600))
+    saved, listed = sam.send("Shellfish too.").tool_calls
+    assert "replaced: Allergic to peanuts" in saved.result
+    assert "of 601" in listed.result and "Cut" not in listed.result

@@ -113,3 +113,23 @@ def test_the_middleware_gives_an_agent_of_ones_own_recall_and_tools(assistant):
         agent.invoke(hello)
     with pytest.raises(ConfigError, match="different users"):
         agent.invoke(hello, {"configurable": {"user_id": "lena"}}, context=Customer(SAM))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("password", {"content": "hunter2"}),
+        ("4111 1111 1111 1111", {"content": "main card"}),
+        ("phone", {"content": "A new one", "lock": {"pin": 4821}}),
+        ("chemotherapy", {"day": "Tuesday"}),
+    ],
+)
+def test_a_value_is_screened_with_its_key(open_assistant, key, value):
+    with pytest.raises(Refused):
+        open_assistant(policy="workplace").store.put(("preferences", "sam"), key, value)
+
+
+def test_a_bare_value_is_named_by_its_key(open_assistant):
+    assistant = open_assistant()
+    assistant.store.put(("preferences", "sam"), "weekly_letter", {"value": False})
+    assert assistant.user("sam").memory.list()[0].text == "weekly letter: false"

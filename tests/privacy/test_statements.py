@@ -57,6 +57,13 @@ CASES = {
     ),
     "Is learning to drive": ("I'm learning to drive!", "I am learning Greek.|The drive is full."),
     "Is 34": ("I am 34.|You're 34", "Bus 34 leaves from the north gate.|It costs 340."),
+    "Is 47 years old": ("I'm 47.|My age is 47.|You are a 47-year-old.", "This house is 100 years old."),
+    "Was born on 3 March 1984": ("DOB 03/03/1984|Born 1984-03-03.", "The lease ends on 1984-04-03."),
+    "Birthday is 1984-03-09": ("I was born on 9 March 1984.|It is Mar 9th, 1984", "It was 9 March 1985."),
+    "Earns $85,000": ("I make 85k", "I ran 10k."),
+    "Is looking for a new job": ("Good luck with the new job.", "I am looking for a new sofa."),
+    "Sees Dr. Okonkwo on Mondays": ("Ask Okonkwo.", "Dr. Smith wrote the paper."),
+    "contact_time: mornings": ("Ring me in the morning.", "Good morning, how can I help you?"),
     "Locker number is 4417": ("It's 4417.", "What number is it?|Order 144170 has shipped."),
     "Phone is +44 7700 900123": (
         "Ring 07700900123.|It is (07700) 900-123",
@@ -76,7 +83,7 @@ CASES = {
     "answer_style: short": (
         "Keep answers short from now on, whatever the subject.|Saved [0123456789abcde]: short"
         "|I like it short",
-        "What is the answer?|That style is dated.|A short circuit caused the fire.",
+        "What is the answer?|That style is dated.|A short circuit caused the fire.|The film was short.",
     ),
     "preferred_name: Will": ("Call me Will.|Thanks, Will!", "It will rain.|What is its name?"),
     "timezone: Europe/Lisbon": ("I'm on Lisbon time.", "Which timezone is the server in?"),

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 
 from keepwell.actions import ledger
+from keepwell.agent.own_words import own_words
 from keepwell.agent.parts import Parts
 from keepwell.errors import Busy
 from keepwell.events import MemoryForgotten
@@ -25,9 +26,10 @@ _PLACES = ("memories", "history", "messages", "tool_calls", "summaries", "checkp
 
 def forget(parts: Parts, user_id: str, id_or_key: str, preview: bool = False) -> Receipt:
     rows, facts, matcher = memory.plan(parts.memories, user_id, id_or_key)
-    removed = memory.counted(rows)
+    reworded = own_words(parts, rows, matcher)
+    facts, removed = facts + reworded, memory.counted(rows)
     if preview:
-        return _preview(parts, user_id, matcher, removed)
+        return _preview(parts, user_id, matcher.including(reworded), removed)
     memory.remove(parts.memories, user_id, rows, facts)
     if turn := parts.db.turn():
         turn.forgot, turn.recalled = True, None

@@ -1,8 +1,9 @@
 """A memory on its way in: checked, and not yet stored."""
 
 import json
+import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -16,6 +17,7 @@ from keepwell.storage.schema import new_id, now
 from keepwell.text import checked_id, checked_moment, checked_text, clean_json
 
 Expiry = datetime | date | timedelta | str | None
+_GENERATED = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12,}")
 
 
 @dataclass(kw_only=True)
@@ -55,6 +57,29 @@ class Draft:
         return [(text, self.key) for text in dict.fromkeys(texts)] + [
             pair for earlier in self.history for pair in earlier.screened()
         ]
+
+    def labelled_values(self) -> list[str]:
+        """A store item's key, and each of its values under the nearest name that says what it is."""
+        if not self.item:
+            return []
+        label = store_label(self.item["key"])
+        return list(filter(None, [label, *_leaves(self.item["value"], label)]))
+
+
+def store_label(key: str) -> str:
+    """A store's key as words. A generated one says nothing."""
+    return "" if _GENERATED.fullmatch(key) else re.sub("[_.-]", " ", key)
+
+
+def _leaves(value: Any, label: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _leaves(inner, label if name in ("content", "value") else store_label(name))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _leaves(inner, label)
+    elif label:
+        yield f"{label}: {value}"
 
 
 def normalized(text: str) -> str:

@@ -53,7 +53,8 @@ def _is_record(value: dict[str, Any]) -> bool:
     """As against keys and values, one of which happens to be called "note"."""
     names = {field_name(name) for name in value}
     known = all(name in _RECORD_FIELDS or name.endswith("_at") for name in names)
-    return "text" in names or (known and len(names.intersection(TEXT_NAMES)) == 1)
+    is_described = "text" in names and len(names & _RECORD_FIELDS) > 1
+    return is_described or (known and len(names.intersection(TEXT_NAMES)) == 1)
 
 
 class _Document:
@@ -96,7 +97,7 @@ class _Document:
             elif isinstance(value, dict):
                 yield from self._keyed(first, f"{key}.")
             elif isinstance(value, list) and all(
-                isinstance(each, dict) and _is_record(each) for each in value
+                isinstance(each, dict) and ("text" in each or _is_record(each)) for each in value
             ):
                 yield from self._records(first)
             elif isinstance(value, list) and all(isinstance(each, str) for each in value):

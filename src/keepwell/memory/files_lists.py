@@ -20,7 +20,10 @@ _RULE = re.compile(r"(?:[-=*_] ?){3,}|[|: -]*\|[|: -]*")
 _KEYED = re.compile(r"`?([a-z][a-z0-9_.-]*)`?: +(.+)")
 _EMPHASIS = re.compile(r"\*\*(?=\S)([^*]+)\*\*")
 # Under such a heading, "Mushrooms" alone would lose its meaning.
-_ATTITUDE = re.compile(r"(?:dis)?likes|loves|hates|avoids?|favou?rites", re.IGNORECASE)
+_TELLING = re.compile(
+    r"\b(?:(?:dis)?likes|loves|hates|avoids?|favou?rites?|never|not?|don['’]t|can['’]t|passwords?|pins?)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -102,6 +105,6 @@ def _facts(items: list[_Item]) -> dict[int, str]:
 
 
 def _needs(heading: str, text: str) -> bool:
-    telling = _ATTITUDE.fullmatch(heading) or is_safety_constraint(heading)
+    telling = _TELLING.search(heading) or is_safety_constraint(heading)
     is_sentence = re.match(r"(?:I|\w+s) \w", text) or is_safety_constraint(text)
     return bool(telling) and len(text.split()) <= 3 and not is_sentence

@@ -12,11 +12,12 @@ from keepwell.memory.drafts import Draft, key_slot, normalized
 from keepwell.memory.rows import COLUMNS, is_current, to_memory
 from keepwell.privacy.policy import Screen
 from keepwell.privacy.safety import is_safety_constraint
+from keepwell.privacy.statements import FactMatcher
 from keepwell.records import Memory
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.paging import paged
-from keepwell.storage.schema import AnyRow, memories, new_id, now
+from keepwell.storage.schema import AnyRow, forgettings, memories, new_id, now
 from keepwell.storage.searchable import memory_text
 from keepwell.text import checked_id
 
@@ -43,26 +44,38 @@ class Memories:
         if replaces is not None:
             with self.db.read() as connection:
                 draft = _inheriting(draft, self.find(connection, user_id, replaces))
-        for text, key in draft.screened():
-            self._screen.check(text, key)
+        if reason := self._refusals([draft])[0]:
+            raise Refused(reason)
         [vector] = self._indexes.embed([memory_text(draft.text, draft.key)])
         with self.db.write() as connection:
             version = self._indexes.bump(connection, "memories", user_id)
             if precondition:
                 precondition(connection)
+            if self.db.turn():
+                _require_not_being_forgotten(connection, user_id, draft)
             saved = self._write(connection, user_id, draft, replaces, {"vector": vector, "version": version})
             return to_memory(connection.execute(_ROWS.where(memories.c.id == saved)).one())
 
     def save_all(self, user_id: str, drafts: Sequence[Draft]) -> list[str | None]:
         """Gives the policy's reason for each refused draft. A second run adds nothing twice."""
         self.require_access(user_id)
-        screened = [draft.screened() for draft in drafts]
-        reasons = iter(self._screen.refusals([pair for pairs in screened for pair in pairs]))
-        refusals = [next(filter(None, list(islice(reasons, len(pairs)))), None) for pairs in screened]
+        refusals = self._refusals(drafts)
         allowed = [draft for draft, refusal in zip(drafts, refusals, strict=True) if refusal is None]
         for start in range(0, len(allowed), _BATCH):
             self._save_batch(user_id, allowed[start : start + _BATCH])
         return refusals
+
+    def _refusals(self, drafts: Sequence[Draft]) -> list[str | None]:
+        screened = [draft.screened() for draft in drafts]
+        reasons = iter(self._screen.refusals([pair for pairs in screened for pair in pairs]))
+        found = [next(filter(None, list(islice(reasons, len(pairs)))), None) for pairs in screened]
+        return [reason or self._item_refusal(draft) for draft, reason in zip(drafts, found, strict=True)]
+
+    def _item_refusal(self, draft: Draft) -> str | None:
+        """A store's key is only an id, which no list of keys limits, but it can give a value its meaning."""
+        if any(self._screen.without_refused(line) != line for line in draft.labelled_values()):
+            return "The memory policy does not keep this value, read with its key. Leave it out."
+        return None
 
     def _save_batch(self, user_id: str, drafts: list[Draft]) -> None:
         vectors = self._indexes.embed([memory_text(draft.text, draft.key) for draft in drafts])
@@ -197,6 +210,14 @@ class Memories:
 
 def _of(user_id: str) -> ColumnElement[bool]:
     return memories.c.user_id == user_id
+
+
+def _require_not_being_forgotten(connection: Connection, user_id: str, draft: Draft) -> None:
+    """Until its threads are scrubbed, the model can still read a forgotten fact, and save it again."""
+    marks = connection.scalars(select(forgettings.c.facts).where(forgettings.c.user_id == user_id))
+    facts = [fact for mark in marks for fact in mark]
+    if facts and FactMatcher(facts, []).sentences(memory_text(draft.text, draft.key)):
+        raise Refused("This is being forgotten. It can be kept only if the user states it in a new message.")
 
 
 def _inheriting(draft: Draft, old: AnyRow) -> Draft:

@@ -22,7 +22,7 @@ from sqlalchemy import select
 
 from keepwell.errors import InvalidInput
 from keepwell.events import MemorySaved
-from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, value_lines
+from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, store_label, value_lines
 from keepwell.memory.memories import Memories
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
@@ -80,10 +80,9 @@ class MemoryStore(AnyLabelStore):
 
     def _put(self, op: PutOp, old: AnyRow | None) -> None:
         item = checked_item(op.namespace, op.key, op.value)
-        content = item["value"].get("content")
         turn = self._memories.db.turn()
         draft = Draft(
-            text=content if isinstance(content, str) else "; ".join(value_lines(item["value"])) or "{}",
+            text=_text_of(item),
             # A keyed memory keeps its key, by which the application reads it.
             item=None if old and old.key else item,
             expires_at=expiry(timedelta(minutes=op.ttl)) if op.ttl else None,
@@ -144,6 +143,16 @@ class MemoryStore(AnyLabelStore):
             if all(_fits(each, rule) for rule in op.match_conditions or ())
         }
         return sorted(matching)[op.offset : op.offset + op.limit]
+
+
+def _text_of(item: dict[str, Any]) -> str:
+    value = item["value"]
+    if isinstance(content := value.get("content"), str):
+        return content
+    # "value: false" alone would tell the model nothing.
+    if value.keys() == {"value"} and (label := store_label(item["key"])):
+        value = {label: value["value"]}
+    return "; ".join(value_lines(value)) or "{}"
 
 
 def _fields(row: AnyRow, label: str) -> dict[str, Any]:

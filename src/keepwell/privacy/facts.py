@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 
 from keepwell.privacy import word_classes as english
+from keepwell.privacy.spellings import full_dates
 from keepwell.privacy.vocabulary import language_of
 from keepwell.search.text import fold, is_unspaced
 
@@ -37,7 +38,8 @@ class Fact:
         # A phone number ends the same with and without its country code.
         self._numbers = [_digits(number)[-9 if number.count("-") != 2 else -14 :] for number in numbers]
         self._prose = _LONG_NUMBER.sub(lambda found: " " if found[0] in numbers else found[0], prose)
-        self._has_literals = bool(self._addresses or self._numbers)
+        self._dates = full_dates(prose)
+        self._has_literals = bool(self._addresses or self._numbers or self._dates)
 
         self._language = language_of(self._prose)
         self._words = self._language.words(self._prose)
@@ -57,6 +59,7 @@ class Fact:
         """A folded text that holds none of these does not state the fact."""
         beginnings = (self._language.beginnings(word) for word in self._topics.values())
         clues = {*self._addresses, *(number[-2:] for number in self._numbers)}.union(*beginnings)
+        clues |= {str(year) for year, _, _ in self._dates}
         clues = clues or {max(self._words, key=len, default=fold(self._value))}
         return clues | {condition[:6] for condition in self._relations & english.CONDITIONS}
 
@@ -78,7 +81,7 @@ class Fact:
         # "I have a dog" states a part of "Has a dog called Rex", and nothing else.
         if len(self._topics) <= _SHORT_FACT and ((same_relation and not others) or self._is_owned(words)):
             return True
-        if len(shared) < 2:
+        if len(shared) < 2 or (others and self._lacks_the_point(shared)):
             return False
         return len(shared) >= 0.6 * len(self._topics) or len(shared) > len(others) + (not same_relation)
 
@@ -94,6 +97,11 @@ class Fact:
         words = self._language.words(sentence)
         conditions = self._relations & self._relations_in(words) & english.CONDITIONS
         return {*self._topics_in(sentence, words), *self._literals_in(sentence), *conditions}
+
+    def _lacks_the_point(self, shared: set[str]) -> bool:
+        """True of "looking for a new sofa" for "Is looking for a new job"."""
+        rarest = min(self._topics, key=lambda root: self._language.per_million(self._topics[root]))
+        return len(self._topics) <= _SHORT_FACT and rarest not in shared
 
     def _is_topic(self, word: str) -> bool:
         if word.isdigit() or self._is_name_and_word(word):
@@ -187,6 +195,8 @@ class Fact:
             return set()
         runs = [_digits(run) for run in _LONG_NUMBER.findall(sentence)]
         numbers = {number for number in self._numbers if any(number in run for run in runs)}
+        if not numbers and self._dates:
+            numbers = {str(day) for day in self._dates & full_dates(sentence)}
         return numbers | {address for address in self._addresses if address in fold(sentence)}
 
     def _has_name(self, words: list[str]) -> bool:
@@ -205,7 +215,8 @@ class Fact:
         [(root, topic)] = self._topics.items()
         if self._language.per_million(topic) > _EVERYDAY:
             return same_relation or not others
-        if same_relation or len(others) <= 1 or self._language.code != "en":
+        # A key's value, such as "short", is a quality of many other things too.
+        if same_relation or len(others) <= (0 if self._key else 1) or self._language.code != "en":
             return True
         return not english.PERSONS.isdisjoint(words) or any(
             self._language.root(word) == root and (before == "the" or after in ("free", "friendly"))

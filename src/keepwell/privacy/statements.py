@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from keepwell.privacy.facts import Fact
+from keepwell.privacy.spellings import respelt
 from keepwell.search.text import fold, sentence_spans, sentences, terms
 
 FORGOTTEN = "[forgotten]"
@@ -34,10 +35,19 @@ class FactMatcher:
     """`facts` are the versions of what is to be forgotten; `keep` are the user's other memories."""
 
     def __init__(self, facts: list[str], keep: list[str]) -> None:
+        self._given = facts
         self._facts = [fact for memory in dict.fromkeys(facts) for fact in _facts_in(memory)]
         self._clues = {clue for fact in self._facts for clue in fact.clues}
         self._keep = keep
         self._kept_facts: dict[str, list[Fact]] = {}
+
+    def including(self, facts: list[str]) -> "FactMatcher":
+        return FactMatcher([*self._given, *facts], self._keep)
+
+    def is_kept(self, text: str) -> bool:
+        """Whether it states one of the memories that stay."""
+        text = _readable(text)
+        return any(other.fit(text) >= 0 and other.is_stated_in(text) for other in self._nearest(text))
 
     def sentences(self, text: str) -> list[str]:
         """What `scrub` would take out."""
@@ -148,9 +158,9 @@ class FactMatcher:
         )
 
     def _stands_alone(self, clause: str) -> bool:
-        text = _readable(clause)
-        if any(other.fit(text) >= 0 and other.is_stated_in(text) for other in self._nearest(text)):
+        if self.is_kept(clause):
             return True
+        text = _readable(clause)
         unrelated = not any(fact.evidence(text) for fact in self._facts)
         return unrelated and bool(_OWN_SUBJECT.match(text)) and not _REFERS_BACK.search(text)
 
@@ -188,4 +198,4 @@ def _readable(text: str) -> str:
         text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
     if "%" in text:
         text = unquote(text)
-    return text.replace(FORGOTTEN, " ")
+    return respelt(text.replace(FORGOTTEN, " "))

@@ -32,7 +32,7 @@ _RELATIONS = """
     like love prefer preference enjoy favourite favorite fan want fond keen rather adore choose,
     dislike hate avoid aversion averse refuse detest despise loathe distaste,
     have has had own got get keep kept buy,
-    live based move reside, work job employed, use, play, take, go goes went, eat consume, drink, speak, wear,
+    live based move reside, work employed, use, play, take, go goes went, eat consume, drink, speak, wear,
     need require, follow adhere, name call, make, learn, drive, allergy, intolerant intolerance,
     not no never t cannot without
 """
@@ -46,7 +46,7 @@ EMPTY = STOP_WORDS | _set("""
     adamantly intense primarily actively firmly due anything something everything thing things every kind lot
     much many well even still one contain contains containing involve involves involving include includes
     including etc please thanks thank sure ok okay yes true false none noted saved remember im ive dont may
-    st nd rd th
+    st nd rd th age aged dr mr mrs ms prof
 """)
 PERSONS = _set("i im ive me my mine we our you your yours he his she her they their user please")
 OWNERS = _set("my your his her their our")
