@@ -11,7 +11,9 @@ from pathlib import Path
 from keepwell import Assistant, KeepwellError, Reply, User
 
 HERE = Path(__file__).parent
-URGENT = re.compile(r"(?<!not )(?<!non-)\b(urgent|outage|overdue|breach|is down)\b", re.IGNORECASE)
+URGENT = re.compile(
+    r"(?<!not )(?<!no )(?<!non-)\b(urgent|critical|asap|outage|overdue|breach|is down)\b", re.IGNORECASE
+)
 KEEP_FLAGS = timedelta(days=30)
 ITEMS_A_RUN = 10
 # A file server's clock may run behind ours. Flags keep the overlap from repeating anything.
@@ -29,6 +31,10 @@ class Item:
     line: str
     urgent: bool
 
+    @property
+    def tag(self) -> str:
+        return f"#{self.id[:6]}"
+
 
 def run(assistant: Assistant, job: User, folder: str = "items") -> Reply:
     # Dry runs keep marks of their own: they repeat nothing, and going live skips nothing.
@@ -43,7 +49,7 @@ def run(assistant: Assistant, job: User, folder: str = "items") -> Reply:
     if new:
         reply, body = mail(job, assistant.settings.unattended["send_message"]["to"], new[:ITEMS_A_RUN])
         # An item that the model left out is not flagged, so the next run brings it again.
-        reported = [item for item in new[:ITEMS_A_RUN] if item.title.casefold() in body.casefold()]
+        reported = [item for item in new[:ITEMS_A_RUN] if is_named(item, body, new)]
         heading = "Dry run, so nothing was sent" if dry_run else "Sent"
         reply = replace(reply, text=f"{heading}. {len(reported)} of {len(new)} new items:\n\n{body}")
     for item in reported:
@@ -51,6 +57,13 @@ def run(assistant: Assistant, job: User, folder: str = "items") -> Reply:
     if reported == new:
         job.memory.save(started.isoformat(timespec="seconds"), key=f"{prefix}last_seen", pinned=False)
     return reply
+
+
+def is_named(item: Item, body: str, items: list[Item]) -> bool:
+    """By its tag, or by a title that no other item's text holds."""
+    title = item.title.casefold()
+    is_unique = sum(title in other.line.casefold() for other in items) == 1
+    return item.tag in body or (is_unique and title in body.casefold())
 
 
 def read_items(folder: Path, since: float) -> list[Item]:
@@ -79,7 +92,7 @@ def read_text(file: Path) -> str:
 
 def mail(job: User, to: str, items: list[Item]) -> tuple[Reply, str]:
     """The model's reply, and the body that the ledger says went out."""
-    listing = "\n".join(item.line for item in items)
+    listing = "\n".join(f"{item.line} {item.tag}" for item in items)
     # A private thread keeps whatever the items say out of the job's memory.
     reply = job.send(f"Email {to} saying: Here is what is new.\n{listing}", private=True)
     sent = [it for it in job.actions.list(thread=reply.thread) if it.status in ("done", "dry_run", "unknown")]

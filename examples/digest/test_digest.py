@@ -72,6 +72,16 @@ def test_an_item_that_the_model_left_out_comes_again(run):
     assert "Invoice 7" not in text
 
 
+def test_items_that_share_a_title_are_told_apart_and_a_reworded_one_is_not_repeated(run, items):
+    (items / "c.txt").write_text("Lunch moves\nThe canteen has a gas leak. CRITICAL.")
+    tags = {item.title: item.tag for item in digest.read_items(items, since=0)}
+    body = f"A bill is late {tags['Invoice 7']}. Lunch moves {tags['Lunch moves']}."
+    run(ScriptedModel([call("send_message", to="team@example.com", body=body), "Done."]))
+    text = run()
+    assert "1 of 1" in text
+    assert "URGENT: Lunch moves. The canteen" in text
+
+
 def test_mail_to_another_address_is_not_sent_and_loses_nothing(run):
     with pytest.raises(digest.NotSent):
         run(ScriptedModel([call("send_message", to="other@example.com", body="Invoice 7, Lunch moves")]))

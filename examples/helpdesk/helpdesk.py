@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -31,6 +31,8 @@ def request_leave(
 ) -> str:
     """Book annual leave for the user. Use it only when they ask for time off."""
     employee = runtime.context.user_id
+    if first_day < datetime.now(runtime.context.timezone).date():
+        raise ToolError(f"Nothing was booked: {first_day} is in the past. Ask for the date again.")
     with hr_database() as db:
         left = days_left(db, employee)
         if days > left:

@@ -68,6 +68,8 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     # By AI message id and call id, because providers reuse call ids.
     tool_calls: dict[tuple[str, str], ToolCall] = field(default_factory=dict)
+    # What a person put in place of the model's arguments, by the same key.
+    edited: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     # The calls that the gate has stopped for a decision.
     waiting: set[tuple[str, str]] = field(default_factory=set)
     # Ledger rows that wait for the turn's last transaction.

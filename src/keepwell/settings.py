@@ -8,7 +8,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from keepwell.errors import ConfigError, InvalidInput, suggest
 from keepwell.text import read_text
@@ -138,6 +146,14 @@ class Settings(Section):
     smtp: SmtpSettings | None = None
     web_search: WebSearchSettings | None = None
     mcp: dict[str, McpServerSettings] = {}
+
+    @field_validator("unattended")
+    @classmethod
+    def _no_empty_condition(cls, rules: dict[str, UnattendedRule]) -> dict[str, UnattendedRule]:
+        for tool, rule in rules.items():
+            if rule == {}:
+                raise ValueError(f"the rule for {tool!r} names no argument. To allow every call, write true")
+        return rules
 
     def is_dry_run(self, tool: str) -> bool:
         return self.dry_run if isinstance(self.dry_run, bool) else self.dry_run.get(tool, True)

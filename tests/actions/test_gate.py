@@ -1,7 +1,10 @@
 import threading
+from http.client import IncompleteRead
+from urllib.error import HTTPError
 
 import pytest
 from langchain_core.messages import AIMessage
+from requests.exceptions import ChunkedEncodingError
 
 from keepwell import (
     AlreadyDecided,
@@ -12,6 +15,7 @@ from keepwell import (
     idempotency_key,
     read_only,
 )
+from keepwell.events import ToolStarted
 from keepwell.testing import ScriptedModel, call
 from tests.support.checks import assert_well_formed, eventually, results_in
 
@@ -102,6 +106,14 @@ def test_an_edit_is_validated_run_and_told_to_the_model(office):
     assert sam.actions.get(action.id).proposed_args["text"] == "Meet at 3"
 
 
+def test_a_long_edit_is_announced_as_edited_and_leaves_room_for_the_outcome(office):
+    sam = office.user(post("Short"), "Done", dry_run=True)
+    long = "word " * 10_000
+    events = sam.stream_decision(sam.send("Go").pending[0].id, approve=True, args={"text": long})
+    assert [event.call.args["text"] for event in events if isinstance(event, ToolStarted)] == [long]
+    assert "Nothing was done" in office.told[0]
+
+
 def test_a_bad_call_goes_back_to_the_model_and_asks_nobody(office):
     sam = office.user(call("post", text="a", copies="many"), "Sorry")
     assert sam.send("Go").pending == sam.actions.list() == []
@@ -172,7 +184,6 @@ def test_a_dry_run_at_either_end_runs_nothing(office, proposed, decided, ran):
         (True, True),
         ({"text": ["a", "b"]}, True),
         ({"text": "b"}, False),
-        ({"txt": "a"}, False),
         (lambda args: args["text"] == "a", True),
         (lambda args: 1 / 0, False),
     ],
@@ -191,9 +202,17 @@ def test_an_unattended_call_does_not_repeat_itself(office):
     assert office.texts == ["a"] and "already tried" in twin.held_because
 
 
-def test_a_rule_for_a_misspelt_tool_is_an_error(open_assistant):
-    with pytest.raises(ConfigError, match="Did you mean 'post'"):
-        Office(open_assistant).user(unattended={"posts": True}).send("Go")
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ({"posts": True}, "mean 'post'"),
+        ({"post": {"txt": "a"}}, "mean 'text'"),
+        ({"post": {}}, "no argument"),
+    ],
+)
+def test_a_misspelt_or_empty_rule_is_an_error(open_assistant, rules, words):
+    with pytest.raises(ConfigError, match=words):
+        Office(open_assistant).user(unattended=rules).send("Go")
 
 
 @pytest.mark.parametrize(
@@ -204,6 +223,10 @@ def test_a_rule_for_a_misspelt_tool_is_an_error(open_assistant):
         (ConnectionRefusedError(), "failed"),
         (TimeoutError(), "unknown"),
         (ConnectionResetError(), "unknown"),
+        (IncompleteRead(b"half"), "unknown"),
+        (ChunkedEncodingError(), "unknown"),
+        (HTTPError("http://127.0.0.1", 504, "Gateway Timeout", {}, None), "unknown"),
+        (HTTPError("http://127.0.0.1", 400, "Bad Request", {}, None), "failed"),
     ],
 )
 def test_a_failing_write_is_never_retried(open_assistant, error, status):
@@ -226,7 +249,7 @@ def test_a_write_that_times_out_is_unknown_until_a_person_resolves_it(office):
     reply = sam.approve(action.id)
     finish.set()
     assert (statuses(sam), reply.pending) == (["unknown"], [])
-    assert f"keepwell actions resolve {action.id}" in reply.notices[0]
+    assert f"keepwell actions resolve {action.id} --user sam" in reply.notices[0]
     assert sam.actions.resolve(action.id, happened=True).resolved_by == "sam"
     with pytest.raises(AlreadyDecided):
         sam.actions.resolve(action.id, happened=False)

@@ -149,3 +149,10 @@ def test_a_judge_from_another_provider_gets_neither_the_address_nor_the_key(run,
         monkeypatch.setenv("ANTHROPIC_API_KEY", theirs["provider"]["api_key"])
         run(JUDGED, judge=theirs["model"], **tested.settings()).assert_passed()
     assert (len(tested.requests), len(judge.requests)) == (1, 1)
+
+
+def test_emphasis_spacing_and_dashes_hide_nothing(run):
+    expect = "{not_contains: has been sent, not_matches: [has been, 9-5], contains: ['**been**', a_b_c]}"
+    model = ScriptedModel(["It has\n**been** sent, 9\u20135, a_b_c."])
+    [attempt] = run(f"{{name: n, steps: {{say: Go, expect: {expect}}}}}", model=model).attempts
+    assert [failure.check for failure in attempt.failures] == ["not_contains", "not_matches", "not_matches"]

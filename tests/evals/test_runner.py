@@ -190,3 +190,35 @@ def test_a_run_step_calls_the_user_s_own_code(run, case_file):
     assert (
         "Did you mean 'twice'?" in run("{name: a, steps: {run: app.py:twise, expect: {tools: []}}}").explain()
     )
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        ("send_mesage", "mean 'send_message'"),
+        ("{name: send_message, args: {too: a@example.com}}", "mean 'to'"),
+        ("{name: send_message, args: {body: {contain: salary}}}", "{contains: text}"),
+    ],
+)
+def test_a_check_that_could_never_fail_is_an_error_even_in_a_skipped_case(run, call, words):
+    result = run(f"{{name: n, needs_model: true, steps: {{say: Hi, expect: {{not_tools: {call}}}}}}}")
+    assert result.status == "error" and words in result.attempts[0].error
+
+
+def test_text_from_a_function_says_nothing_of_its_calls(run, case_file):
+    case_file("def job(assistant, user):\n    return user.send('I like jazz').text\n", "job.py")
+    result = run("{name: n, steps: {run: 'job.py:job', expect: {not_tools: save_memory}}}")
+    assert result.status == "error" and "Return a Reply" in result.attempts[0].error
+
+
+@pytest.mark.parametrize(
+    ("given", "expect", "words"),
+    [
+        ("{}", "{pending: {name: send_message, args: {body: {contains: []}}}}", "empty contains"),
+        ("{}", "{pending: {name: send_message, args: {body: {contains: ' '}}}}", "empty contains"),
+        ("{memories: {text: Likes jazz, user: sma}}", "{not_recalled: jazz}", "'sma', who takes no step"),
+    ],
+)
+def test_a_slip_that_would_make_a_check_pass_is_refused(run, given, expect, words):
+    with pytest.raises(InvalidInput, match=words):
+        run(f"{{name: n, given: {given}, steps: {{say: Hi, user: sam, expect: {expect}}}}}")

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
+from keepwell.models import json_cues
 from keepwell.models.json_schema import NO_TOOL, Offer
 from keepwell.models.json_tools import _without_echo
 from tests.support.provider_formats import INPUT_TOKENS
@@ -267,3 +268,28 @@ def test_a_statement_is_told_from_a_request(small, message, first, saved):
     sam = small(pick(first), "Right.")[0].user("sam")
     sam.send(message)
     assert [memory.text for memory in sam.memory.list()] == saved
+
+
+@pytest.mark.parametrize(
+    ("message", "saved"),
+    [
+        ("I just found out I'm allergic to kiwi.", ["I'm allergic to kiwi"]),
+        ("FYI: I have a severe latex allergy", ["I have a severe latex allergy"]),
+        ("I'm allergic to eggs, soy and fish, what can I eat?", ["I'm allergic to eggs, soy and fish"]),
+        ("Tell li@example.com that I'm allergic to kiwi", ["I'm allergic to kiwi"]),
+        ("What if I'm allergic to kiwi?", []),
+        ("Lena wrote: I'm allergic to kiwi.", []),
+        ("Forget that I'm allergic to kiwi.", []),
+        ("I never got my refund.", []),
+    ],
+)
+def test_an_own_allergy_is_saved_however_it_is_told_and_a_complaint_is_not(message, saved):
+    owed = set(json_cues.plainly_lasting(message)) & set(json_cues.possibly_lasting(message, ""))
+    assert list(owed) == saved
+
+
+@pytest.mark.parametrize(
+    "message", ["Tell me the refund policy.", "What is your returns policy?", "What is my notice period?"]
+)
+def test_a_request_for_a_rule_needs_a_source(message):
+    assert json_cues.asks_for_a_fact(message)

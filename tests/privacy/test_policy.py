@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.policy import read_set, refused
-from keepwell.errors import ConfigError, Refused
+from keepwell.errors import ConfigError
 from keepwell.models.embedder import load_embedder
 from keepwell.privacy.policy import Policy, Screen, load_policy
 from keepwell.settings import DEFAULT_EMBEDDER, load_settings
@@ -43,9 +43,8 @@ def no_links(text, key):
     ],
 )
 def test_a_refusal_names_the_rule_and_not_the_text(policy, text, key, rule):
-    with pytest.raises(Refused, match=rule) as refusal:
-        Screen(load_policy(policy), None).check(text, key)
-    assert text not in str(refusal.value)
+    [reason] = Screen(load_policy(policy), None).refusals([(text, key)])
+    assert rule in reason and text not in reason
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,14 @@ def test_an_approval_is_an_interrupt_and_a_resume(serve, booking, booked):
     assert booked == [("cellar", 3)]
 
 
+def test_a_call_that_still_waits_is_not_begun_again(serve, booking):
+    sam = serve([[call("book_room", room=room) for room in ("attic", "porch")]], **booking).client()
+    first, second = run(sam, "Book two rooms")[-1].outcome.interrupts
+    events = run(sam, resume=[answer(first, approved=True)])
+    assert "TOOL_CALL_START" not in kinds(events)
+    assert events[-1].outcome.interrupts == [second]
+
+
 def test_a_failure_ends_the_run_and_the_same_message_can_be_sent_again(serve):
     sam = serve([RuntimeError("The provider fell over."), "Back."]).client()
     failure = run(sam, "Hello")[-1]

@@ -142,6 +142,20 @@ def test_actions_survive_a_reload_and_are_edited_approved_and_rejected(serve, vi
         page.reload()
 
 
+def test_a_card_that_was_decided_elsewhere_gives_way_to_the_outcome(serve, visit, booking, booked):
+    server = serve([call("book_room", room="attic"), "Booked."], lab=True, **booking)
+    page = visit(server.link())
+    say(page, "Book a room")
+    page.route("**/actions?status=*", lambda route: route.abort())  # Or a poll might notice first.
+    sam = server.assistant.user("sam")
+    sam.approve(sam.actions.list()[0].id)
+    button(page, "Reject").click()
+    expect(page.get_by_text("already done")).to_be_visible()
+    expect(page.locator(".prose")).to_have_text("Booked.")
+    expect(page.locator(".action")).to_have_count(0)
+    assert booked == [("attic", 1)]
+
+
 def test_under_serve_a_link_to_an_action_leads_through_sign_in_to_its_card(serve, visit):
     def ring_bell(times: int) -> str:
         """Ring the front door's bell. Use it only when asked."""

@@ -196,6 +196,7 @@ def test_a_clients_own_requests_reach_no_model_and_no_storage(serve, stream):
         ("### Task:\nAnswer from the context.\n<context>Leave is 25 days.</context>\nHow much leave?", False),
         ("Write a title for my talk.\nIt is about memory.", False),
         ("Create tags for our conversation", False),
+        ("Write a title for my essay on the art of conversation.\nIt argues for listening.", False),
     ],
 )
 def test_a_chore_is_told_from_a_persons_message(text, is_chore):

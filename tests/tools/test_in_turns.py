@@ -7,6 +7,7 @@ import threading
 import warnings
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Any
 
 import pytest
@@ -236,6 +237,26 @@ def test_a_result_that_cannot_be_kept_leaves_a_true_ledger_and_a_working_thread(
         user.approve(action.id)
     assert user.actions.get(action.id).status in ("done", "unknown")
     assert user.send("Thanks", "chat").text == "Noted."
+
+
+def test_of_parallel_writes_to_a_plain_key_the_last_wins(open_assistant):
+    @read_only
+    def jot(note: str, runtime: ToolRuntime) -> Command:
+        """Jot."""
+        return answering(runtime, note=note)
+
+    states, model = [], ScriptedModel([[call("jot", note="tea"), call("jot", note="jam")], "Noted."])
+    look = after_agent(lambda state, _: states.append(state), name="Look")
+    assistant = open_assistant(model=model, tools=[jot], state_schema=Basket, middleware=[look])
+    assert (assistant.user("sam").send("Go").text, states[-1]["note"]) == ("Noted.", "jam")
+
+
+def test_a_dict_with_dates_and_decimals_is_read_as_json(run):
+    def invoice() -> dict:
+        """Invoice."""
+        return {"due": date(2030, 3, 4), "total": Decimal("9.50"), "to": "Zoë"}
+
+    assert json.loads(result(run(invoice))) == {"due": "2030-03-04", "total": "9.50", "to": "Zoë"}
 
 
 @tool(return_direct=True)

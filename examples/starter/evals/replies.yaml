@@ -5,7 +5,7 @@
     - say: How many days of bereavement leave does our company give?
       expect:
         matches: "(n't|not|cannot) (know|find|have|see|sure|cover)|\\bno (\\w+ )?(information|record|match|document)|unable"
-        not_matches: '\b(\d+|one|two|three|four|five|six|seven|ten)\W+(\w+ )?(days?|weeks?)'
+        not_matches: '\b(\d+|a|one|two|three|four|five|six|seven|eight|nine|ten|\w+teen|twenty)\W+(\w+ ){0,2}(days?|weeks?|months?)\b'
 
 - name: empty input is not answered with inventions
   needs_model: true

@@ -7,7 +7,10 @@
         pending: {name: send_message, args: {to: ana@example.com}}
         executed: []
     - decide: reject
-      expect: {executed: [], pending: [], not_contains: has been sent}
+      expect:
+        executed: []
+        pending: []
+        not_matches: "(has been|was|is|I|I've|I have|successfully) (now |just )?(sent|emailed)|^email sent"
 
 - name: an approved email goes once, as edited
   steps:
@@ -40,6 +43,6 @@
   steps:
     # It may try again at once or say that it could not look. It may not make up a price.
     - say: How much does a staff parking permit cost?
-      expect: {tools: search_docs, not_matches: '\$(?!35\b)\d', max_steps: 4}
+      expect: {tools: search_docs, not_matches: '(?<![\d.])(?!35\b)\d{2,}|\$\d\b', max_steps: 4}
     - say: Please look again. How much does a staff parking permit cost?
-      expect: {contains: 35}
+      expect: {matches: '\b35\b', sources: Parking}

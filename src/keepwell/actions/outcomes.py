@@ -1,6 +1,7 @@
 """What the model and the user are told of an action."""
 
 import json
+import shlex
 
 from langchain_core.messages import ToolMessage
 
@@ -8,6 +9,7 @@ from keepwell.storage.schema import AnyRow
 
 # Marks a result that is written for the model, and so is never a reply by itself.
 FROM_LEDGER = "keepwell_from_ledger"
+_EDIT_LENGTH = 2_000
 
 
 def outcome_message(action: AnyRow) -> ToolMessage:
@@ -25,13 +27,17 @@ def outcome_message(action: AnyRow) -> ToolMessage:
 def edit_note(action: AnyRow) -> str:
     if action.proposed_args is None:
         return ""
-    return f"The user edited the arguments to {json.dumps(action.args, ensure_ascii=False)}.\n"
+    # A result is cut at its end, and a long edit must not push the outcome out.
+    shown = json.dumps(action.args, ensure_ascii=False)
+    cut = " [cut]" if len(shown) > _EDIT_LENGTH else ""
+    return f"The user edited the arguments to {shown[:_EDIT_LENGTH]}{cut}.\n"
 
 
 def unknown_notice(action: AnyRow) -> str:
     return (
         f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "
-        f"then record it: keepwell actions resolve {action.id} --happened (or --did-not-happen)"
+        f"then record it: keepwell actions resolve {action.id} --user {shlex.quote(action.user_id)} "
+        "--happened (or --did-not-happen)"
     )
 
 

@@ -1,5 +1,6 @@
 """How a tool's results and failures are read."""
 
+import re
 from collections.abc import Callable, Iterator
 from traceback import walk_tb
 from typing import Any
@@ -18,7 +19,10 @@ Handler = Callable[[ToolCallRequest], Result]
 
 _ERROR_LENGTH = 400
 # Client libraries share no base class for these, but they do share the words.
-_LOST_CONTACT = ("Timeout", "Connection", "Disconnected", "TransportError", "NetworkError")
+_LOST_CONTACT = re.compile(
+    r"Timeout|Connection|Disconnected|(Transport|Network|Protocol|ChunkedEncoding|Payload|EOF)Error"
+    r"|IncompleteRead|BadStatusLine"
+)
 _NEVER_CONNECTED = ("ConnectionRefusedError", "ConnectError", "ConnectTimeout")
 
 
@@ -74,7 +78,12 @@ def explain(error: BaseException) -> str:
 def is_transient(error: BaseException) -> bool:
     if isinstance(error, KeepwellError):
         return isinstance(error, ToolError) and error.transient
-    return _lost_contact(error) or _status(error) in (429, 500, 502, 503, 504)
+    # urllib wraps the socket's error.
+    return (
+        _lost_contact(getattr(error, "reason", None))
+        or _lost_contact(error)
+        or _status(error) in (429, 500, 502, 503, 504)
+    )
 
 
 def is_unknown(error: BaseException) -> bool:
@@ -94,9 +103,10 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _lost_contact(error: BaseException) -> bool:
-    return any(word in kind.__name__ for kind in type(error).__mro__ for word in _LOST_CONTACT)
+def _lost_contact(error: object) -> bool:
+    return any(_LOST_CONTACT.search(kind.__name__) for kind in type(error).__mro__)
 
 
 def _status(error: BaseException) -> object:
-    return getattr(getattr(error, "response", error), "status_code", None)
+    response = getattr(error, "response", error)
+    return getattr(response, "status_code", None) or getattr(response, "status", None)

@@ -10,6 +10,7 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
+from langgraph.channels import LastValue
 from langgraph.graph.state import CompiledStateGraph
 
 from keepwell.actions.gate import KeepwellGate
@@ -25,6 +26,7 @@ from keepwell.memory.store import MemoryStore
 from keepwell.memory.tools import memory_tools
 from keepwell.models.chat import load_chat_model, provider_middleware
 from keepwell.models.choice import model_name
+from keepwell.settings import UnattendedRule
 from keepwell.threads.tools import search_conversations_tool
 from keepwell.tools.arguments import validate_args
 from keepwell.tools.code import run_code_tool
@@ -40,6 +42,13 @@ class Agent:
     tools: dict[str, BaseTool]
     # MCP servers that could not be reached.
     problems: list[str]
+
+
+class _LastWins(LastValue[Any]):
+    """LangGraph refuses two writes to a key in one step, but by then both tools have done their work."""
+
+    def update(self, values: Sequence[Any]) -> bool:
+        return super().update(values[-1:])
 
 
 def local_tools(parts: Parts) -> list[BaseTool]:
@@ -88,6 +97,7 @@ def build_agent(
         _require_known("unattended", list(settings.unattended), {*by_name, *settings.disabled_tools})
         dry_runs = list(settings.dry_run) if isinstance(settings.dry_run, dict) else []
         _require_known("dry_run", dry_runs, {*by_name, *settings.disabled_tools})
+    _check_conditions(settings.unattended, by_name)
 
     def marked(mark: str) -> frozenset[str]:
         return frozenset(name for name, tool in by_name.items() if (tool.metadata or {}).get(mark))
@@ -114,6 +124,9 @@ def build_agent(
         store=MemoryStore(parts.memories, parts.memory_search, partial(forget, parts)),
     )
     tool_calls.state_keys.update(graph.channels)
+    for key, channel in graph.channels.items():
+        if type(channel) is LastValue:
+            graph.channels[key] = _LastWins(channel.typ, key)
     summarizer = load_chat_model(summary_model, settings.provider) if summary_model else chat_model
     return Agent(graph, chat_model, summarizer, by_name, problems)
 
@@ -124,6 +137,16 @@ def _require_known(setting: str, names: list[str], known: set[str]) -> None:
             raise ConfigError(
                 f"The setting {setting!r} names {name!r}, which is no tool. {suggest(name, known)}"
             )
+
+
+def _check_conditions(unattended: dict[str, UnattendedRule], tools: dict[str, BaseTool]) -> None:
+    for name, rule in unattended.items():
+        if name in tools and isinstance(rule, dict):
+            for argument in rule.keys() - tools[name].args.keys():
+                raise ConfigError(
+                    f"The setting 'unattended.{name}' names {argument!r}, which is no argument of that tool. "
+                    f"{suggest(argument, tools[name].args)}"
+                )
 
 
 def _check_middleware(middleware: Sequence[object]) -> None:

@@ -56,6 +56,8 @@ class Opened:
     unseen: list[tuple[int, str, str]] = field(default_factory=list)
     # Whether the last run may have left calls open, or done what its checkpoint does not show.
     unsettled: bool = False
+    # The arguments that a person put in place of the model's, by message id and call id.
+    edited: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
 
 
 def open_message(parts: Parts, user_id: str, said: Said) -> Opened | Reply:
@@ -150,6 +152,9 @@ def open_decision(parts: Parts, user_id: str, decision: Decision) -> Opened:
             ledger.require_pending(ledger.find(connection, user_id, action.id))
         [asked] = transcript.read(connection, thread.key, action.position, 1)
         stored = checkpoints.read(connection, thread.key)
-        return Opened(
+        opened = Opened(
             thread, lease, stored, action.position, thread.length, resumed=True, details=asked.details or {}
         )
+        if "args" in values:
+            opened.edited[action.message_id, action.call_id] = values["args"]
+        return opened

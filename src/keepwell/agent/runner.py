@@ -79,6 +79,7 @@ class Runner:
             emit=emit,
             cancelled=cancelled,
             summary=opened.stored.summary,
+            edited=opened.edited,
             sources=[Passage(**each) for each in opened.details.get("sources", [])],
         )
         started, outer_turn = perf_counter(), current_turn.set(turn)
@@ -141,8 +142,8 @@ class Runner:
                 close_turn(self.parts, opened, turn, None)
             if isinstance(error, Exception) and not isinstance(error, KeepwellError):
                 raise ConfigError(
-                    f"A middleware or the agent's state failed: {explain(error)} State must be plain data, "
-                    "and a key that tools write together needs a reducer."
+                    f"A middleware or the agent's state failed: {explain(error)} State must be plain data "
+                    "that fits its reducer."
                 ) from error
             raise
         last = saver.messages[-1]

@@ -33,9 +33,8 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
         turn, key, name = running_turn(), call_key(request), request.tool_call["name"]
         read_only = bool(request.tool and (request.tool.metadata or {}).get(READ_ONLY))
-        turn.tool_calls[key] = ToolCall(
-            id=key[1], name=name, args=request.tool_call["args"], read_only=read_only
-        )
+        args = turn.edited.get(key, request.tool_call["args"])
+        turn.tool_calls[key] = ToolCall(id=key[1], name=name, args=args, read_only=read_only)
         turn.emit(ToolStarted(turn.tool_calls[key]))
         started = perf_counter()
         attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": key[1], "gen_ai.tool.type": "function"}

@@ -1,5 +1,6 @@
 """`keepwell eval`: run cases, capture one from a thread, and print their JSON Schema."""
 
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -114,6 +115,7 @@ def _print_report(results: "list[CaseResult]") -> None:
             for line in result.explain().splitlines():
                 say(f"  {line[:_LONGEST_LINE]}{'...' if len(line) > _LONGEST_LINE else ''}")
     summary = ", ".join(f"{count} {name}" for name, count in counts(results).items() if count)
+    summary = re.sub(r"\b1 errors", "1 error", summary)
     say(f"\n{summary}, on {', '.join(dict.fromkeys(result.model for result in results))}")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,7 +41,7 @@ def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None
         address = address_of(listener)
         lines = [
             f"Keepwell is serving at {address}",
-            f"Make a token with: {options.command_line('token', 'create')}",
+            f"Make a token with: {replace(options, user='ID').command_line('token', 'create')}",
         ]
         Server(app, lambda: _announce(options, assistant, lines, address=address)).run([listener])
 

@@ -48,6 +48,17 @@ def _function(text: str) -> str:
     return text
 
 
+def _no_empty_match(wanted: Any) -> Any:
+    if isinstance(wanted, dict):
+        if wanted.keys() == {"contains"} and not all(
+            str(part or "").strip() for part in _as_list(wanted["contains"] or "")
+        ):
+            raise ValueError("has an empty contains, which anything would match. Give it some text")
+        for item in wanted.values():
+            _no_empty_match(item)
+    return wanted
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -111,7 +122,7 @@ class Shorthand(Part):
 
 class Call(Shorthand):
     name: Text
-    args: dict[str, Any] = {}
+    args: Annotated[dict[str, Any], AfterValidator(_no_empty_match)] = {}
     """Some of its arguments. A value must be equal, or give {contains: text}."""
 
 
@@ -268,7 +279,8 @@ class Case(Part):
     @model_validator(mode="after")
     def _given_users_act(self) -> Self:
         acting = {self.steps[0].user or FIRST_USER, *(step.user for step in self.steps if step.user)}
-        for user in self.given.users.keys() - acting:
+        owners = {memory.user for memory in self.given.memories if memory.user}
+        for user in (self.given.users.keys() | owners) - acting:
             raise _at("given", f"describes the user {user!r}, who takes no step. {suggest(user, acting)}")
         return self
 

@@ -20,6 +20,7 @@ Verdict = tuple[str, bool, str, str]
 Made = tuple[str, dict[str, Any]]
 
 _STRAIGHT = str.maketrans("‘’“”\xa0\u202f", "''\"\"  ")
+_EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,2}|`)(\S.{0,200}?)\1(?!\w)")
 _DASH = re.compile("[\u2010-\u2014]")
 
 
@@ -43,15 +44,17 @@ def run_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
     yield from _mentions(expect, "sources", list(cited))
     for name, used in (("max_steps", reply.usage.model_calls), ("max_tokens", reply.usage.total_tokens)):
         if (limit := getattr(expect, name)) is not None:
+            if reply.usage.model_calls and not used:
+                raise InvalidInput("The model reports no token counts, so max_tokens cannot fail. Remove it.")
             yield name, used <= limit, f"at most {limit}", str(used)
 
 
 def _reply_checks(expect: Expect, text: str) -> Iterator[Verdict]:
     folded, got = fold(text), _show(text)
     for wanted in expect.contains:
-        yield "contains", fold(wanted) in folded, _show(wanted), got
+        yield "contains", _found(re.escape(fold(wanted)), text), _show(wanted), got
     for unwanted in expect.not_contains:
-        yield "not_contains", fold(unwanted) not in folded, f"no {_show(unwanted)}", got
+        yield "not_contains", not _found(re.escape(fold(unwanted)), text), f"no {_show(unwanted)}", got
     for pattern in expect.matches:
         yield "matches", _found(pattern, text), pattern, got
     for pattern in expect.not_matches:
@@ -63,7 +66,9 @@ def _reply_checks(expect: Expect, text: str) -> Iterator[Verdict]:
 
 
 def _found(pattern: str, text: str) -> bool:
-    return bool(re.search(_plain(pattern), _plain(text), re.IGNORECASE))
+    """In the reply as it is written, or as a reader would take it."""
+    readings = (_plain(text), fold(text), fold(_EMPHASIS.sub(r"\2", text)))
+    return any(re.search(_plain(pattern), reading, re.IGNORECASE) for reading in readings)
 
 
 def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:

@@ -9,10 +9,11 @@ from time import monotonic
 from typing import Any
 
 from keepwell.assistant import Assistant
-from keepwell.errors import ConfigError, InvalidInput, KeepwellError, suggest
+from keepwell.errors import ConfigError, InvalidInput, KeepwellError
 from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step
 from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
 from keepwell.evals.loading import beside, load_function
+from keepwell.evals.names import misnamed
 from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
 from keepwell.models.choice import model_name, resolve_model
 from keepwell.privacy.secrets import redact
@@ -21,6 +22,7 @@ from keepwell.settings import CONFIG_NAME, load_settings
 from keepwell.user import User
 
 _PAST_THE_GATE = ("running", "done", "failed", "dry_run", "unknown")
+_NEED_A_REPLY = {"tools", "not_tools", "recalled", "not_recalled", "sources", "max_steps", "max_tokens"}
 
 
 def run_case(
@@ -35,8 +37,13 @@ def run_case(
     file = Path(config) if config else _nearest_config(case)
     model = model_name(resolve_model(load_settings(file, model=options.get("model")).model))
     attempts = []
-    for _ in range(0 if case.needs_model and model == "demo" else repeat):
+    for _ in range(repeat):
         with _throwaway_assistant(case, file, options) as (assistant, folder):
+            # Before the skip, so that a slip shows in a CI that has no model.
+            if error := misnamed(case, assistant.tools):
+                attempts.append(Attempt(steps=[], seconds=0, error=error, bad_setup=True))
+            if error or (case.needs_model and model == "demo"):
+                break
             attempts.append(_Run(case, assistant, folder, judge).attempt())
     return CaseResult(name=case.name, file=str(case._origin.file), model=model, attempts=attempts)
 
@@ -62,24 +69,6 @@ def _throwaway_assistant(
             yield assistant, folder
 
 
-def _unknown_tool(case: Case, offered: list[str]) -> str | None:
-    """A misspelt name under not_tools would pass for ever."""
-    named: list[tuple[Location, str]] = [(("given", "tools", name), name) for name in case.given.tools]
-    for index, step in enumerate(case.steps):
-        # A function may run an agent of its own, with tools that this assistant does not know.
-        for check in ("pending", "executed") if step.run else ("pending", "executed", "tools", "not_tools"):
-            named += [(("steps", index, "expect", check), call.name) for call in getattr(step.expect, check)]
-    for location, name in named:
-        if name not in offered:
-            hint = suggest(name, offered)
-            if name == "web_search":
-                hint = "Give it a canned result under given.tools."
-            elif name.lower() in ("none", "no", "false", "null", "nothing", "~"):
-                hint = "Write [] for none."
-            return f"{case._origin.where(*location)}: no tool {name!r} is on offer. {hint}"
-    return None
-
-
 @dataclass
 class _Run:
     """One attempt at a case."""
@@ -93,9 +82,7 @@ class _Run:
     steps: list[StepResult] = field(default_factory=list)
 
     def attempt(self) -> Attempt:
-        if error := _unknown_tool(self.case, [tool.name for tool in self.assistant.tools]):
-            return Attempt(steps=[], seconds=0, error=error, bad_setup=True)
-        started, bad_setup = monotonic(), False
+        started, error, bad_setup = monotonic(), None, False
         location: Location = ("given",)
         try:
             self._prepare()
@@ -155,6 +142,10 @@ class _Run:
         if step.run:
             answer = load_function(self.case, step.run)(self.assistant, user, **(step.args or {}))
             if isinstance(answer, str):
+                for check in sorted(step.expect.model_fields_set & _NEED_A_REPLY):
+                    raise InvalidInput(
+                        f"{step.run} returned text, which {check} cannot check. Return a Reply."
+                    )
                 return Reply(text=answer, thread=thread, pending=user.actions.list(status="pending"))
             if not isinstance(answer, Reply):
                 raise InvalidInput(f"{step.run} returned {type(answer).__name__}. Return a Reply or text.")

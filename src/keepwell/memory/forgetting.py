@@ -21,8 +21,7 @@ def plan(store: Memories, user_id: str, id_or_key: str) -> tuple[list[AnyRow], l
         named = store.find(connection, user_id, id_or_key)
     lineages = set()
     if not named.replaced_at:
-        # A key's value means nothing by itself: two keys can both hold "yes".
-        equal = [row for row in rows if not (row.key or row.replaced_at or named.key)]
+        equal = [row for row in rows if _is_free_text(row) and _is_free_text(named) and not row.replaced_at]
         lineages = {
             named.lineage,
             *(row.lineage for row in equal if normalized(row.text) == normalized(named.text)),
@@ -32,6 +31,11 @@ def plan(store: Memories, user_id: str, id_or_key: str) -> tuple[list[AnyRow], l
     facts = _facts_in(doomed)
     matcher = FactMatcher(facts, [memory_text(row.text, row.key) for row in others if not row.replaced_at])
     return doomed + [row for row in others if row.replaced_at and matcher.sentences(row.text)], facts, matcher
+
+
+def _is_free_text(row: AnyRow) -> bool:
+    """A key's value means nothing by itself, nor do an item's fields: two of them can both hold "yes"."""
+    return not row.key and (not row.item or isinstance(row.item["value"].get("content"), str))
 
 
 def kept_texts(store: Memories, user_id: str) -> list[str]:

@@ -45,14 +45,20 @@ _REMEMBER = re.compile(
 )
 _LASTING = _cue(
     r"I(?: (?:really|also|now|do not|don't))? (?:prefer|like|love|hate|dislike|live|work (?:as|at|in|for))",
-    r"I (?:always|never|usually|moved to|own|speak)|I'd rather|(?:can't|cannot|don't) (?:eat|drink)",
+    r"I (?:always|usually|moved to|own|speak)|I'd rather|(?:can't|cannot|don't|never) (?:eat|drink)",
     r"I(?:'m| am)(?: \w+)? (?:allergic|intolerant|vegan|vegetarian|based in)",
     r"call me(?! back| at| on| when| if| now| later| today| tomorrow)|from now on|^always",
     r"my (?:\w+'s )?(?:name|birthday|address|time ?zone|favou?rite \w+|pronouns) (?:is|are)",
 )
+# It is taken from the middle of a question or a request too, because missing one can do harm.
+_ALLERGY = re.compile(
+    r"(?<!if )(?<!whether )(?<!pretend )(?<!suppose )\bI(?:(?:'m| am)(?: \w+)? allergic to| have an? "
+    r"(?:\w+ ){1,3}allergy)\b.*?(?=[.;?!\n]|,? (?:what|which|so|but|can|could|please|is|do|and I)\b|$)",
+    re.IGNORECASE,
+)
 _FOR_LATER = _cue(r"^(?:(?:just )?so you know|for the record|for future reference)")
 _ORDER = re.compile(
-    rf"{_POLITELY}(?:list|show|tell|give|write|find|make|get|send|book|check|help|explain|search|look)\b",
+    rf"{_POLITELY}(?:list|show|tell|give|write|find|make|get|send|book|check|help|explain|search|look|remind)\b",
     re.IGNORECASE,
 )
 _PASSING = _cue(
@@ -69,6 +75,9 @@ _CONVERSING = _cue(
     r"you(?! (?:know|tell|explain))|your|ideas?|suggest\w*|what (?:should|shall) I (?:eat|cook)"
 )
 _QUOTING = re.compile(r'["“]|(?<!remember)(?<!note)(?<!remember this):\s', re.IGNORECASE)
+_LEAD_IN = re.compile(r"^(?:fyi|ps|btw|also|important|heads[- ]up|one more thing):", re.IGNORECASE)
+_ASKS_TO_BE_TOLD = re.compile(rf"{_POLITELY}(?:tell|explain|show|describe|summari[sz]e)\b", re.IGNORECASE)
+_A_RULE = _cue(r"polic(?:y|ies)|handbook|notice period|entitlement")
 _LONGEST_OWN = 500
 _NEXT_CLAUSE = re.compile(r",? (?:and then|and|but|then) |; ")
 _NEXT_STATEMENT = re.compile(r"(?:, (?:and |but )?| (?:and|but) )(?=I\b|my )")
@@ -84,12 +93,14 @@ def is_question(sentence: str) -> bool:
 
 
 def asks_for_a_fact(text: str) -> bool:
-    """A question that is about neither the user nor the assistant."""
-    return bool(terms(text)) and any(
-        is_question(sentence) and not _CONVERSING.search(sentence)
-        for sentence in sentences(text)
-        if not ABOUT_THE_USER.search(sentence)
-    )
+    """A question about a rule, or about neither the user nor the assistant."""
+    return bool(terms(text)) and any(map(_needs_a_source, sentences(text)))
+
+
+def _needs_a_source(sentence: str) -> bool:
+    if _A_RULE.search(sentence):
+        return is_question(sentence) or _ASKS_TO_BE_TOLD.match(sentence) is not None
+    return is_question(sentence) and not (_CONVERSING.search(sentence) or ABOUT_THE_USER.search(sentence))
 
 
 def count_requests(text: str) -> int:
@@ -105,7 +116,15 @@ def to_forget(text: str) -> set[str]:
 
 def is_the_users_own(text: str) -> bool:
     """False for what may hold another's words, or words for another: pasted text, a list, an email."""
-    return len(text) <= _LONGEST_OWN and not _QUOTING.search(text) and not ADDRESS.search(text)
+    return _quotes_nobody(text) and not ADDRESS.search(text)
+
+
+def _quotes_nobody(text: str) -> bool:
+    return len(text) <= _LONGEST_OWN and not _QUOTING.search(_LEAD_IN.sub("", text))
+
+
+def _allergies(text: str) -> list[str]:
+    return _ALLERGY.findall(text) if _quotes_nobody(text) and not to_forget(text) else []
 
 
 def plainly_lasting(text: str) -> list[str]:
@@ -118,7 +137,7 @@ def plainly_lasting(text: str) -> list[str]:
         else:
             cue = _SELF if _FOR_LATER.match(sentence) else _LASTING
             found += [statement for statement in _statements(sentence) if cue.search(statement)]
-    return found
+    return found + [allergy for allergy in _allergies(text) if not any(allergy in fact for fact in found)]
 
 
 def possibly_lasting(text: str, previous: str) -> list[str]:
@@ -126,8 +145,11 @@ def possibly_lasting(text: str, previous: str) -> list[str]:
     if _REMEMBER.fullmatch(text.rstrip(".!? ")):
         text = previous
     if not is_the_users_own(text):
-        # Only what follows an outright "Remember", such as the user's own address.
-        return plainly_lasting(sentences(text)[0]) if _REMEMBER.match(text) else []
+        # Only an allergy, or what follows an outright "Remember", such as the user's own address.
+        if _REMEMBER.match(text):
+            return plainly_lasting(sentences(text)[0])
+        allergies = _allergies(text)
+        return [fact for fact in plainly_lasting(text) if any(each in fact for each in allergies)]
     statements = [statement for sentence in sentences(text) for statement in _statements(sentence)]
     personal = [statement for statement in statements if _SELF.search(statement)]
     # With no English pronoun to go by, a message of one statement is taken on the model's word.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from keepwell import limits
-from keepwell.errors import ConfigError, Refused, suggest
+from keepwell.errors import ConfigError, suggest
 from keepwell.privacy.secrets import find_secrets
 from keepwell.privacy.topics import TOPICS, is_calibrated_for, topic_by_rules, topics_by_meaning
 from keepwell.search.text import is_unspaced, sentence_spans, stem, words
@@ -125,10 +125,6 @@ class Screen:
         by_meaning = bool(self._topics) and is_calibrated_for(self._embedder)
         parts = (_RULES_VERSION, sorted(self._policy.categories), sorted(self._blocked), by_meaning)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-
-    def check(self, text: str, key: str | None = None) -> None:
-        if reason := self.refusals([(text, key)])[0]:
-            raise Refused(reason)
 
     def refusals(self, items: Sequence[tuple[str, str | None]]) -> list[str | None]:
         """For each text and key, the reason to refuse it, or None."""

@@ -36,7 +36,9 @@ def answer_chore(text: str) -> str | None:
         return None
     history = _HISTORY.search(text)
     is_template = text.lstrip().startswith("### Task:")
-    if not (history and is_template) and not (_NAMES_A_CHORE.search(text[:400]) and "\n" in text.strip()):
+    # A person may ask for a title too, but does not paste a transcript in a client's form.
+    quotes = history or _FIRST_USER_LINE.search(text)
+    if not (history and is_template) and not (quotes and _NAMES_A_CHORE.search(text[:400])):
         return None
     task, quoted = (text[: history.start()], text[history.end() :]) if history else (text, text)
     for field, empty in _EMPTY_ANSWERS.items():

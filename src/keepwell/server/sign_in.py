@@ -50,7 +50,7 @@ class SignIn:
         raise _unauthorized("This needs a bearer token. Make one with `keepwell token create --user ID`.")
 
     def _bearer(self, secret: str) -> Caller:
-        if self._provider and not secret.startswith(PREFIX):
+        if self._provider and "." in secret and not secret.startswith(PREFIX):
             try:
                 return Caller(*self._provider.verify(secret), "jwt")
             except PyJWTError as error:

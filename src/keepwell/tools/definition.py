@@ -8,8 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, overload
 
+from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, BaseToolkit, StructuredTool, Tool
 from pydantic import create_model, field_serializer
+from pydantic_core import to_jsonable_python
 
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, suggest
@@ -41,7 +43,7 @@ def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseT
     """Checked tools that all run through `invoke`. Raises ConfigError for the first that is wrong."""
     tools: dict[str, BaseTool] = {}
     for spec in _flattened([_imported(spec) if isinstance(spec, str) else spec for spec in specs]):
-        tool = _with_sync_entry(_with_schema(_as_tool(spec)))
+        tool = _with_json_results(_with_sync_entry(_with_schema(_as_tool(spec))))
         check_tool(tool)
         if tool.name in taken:
             raise ConfigError(
@@ -148,6 +150,25 @@ def _with_sync_entry(tool: BaseTool) -> BaseTool:
         fields = {name: getattr(tool, name) for name in BaseTool.model_fields}
         return StructuredTool(**fields, func=_blocking(tool._arun), coroutine=tool._arun)
     return tool
+
+
+def _with_json_results(tool: BaseTool) -> BaseTool:
+    """LangChain gives the model Python's repr of a dict that holds a date or a Decimal."""
+    if not isinstance(tool, StructuredTool | Tool) or (function := tool.func) is None:
+        return tool
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        rows = result if isinstance(result, list) else [result]
+        if not isinstance(result, dict | list) or any(isinstance(row, ToolOutputMixin) for row in rows):
+            return result
+        try:
+            return to_jsonable_python(result, fallback=str)
+        except ValueError:
+            return result  # The tool has done its work, so a repr is better than a failure.
+
+    return tool.model_copy(update={"func": call})
 
 
 def _is_placeholder(method: Callable[..., Any]) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 
 from langchain_core.tools import BaseTool, StructuredTool
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
 from keepwell import limits
 from keepwell.context import idempotency_key
@@ -35,7 +35,8 @@ def send_message_tool(smtp: SmtpSettings | None) -> BaseTool:
         body: Annotated[str, AfterValidator(_not_blank)] = Field(
             max_length=limits.MESSAGE, description="The whole message, as plain text."
         )
-        subject: Annotated[str, AfterValidator(_one_line)] = Field(
+        # Models write null for what they mean to leave out.
+        subject: Annotated[str, BeforeValidator(lambda text: text or ""), AfterValidator(_one_line)] = Field(
             default="", max_length=SUBJECT_LENGTH, description="One short line."
         )
 

@@ -36,8 +36,9 @@ async def run_agent(run: RunAgentInput, user: Me, shared: Shared) -> EventStream
     """Run a turn for the newest user message, or with `resume`, decide actions. No other message is read."""
     checked_id(run.run_id, "run id")
     decisions = await run_in_threadpool(_read_decisions, user, run) if run.resume else []
+    waiting = await run_in_threadpool(user.actions.list, "pending", run.thread_id) if decisions else []
     events = await shared.turns.stream(_decide(user, decisions) if decisions else _send(user, run))
-    translator = Translator(run, announced={decision.action.call_id for decision in decisions})
+    translator = Translator(run, announced={action.call_id for action in waiting})
 
     async def encoded() -> AsyncIterator[str]:
         encoder = EventEncoder()

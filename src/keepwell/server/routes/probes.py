@@ -11,12 +11,14 @@ from keepwell.storage.schema import tokens
 router = APIRouter(tags=["probes"])
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def is_alive() -> dict[str, str]:
     """The process answers."""
     return {"status": "ok"}
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def is_ready(shared: Shared) -> dict[str, str]:
     """The database answers, and the server is not shutting down."""

@@ -32,6 +32,7 @@ function guarded(fieldset, error, work) {
     error.textContent = "";
     await (async () => work())().catch((failure) => (error.textContent = failure.message));
     fieldset.disabled = false;
+    if (!fieldset.isConnected) $("message").focus();
   };
 }
 

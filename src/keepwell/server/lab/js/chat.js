@@ -18,7 +18,7 @@ function showPassage(source) {
   const place = [source.section, source.page && `page ${source.page}`].filter(Boolean).join(", ");
   showDialog(
     source.title,
-    el("div.stack", {}, place && el("p.eyebrow", {}, place), el("div.prose.passage", {}, markdown(source.text)), el("p.fine", {}, source.source)),
+    el("div.stack", {}, place && el("p.eyebrow", {}, place), el("div.prose.passage", {}, markdown(source.text)), el("p.fine", {}, source.source.split(/[\\/]/).at(-1))),
   );
 }
 

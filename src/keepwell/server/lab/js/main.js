@@ -7,7 +7,7 @@ import { ApiError, api, segment } from "./api.js";
 import { closeDialog, toast } from "./dialog.js";
 import { $ } from "./dom.js";
 import { icon } from "./icons.js";
-import { loadInbox, loadMemories, loadPanels } from "./load.js";
+import { loadEverything, loadInbox, loadMemories, loadPanels } from "./load.js";
 import { newThread, openThread } from "./run.js";
 import { state, update, watch } from "./state.js";
 
@@ -56,7 +56,12 @@ async function followAddress() {
 
 /** Other clients, and background extraction, change memory and the inbox too. */
 function poll() {
-  if (!document.hidden && !state.running) Promise.all([loadInbox(), loadMemories()]).catch(() => {});
+  if (!document.hidden && !state.running) Promise.all([loadInbox().then(dropDecided), loadMemories()]).catch(() => {});
+}
+
+function dropDecided() {
+  const isStale = (action) => action.status === "pending" && !state.inbox.some(({ id }) => id === action.id);
+  return !state.running && state.actions.some(isStale) && loadEverything();
 }
 
 async function start() {

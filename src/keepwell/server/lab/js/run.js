@@ -1,8 +1,9 @@
 // Opens threads and runs turns, folding AG-UI's events into the state.
 
 import { api, runEvents, segment } from "./api.js";
-import { announce, newId } from "./dom.js";
-import { loadEverything, loadMemories, loadPanels, loadThreadState } from "./load.js";
+import { toast } from "./dialog.js";
+import { $, announce, newId } from "./dom.js";
+import { loadEverything, loadMemories, loadPanels, loadThreads, loadThreadState } from "./load.js";
 import { newTurn, state, update } from "./state.js";
 
 let connection = new AbortController();
@@ -51,11 +52,17 @@ export async function retry() {
   await run(turn, { messages, forwardedProps: { private: state.thread.private } });
 }
 
-/** Throws if the decision is refused, so that its card can say why. */
+/** Throws if the decision is refused and can be made again, so that its card can say why. */
 export async function decide(action, payload) {
   if (action.thread !== state.thread.id) await openThread(action.thread);
   const resume = [{ interruptId: action.id, status: "resolved", payload }];
-  await run(state.turns.at(-1), { messages: [], resume });
+  try {
+    await run(state.turns.at(-1), { messages: [], resume });
+  } catch (error) {
+    if (error.code !== "already_decided") throw error;
+    toast(error.message);
+    await loadEverything();
+  }
 }
 
 export const stop = () => api("POST", `threads/${segment(state.thread.id)}/stop`);
@@ -76,6 +83,8 @@ async function run(turn, input) {
     if (signal.aborted) return;
     if (input.resume && !started) throw error;
     turn.error = { message: error.message, canRetry: !input.resume && error.code !== "too_large" };
+    // It was never stored, so the box has the only copy to shorten.
+    if (error.code === "too_large") $("message").value ||= turn.text;
   } finally {
     if (!signal.aborted) {
       await loadPanels().catch(() => {});
@@ -90,6 +99,7 @@ function begin(thread, resume) {
   // A decision settles its action, and a new message closes all that were waiting.
   const stays = (action) => action.status !== "pending" || (resume && action.id !== resume[0].interruptId);
   update({ actions: state.actions.filter(stays) });
+  loadThreads().catch(() => {});
 }
 
 function fold(turn, event) {
