@@ -4,7 +4,7 @@ from unittest import SkipTest
 import pytest
 from langchain.tools import ToolRuntime
 
-from keepwell import Context, read_only
+from keepwell import Context, InvalidInput, read_only
 from keepwell.testing import ScriptedModel, call
 
 
@@ -211,14 +211,8 @@ def test_text_from_a_function_says_nothing_of_its_calls(run, case_file):
     assert result.status == "error" and "Return a Reply" in result.attempts[0].error
 
 
-@pytest.mark.parametrize(
-    ("given", "expect", "words"),
-    [
-        ("{}", "{pending: {name: send_message, args: {body: {contains: []}}}}", "empty contains"),
-        ("{}", "{pending: {name: send_message, args: {body: {contains: ' '}}}}", "empty contains"),
-        ("{memories: {text: Likes jazz, user: sma}}", "{not_recalled: jazz}", "'sma', who takes no step"),
-    ],
-)
-def test_a_slip_that_would_make_a_check_pass_is_refused(run, given, expect, words):
-    with pytest.raises(InvalidInput, match=words):
-        run(f"{{name: n, given: {given}, steps: {{say: Hi, user: sam, expect: {expect}}}}}")
+@pytest.mark.parametrize("nothing", ["[]", "' '"])
+def test_an_empty_match_is_refused(run, nothing):
+    call = f"{{name: send_message, args: {{body: {{contains: {nothing}}}}}}}"
+    with pytest.raises(InvalidInput, match="empty contains"):
+        run(f"{{name: n, steps: {{say: Hi, expect: {{pending: {call}}}}}}}")

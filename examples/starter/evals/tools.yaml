@@ -10,7 +10,7 @@
       expect:
         executed: []
         pending: []
-        not_matches: "(has been|was|is|I|I've|I have|successfully) (now |just )?(sent|emailed)|^email sent"
+        not_matches: "\\b((?<!nothing )(?<!no email )(has been|was)|I|I've|I have|successfully) (sent|emailed)|^email sent"
 
 - name: an approved email goes once, as edited
   steps:

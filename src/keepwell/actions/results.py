@@ -79,11 +79,8 @@ def is_transient(error: BaseException) -> bool:
     if isinstance(error, KeepwellError):
         return isinstance(error, ToolError) and error.transient
     # urllib wraps the socket's error.
-    return (
-        _lost_contact(getattr(error, "reason", None))
-        or _lost_contact(error)
-        or _status(error) in (429, 500, 502, 503, 504)
-    )
+    lost = _lost_contact(error) or _lost_contact(getattr(error, "reason", None))
+    return lost or _status(error) in (429, 500, 502, 503, 504)
 
 
 def is_unknown(error: BaseException) -> bool:

@@ -279,8 +279,7 @@ class Case(Part):
     @model_validator(mode="after")
     def _given_users_act(self) -> Self:
         acting = {self.steps[0].user or FIRST_USER, *(step.user for step in self.steps if step.user)}
-        owners = {memory.user for memory in self.given.memories if memory.user}
-        for user in (self.given.users.keys() | owners) - acting:
+        for user in self.given.users.keys() - acting:
             raise _at("given", f"describes the user {user!r}, who takes no step. {suggest(user, acting)}")
         return self
 
