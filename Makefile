@@ -39,7 +39,7 @@ constraints:
 	uv pip compile pyproject.toml --extra dev --no-annotate --no-header \
 		--quiet -o constraints.txt $(ARGS)
 
-INSTALL := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+INSTALL := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Keepwell needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

@@ -155,6 +155,6 @@ def open_decision(parts: Parts, user_id: str, decision: Decision) -> Opened:
         opened = Opened(
             thread, lease, stored, action.position, thread.length, resumed=True, details=asked.details or {}
         )
-        if "args" in values:
-            opened.edited[action.message_id, action.call_id] = values["args"]
+        if decision.args is not None and "args" in values:
+            opened.edited[action.message_id, action.call_id] = decision.args
         return opened
