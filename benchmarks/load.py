@@ -38,7 +38,7 @@ def converse(address: str, number: int, token: str, until: float, think: float) 
     """Gives the transcript to expect, the added latencies, and the count of errors."""
     chance, said, added, errors = random.Random(number), [], [], 0
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    time.sleep(chance.uniform(0, 5))
+    time.sleep(chance.uniform(0, max(5, 2 * think)))
     while time.monotonic() < until:
         mark = f"u{number}m{len(added) + errors}"
         text = (
