@@ -79,10 +79,12 @@ def test_users_keep_their_own_threads(run):
       - {say: three, user: lena}
       - {say: four, user: sam}
       - {say: five, thread: main, expect: {tools: []}}
+      - {say: six, thread: New}
+      - {say: seven, thread: New}
     """
     model = ScriptedModel(lambda messages: " ".join(it.text for it in messages if it.type == "human"))
     replies = [step.reply for step in run(text, model=model).attempts[0].steps]
-    assert replies == ["one", "two", "three", "two four", "one five"]
+    assert replies == ["one", "two", "three", "two four", "one five", "six", "seven"]
 
 
 def test_a_user_s_groups_and_context_reach_documents_and_tools(run):

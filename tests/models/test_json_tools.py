@@ -150,6 +150,14 @@ def test_a_policy_question_reaches_the_documents(small, script):
 
 
 @pytest.mark.parametrize(
+    ("message", "tools"),
+    [("Which drink do I prefer?", []), ("Am I allergic enough for our policy?", ["search_docs"])],
+)
+def test_the_user_s_tastes_are_not_looked_up_in_documents(small, message, tools):
+    assert names(small(pick("search_docs"), "Tea.")[0].user("sam").send(message)) == tools
+
+
+@pytest.mark.parametrize(
     ("message", "left"),
     [
         ("Please forget that I own a canoe.", {"Owns a piano"}),

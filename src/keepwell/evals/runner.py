@@ -122,7 +122,7 @@ class _Run:
         self.user_id = step.user or self.user_id
         user = self._user(self.user_id)
         if step.thread:
-            self.threads[user.id] = f"new-{index + 1}" if step.thread == "new" else step.thread
+            self.threads[user.id] = f"new-{index + 1}" if step.thread.lower() == "new" else step.thread
         thread = self.threads.get(user.id, FIRST_THREAD)
         if step.decide and not user.actions.list(status="pending", thread=thread):
             self._begin(step, Reply(text="", thread=thread))

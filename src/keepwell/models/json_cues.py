@@ -9,10 +9,12 @@ def _cue(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(rf"\b(?:{pattern})\b" for pattern in patterns), re.IGNORECASE)
 
 
+IN_NO_DOCUMENT = _cue(r"(?:am|do|did) I (?:\w+ )?(?:like|prefer|love|hate|allergic)")
 ABOUT_THE_USER = _cue(
     r"about (?:me|myself)|who am I|you (?:know|remember|recall|saved?)\b.{0,80}\b(?:me|my|I)",
     r"(?:what|when|who)(?:'s| is| are) my|my (?:preferences|memories)",
-    r"(?:am|do|did) I (?:\w+ )?(?:like|prefer|love|hate|live|own|allergic|tell)",
+    r"(?:am|do|did) I (?:\w+ )?(?:live|own|tell)",
+    IN_NO_DOCUMENT.pattern,
 )
 ABOUT_THE_ORGANISATION = _cue(
     r"our|polic(?:y|ies)|handbook|(?:the|this|my) (?:company|employer)|staff|employees?|allowed|entitled",

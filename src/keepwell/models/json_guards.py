@@ -34,6 +34,8 @@ def vetoes(conversation: Conversation, names: Collection[str]) -> dict[str, str]
             found["web_search"] = "the organisation's own documents come first"
         if not ran and cues.asks_for_a_fact(request):
             found[NO_TOOL] = "a question of fact needs a source"
+    if cues.IN_NO_DOCUMENT.search(request) and not cues.asks_for_a_fact(request):
+        found["search_docs"] = "no document knows the user's tastes"
     if owed := _owed(conversation, names):
         found |= {name: f"{owed} comes first" for name in (*_LOOKUPS, NO_TOOL) if name != owed}
     return found
@@ -49,6 +51,8 @@ def settled(conversation: Conversation, names: Collection[str], veto: str | None
         return NO_TOOL
     if veto == "search_memory" and "save_memory" in names and facts_to_save(conversation):
         return "save_memory"  # It took a statement about the user for a question.
+    if veto == "search_docs":
+        return NO_TOOL  # What was recalled is in the prompt.
     if veto == "web_search":
         return "search_docs"
     return NO_TOOL if _finished(conversation, names) else None
