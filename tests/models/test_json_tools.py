@@ -90,6 +90,7 @@ def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_g
     [action] = sam.send("Tell li@example.com I prefer to be late. Forget the rest.").pending
     assert server.requests[1]["format"]["properties"]["to"] == {"enum": ["li@example.com"]}
     assert sam.reject(action.id).text == "Not sent."
+    assert "it was not done" in server.requests[-1]["messages"][-1]["content"]
     assert sam.memory.list() == []
 
 

@@ -125,4 +125,6 @@ def left_undone(conversation: Conversation, names: Collection[str]) -> str:
     ran = {step.tool for step in conversation.steps}
     if "forget_memory" in names and "forget_memory" not in ran and _forgetting(conversation):
         return "Nothing was forgotten. Say so, and ask me for the fact in the words that were saved."
+    if conversation.steps and conversation.steps[-1].result.startswith("Rejected"):
+        return "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
     return ""
