@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,12 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# With rarer ones on offer, a detector takes English with curly quotes for Czech or Maltese.
+_ORDINARY_ENCODINGS = (
+    *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)),
+    *("utf-16-le", "utf-16-be", "iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
+)
+_TOO_SHORT_TO_TELL = 0.1
 
 
 def clean(text: str) -> str:
@@ -78,18 +85,15 @@ def _decode(data: bytes, name: str) -> str:
     if marked:
         return data.decode(marked, errors="replace")
     if data.count(0) * 10 <= len(data):  # More NULs than that is UTF-16 with no mark, or not text.
-        try:
+        with suppress(UnicodeDecodeError):
             return data.decode("utf-8")
-        except UnicodeDecodeError:
-            # Detection is poor on short Western text, where accented letters stand alone or in pairs.
-            if 0 not in data and not re.search(rb"[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]", data):
-                return data.decode("cp1252")
-    from charset_normalizer import from_bytes
+    import chardet
 
-    guess = from_bytes(data).best()
-    if guess is None:
-        raise InvalidInput(f"Cannot read {name}: it is not text in a known encoding. Save it as UTF-8.")
-    return str(guess)
+    guess = chardet.detect(data, include_encodings=_ORDINARY_ENCODINGS)
+    if guess["encoding"]:
+        with suppress(UnicodeDecodeError):
+            return data.decode(guess["encoding"] if guess["confidence"] >= _TOO_SHORT_TO_TELL else "cp1252")
+    raise InvalidInput(f"Cannot read {name}: it is not text in a known encoding. Save it as UTF-8.")
 
 
 def read_text(path: Path, limit_mb: int) -> str:

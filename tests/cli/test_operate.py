@@ -59,6 +59,11 @@ def test_doctor_names_every_fault_and_its_fix(keepwell, monkeypatch, home):
     assert outcome.code == 1 and all(fix in line for fix, line in zip(fixes, failed, strict=True))
 
 
+def test_doctor_says_what_the_database_holds(keepwell):
+    keepwell("memory", "add", "Rows")
+    assert "0 threads, 1 memories, 0 documents" in keepwell("doctor").out
+
+
 def test_doctor_stops_at_a_broken_config(keepwell, tmp_path):
     (tmp_path / "keepwell.toml").write_text('polcy = "workplace"')
     outcome = keepwell("doctor")

@@ -54,6 +54,15 @@ def test_a_bad_file_imports_nothing(keepwell, tmp_path, text, cause):
     assert keepwell("threads", "list", "--json").json == []
 
 
+def test_a_conversation_with_no_id_is_not_imported_twice(keepwell, tmp_path):
+    undated = [{"role": "user", "content": "Hello"}]
+    on_another_day = [SAID[0] | {"at": "2024-04-10T09:00:00Z"}, SAID[1]]
+    for said in (SAID, undated, on_another_day) * 2:
+        (tmp_path / "chat.json").write_text(json.dumps(said))
+        assert keepwell("threads", "import", "chat.json").code == 0
+    assert sorted(each["length"] for each in keepwell("threads", "list", "--json").json) == [1, 2, 2]
+
+
 def test_an_export_imports_again_after_an_erase(keepwell, open_assistant, tmp_path):
     me = open_assistant().user("me")
     me.threads.load(SAID, "shed", private=True)

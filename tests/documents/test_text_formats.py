@@ -125,6 +125,29 @@ def test_encodings_and_line_endings_make_no_difference(name, text, encoding, end
     assert passages(name, text.replace("\n", ending).encode(encoding)) == passages(name, text) != []
 
 
+POLISH = "Pracownicy mają prawo do dwudziestu sześciu dni urlopu. Wniosek należy złożyć wcześniej."
+RUSSIAN = "Сотрудники получают двадцать восемь дней отпуска в год."
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (POLISH, "cp1250"),
+        (POLISH, "iso8859-2"),
+        (RUSSIAN, "cp1251"),
+        (RUSSIAN, "koi8-r"),
+        ("Çalışanlar her yıl yirmi gün ücretli izin hakkına sahiptir. Başvuru önceden yapılır.", "cp1254"),
+        ("社員は毎年二十日の有給休暇を取得できます。", "shift_jis"),
+        ("社員は毎年二十日の有給休暇を取得できます。", "euc_jp"),
+        ("员工每年可以享受十五天带薪年假。", "gbk"),
+        ("Größe 43", "cp1252"),
+        ("Le thé coûte trois euros.", "utf-16-le"),
+    ],
+)
+def test_a_national_encoding_is_recognised(text, encoding):
+    assert passages("a.txt", text.encode(encoding)) == passages("a.txt", text) != []
+
+
 def test_a_binary_file_with_a_text_ending_is_refused():
     with pytest.raises(Unreadable, match="real ending"):
         parse("a.csv", b"PK\x03\x04 a workbook")

@@ -1,4 +1,5 @@
 from datetime import datetime
+from math import inf
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -55,6 +56,24 @@ def days(question):
 )
 def test_a_named_date_runs_from_local_midnight_to_local_midnight(words, start, end):
     assert days(f"What about the fern {words}?") == [(start, end)]
+
+
+@pytest.mark.parametrize(
+    ("words", "start", "end"),
+    [
+        ("before March 2024", None, (2024, 3, 1)),
+        ("until 3 May 2024", None, (2024, 5, 4)),
+        ("before 2023", None, (2023, 1, 1)),
+        ("since February", (2025, 2, 1), None),
+        ("since Friday", (2025, 3, 28), None),
+        ("after last March", (2024, 4, 1), None),
+        ("the week before 3 May 2024", (2024, 5, 3), (2024, 5, 4)),
+    ],
+)
+def test_before_and_since_leave_one_end_open(words, start, end):
+    start = datetime(*start, tzinfo=BERLIN).timestamp() if start else -inf
+    end = datetime(*end, tzinfo=BERLIN).timestamp() if end else inf
+    assert find_dates(f"The fern {words}?", NOW).periods == [(start, end)]
 
 
 @pytest.mark.parametrize(

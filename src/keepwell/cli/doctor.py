@@ -7,12 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from sqlalchemy import func, select
+
 from keepwell.cli.common import Options
 from keepwell.errors import ConfigError, KeepwellError, StorageError
 from keepwell.models.chat import explain_failure, load_chat_model
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.privacy.policy import load_policy
 from keepwell.settings import Settings
+from keepwell.storage import schema
 from keepwell.storage.database import Database
 from keepwell.tools.smtp import Mailer
 
@@ -63,7 +66,12 @@ def _database(settings: Settings) -> str:
         with db.read() as connection:
             if not url and connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                 raise StorageError(f"The database {db.dialect.place} is corrupt. Restore it from a backup.")
-        return db.dialect.place
+            # A restore that left an empty file opens as a new database: the counts show it.
+            held = [
+                f"{connection.scalar(select(func.count()).select_from(table)):,} {table.name}"
+                for table in (schema.threads, schema.memories, schema.documents)
+            ]
+        return f"{db.dialect.place}: {', '.join(held)}"
 
 
 def _embedder(options: Options, place: dict[str, Any]) -> str:

@@ -1,8 +1,9 @@
 """`keepwell threads`, and `export` and `erase`, which cover all that is held on a user."""
 
 import json
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,6 +19,9 @@ from keepwell.cli.common import (
     say,
 )
 from keepwell.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from keepwell import User
 
 ThreadId = Annotated[str, typer.Argument(help="The thread's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -92,9 +96,7 @@ def import_threads(
     if thread is not None and len(conversations) > 1:
         raise InvalidInput(f"{file} holds {len(conversations)} conversations. Leave out --thread.")
     with options.open_user() as user:
-        existing = {each.id for each in user.threads.list()}
-        # A file that names its threads can be imported again after an interruption.
-        new = [each for each in conversations if thread is not None or _name(each) not in existing]
+        new = conversations if thread is not None else _not_yet_held(user, conversations)
         loaded = [
             user.threads.load(each["messages"], thread or _name(each), private=each.get("private") is True)
             for each in new
@@ -106,6 +108,29 @@ def import_threads(
         say(f"Imported into the thread {made.id}, which now has {made.length} messages.")
     if skipped := len(conversations) - len(new):
         say(f"Skipped {skipped} whose thread already exists.")
+
+
+def _not_yet_held(user: "User", conversations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """So that a file can be imported again after an interruption."""
+    from keepwell.threads.transcript import checked_lines
+
+    threads = user.threads.list()
+    ids = {each.id for each in threads}
+    by_texts: dict[tuple[str, ...], list[datetime]] = {}
+    if not all(map(_name, conversations)):
+        for each in threads:
+            if said := user.threads.messages(each.id):
+                by_texts.setdefault(tuple(message.text for message in said), []).append(said[0].at)
+
+    def is_held(conversation: dict[str, Any]) -> bool:
+        if _name(conversation):
+            return _name(conversation) in ids
+        lines = checked_lines(conversation["messages"], user.threads._zone)
+        starts = by_texts.get(tuple(line["text"] for line in lines), [])
+        is_dated = any(message.get("at") for message in conversation["messages"][:1])
+        return lines[0]["at"] in starts if is_dated else bool(starts)
+
+    return [each for each in conversations if not is_held(each)]
 
 
 def _name(conversation: dict[str, Any]) -> str | None:

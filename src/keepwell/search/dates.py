@@ -4,6 +4,7 @@ import re
 from calendar import isleap
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
+from math import inf
 from typing import NamedTuple
 
 # The first day, and the day after the last.
@@ -21,6 +22,8 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<which_year>last|this) year))"
 _COUNT = rf"(?P<count>\d{{1,3}}|an?|(?:a )?couple of|(?:a )?few|{'|'.join(_NUMBERS)})"
 _UNIT = r"(?P<unit>day|week|month|year)"
+# "The week before 3 May" is near that day, not all time up to it.
+_BOUND = r"(?:(?<!day )(?<!days )(?<!week )(?<!weeks )(?<!weekend )(?P<bound>before|until|since|after) )?"
 _TELLS_TIME = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|last|next|since|(?:weekend|week|month|year)s?"
     rf"|(?:19|20)\d\d|{'|'.join(_WEEKDAYS)}|{'|'.join(month for month in _MONTHS if month != 'may')})\b"
@@ -49,13 +52,18 @@ def find_dates(question: str, now: datetime) -> Dated:
     """Days begin at midnight in the time zone of `now`. A date with no year is the latest that has come."""
     periods = []
     for pattern, read in _FORMS:
-        for found in re.finditer(rf"\b(?:{pattern})\b", question, re.IGNORECASE | re.ASCII):
+        for found in re.finditer(rf"\b{_BOUND}(?:{pattern})\b", question, re.IGNORECASE | re.ASCII):
             parts = {name: part.lower() for name, part in found.groupdict().items() if part}
             try:
                 days = read(parts, now.date())
                 start, end = (datetime.combine(day, time(), now.tzinfo).timestamp() for day in days)
             except (ValueError, OverflowError):  # The 31st of June is no date.
                 continue
+            bound = parts.get("bound")
+            if bound in ("before", "until"):
+                start, end = -inf, (start if bound == "before" else end)
+            elif bound:
+                start, end = (start if bound == "since" else end), inf
             periods.append((start, end))
             # Blanked at the same length, so that a looser form does not read it again.
             question = question[: found.start()] + " " * len(found[0]) + question[found.end() :]
@@ -124,6 +132,8 @@ def _weekend(parts: dict[str, str], today: date) -> Days:
     return monday - timedelta(2), monday
 
 
+# Matches only straight after a word such as "since".
+_IF_BOUND = "(?(bound)|(?!))"
 # The more exact forms come first.
 _FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
     (rf"{_YEAR}[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)", _calendar),
@@ -135,7 +145,11 @@ _FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
         rf"(?P<which>last|this|in|during|early|late|mid|(?:start|beginning|end) of)[ -]{_MONTH}(?!['’]s)",
         _calendar,
     ),
-    (rf"(?:in|during|of) {_YEAR}", lambda parts, _: _unit_back(date(int(parts["year"]), 1, 1), "year", 0)),
+    (rf"{_IF_BOUND}{_MONTH}(?!['’]s)", _calendar),
+    (
+        rf"(?:in |during |of |{_IF_BOUND}){_YEAR}",
+        lambda parts, _: _unit_back(date(int(parts["year"]), 1, 1), "year", 0),
+    ),
     ("day before yesterday", lambda _, today: _unit_back(today, "day", 2)),
     ("yesterday|last night", lambda _, today: _unit_back(today, "day", 1)),
     ("today|tonight|this (?:morning|afternoon|evening)", lambda _, today: _unit_back(today, "day", 0)),
@@ -147,5 +161,5 @@ _FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
         rf"(?P<which>last|this) {_UNIT}(?! of)",
         lambda parts, today: _unit_back(today, parts["unit"], int(parts["which"] == "last")),
     ),
-    (rf"(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
+    (rf"(?:last |on |{_IF_BOUND})(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
 ]
