@@ -21,7 +21,7 @@ _BYTE_ORDER_MARKS = (
 # With rarer ones on offer, a detector takes English with curly quotes for Czech or Maltese.
 _ORDINARY_ENCODINGS = (
     *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)),
-    *("utf-16-le", "utf-16-be", "iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
+    *("utf-8", "utf-16-le", "utf-16-be", "iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
 _TOO_SHORT_TO_TELL = 0.1
 
@@ -90,6 +90,8 @@ def _decode(data: bytes, name: str) -> str:
     import chardet
 
     guess = chardet.detect(data, include_encodings=_ORDINARY_ENCODINGS)
+    if guess["encoding"] == "utf-8":  # With a broken character, as in a file that was cut short.
+        return data.decode(errors="replace")
     if guess["encoding"]:
         with suppress(UnicodeDecodeError):
             return data.decode(guess["encoding"] if guess["confidence"] >= _TOO_SHORT_TO_TELL else "cp1252")

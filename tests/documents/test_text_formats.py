@@ -148,6 +148,10 @@ def test_a_national_encoding_is_recognised(text, encoding):
     assert passages("a.txt", text.encode(encoding)) == passages("a.txt", text) != []
 
 
+def test_a_file_cut_within_a_character_loses_only_that_character():
+    assert passages("a.txt", f"{POLISH} ż".encode()[:-1]) == passages("a.txt", f"{POLISH} \ufffd")
+
+
 def test_a_binary_file_with_a_text_ending_is_refused():
     with pytest.raises(Unreadable, match="real ending"):
         parse("a.csv", b"PK\x03\x04 a workbook")
