@@ -7,10 +7,12 @@ import sqlite3
 from contextlib import closing
 from itertools import count
 
+import psycopg
 import pytest
 from sqlalchemy import Engine, event
 
 from keepwell import Assistant, StorageError
+from keepwell.server.problems import to_problem
 from keepwell.storage import dialects
 from keepwell.testing import ScriptedModel
 from tests.support.checks import eventually, places_holding, text_of
@@ -159,6 +161,33 @@ def test_a_database_locked_by_another_program(home, open_assistant, monkeypatch)
         child.kill()
         child.join()
     assert sam.send("Hi", thread="t").text == "Hello"
+
+
+def test_a_table_locked_in_postgresql(postgres_url, open_assistant, monkeypatch):
+    monkeypatch.setattr(dialects, "BUSY_SECONDS", 1)
+    sam = open_assistant(model=ScriptedModel(["Hello"]), database=postgres_url).user("sam")
+    with psycopg.connect(postgres_url) as other:
+        other.execute("LOCK TABLE messages")
+        with pytest.raises(StorageError, match="locked by another program"):
+            sam.send("Hi", thread="t")
+    assert sam.send("Hi", thread="t").text == "Hello"
+
+
+def test_a_reply_that_cannot_be_stored_is_logged_as_broken(home, open_assistant, monkeypatch, caplog):
+    monkeypatch.setattr(dialects, "BUSY_SECONDS", 1)
+    caplog.set_level("INFO", "keepwell")
+
+    def lock_and_answer(_):
+        other.execute("BEGIN IMMEDIATE")
+        return "Hello"
+
+    sam = open_assistant(model=ScriptedModel(lock_and_answer)).user("sam")
+    other = sqlite3.connect(home / "keepwell.db", check_same_thread=False)
+    with closing(other), pytest.raises(StorageError) as failure:
+        sam.send("Hi")
+    assert [each.ending for each in caplog.records if each.msg == "turn"] == ["broken"]
+    told = to_problem(failure.value).detail
+    assert "locked" in told and str(home) in str(failure.value) and str(home) not in told
 
 
 @pytest.mark.parametrize("start", [0, 4096], ids=["header", "pages"])

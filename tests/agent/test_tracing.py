@@ -41,6 +41,16 @@ def test_a_turn_is_one_trace_with_content_only_if_asked(open_assistant, spans, c
     assert caplog.records and "kayak" not in str([vars(record) for record in caplog.records])
 
 
+def test_a_write_is_traced_as_run_only_once_approved(open_assistant, spans):
+    model = ScriptedModel([call("send_message", to="ana@example.com", body="At 3"), "Done."])
+    sam = open_assistant(model=model).user("sam")
+    sam.approve(sam.send("Mail Ana").pending[0].id)
+    assert [each.name for each in spans() if "send_message" in each.name] == [
+        "propose_tool send_message",
+        "execute_tool send_message",
+    ]
+
+
 def test_a_failure_is_marked_without_its_words(open_assistant, spans):
     with pytest.raises(ModelError):
         open_assistant(model=ScriptedModel([RuntimeError("no kayak")])).user("sam").send("Hi")

@@ -84,6 +84,7 @@ def test_a_turn_that_outlasts_the_drain_is_stopped_and_its_thread_answers_again(
         assert held.reached.wait(60)
         server.stop()
         assert (turn.result().status_code, turn.result().json()["code"]) == (503, "shutting_down")
+        assert "may have happened" in turn.result().json()["detail"]
     held.release.set()
     sam = serve(["Here."]).client()
     eventually(lambda: not sam.get("/v1/threads/t").json()["busy"])

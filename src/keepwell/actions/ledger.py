@@ -60,6 +60,11 @@ def unresolved(connection: Connection, user_id: str, tool: str) -> list[AnyRow]:
 
 def require_pending(action: AnyRow) -> None:
     status = "expired" if action.status == "pending" and action.expires_at <= now() else action.status
+    if status in ("approved", "running", "unknown"):
+        raise AlreadyDecided(
+            f"The action {action.id} is already {status}, and may have happened. "
+            "Wait for its outcome, or resolve it if that is unknown."
+        )
     if status != "pending":
         raise AlreadyDecided(f"The action {action.id} is already {status}. Ask again to propose a new one.")
 

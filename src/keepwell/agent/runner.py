@@ -90,6 +90,10 @@ class Runner:
                     emit(Started(turn.thread))
                     text, pending = self._answer(opened, turn, live)
                 tracing.record_usage(span, turn.usage)
+        except BaseException:
+            if opened.stored.ending != "overflowed":
+                opened.stored.ending = "broken"  # For the log: even a whole answer may not have been stored.
+            raise
         finally:
             current_turn.reset(outer_turn)
             self._follow_up(opened, turn, perf_counter() - started)

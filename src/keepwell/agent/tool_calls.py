@@ -42,6 +42,9 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
             try:
                 result, answer = self._sound(_unless_waiting(request, handler), name, key[1])
             except (GraphBubbleUp, Cancelled):
+                if key in turn.waiting:  # Nothing ran, and a trace must not show the write twice.
+                    span.update_name(f"propose_tool {name}")
+                    span.set_attribute("gen_ai.operation.name", "propose_tool")
                 raise
             except Exception as error:  # noqa: BLE001 - a failing tool must not end the turn
                 log.info("The tool %s raised %s.", name, type(error).__name__)

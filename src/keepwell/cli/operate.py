@@ -39,7 +39,7 @@ def backup(
     if options.json:
         print_json({"file": file})
     else:
-        say(f"Backed up to {file}. To restore it, put it in an empty home folder as keepwell.db.")
+        say(f"Backed up to {file}. Any folder that holds it as keepwell.db works as a home.")
 
 
 def copy(

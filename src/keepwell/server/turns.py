@@ -14,6 +14,9 @@ T = TypeVar("T")
 # Proxies close a connection that is silent for long, and a model or a tool may be.
 _HEARTBEAT_SECONDS = 15
 HEARTBEAT = ": waiting\n\n"
+_CUT_SHORT = (
+    "The turn was cut short. An approved write may have happened: check its action before you ask again."
+)
 
 
 class Turns:
@@ -34,7 +37,7 @@ class Turns:
         task = self.spawn(turn)
         await asyncio.wait([task])
         if task.cancelled():
-            raise _shutting_down()
+            raise _shutting_down(_CUT_SHORT)
         return task.result()
 
     async def stream(self, events: AsyncGenerator[Event]) -> AsyncIterator[Event | Problem | None]:
@@ -51,7 +54,7 @@ class Turns:
             except Exception as error:  # noqa: BLE001 - handed to the client, if it is still there
                 queue.put_nowait(to_problem(error))
             except asyncio.CancelledError:
-                queue.put_nowait(_shutting_down())
+                queue.put_nowait(_shutting_down(_CUT_SHORT))
                 raise
             finally:
                 queue.put_nowait(StopAsyncIteration())
@@ -95,6 +98,5 @@ class EventStream(StreamingResponse):
         super().__init__(content, status_code, {"x-accel-buffering": "no"})
 
 
-def _shutting_down() -> Problem:
-    detail = "The server is shutting down. Send the message again."
-    return Problem(503, "shutting_down", detail, {"Retry-After": "1"})
+def _shutting_down(advice: str = "Try again.") -> Problem:
+    return Problem(503, "shutting_down", f"The server is shutting down. {advice}", {"Retry-After": "1"})

@@ -12,7 +12,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from keepwell.context import Turn, current_turn
 from keepwell.errors import ConfigError, StorageError
-from keepwell.storage.dialects import PostgreSQL, SQLite
+from keepwell.storage.dialects import LOCKED, PostgreSQL, SQLite
 from keepwell.storage.schema import REVISION
 
 FILE_NAME = "keepwell.db"
@@ -20,7 +20,8 @@ FILE_NAME = "keepwell.db"
 _alembic_lock = threading.Lock()
 _DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
 _CAUSES = {
-    "locked": "is locked by another program. Close that program or try again",
+    "locked": LOCKED,
+    "lock timeout": LOCKED,
     "is full": "cannot grow: the disk is full. Free some space and try again",
     "no space": "cannot grow: the disk is full. Free some space and try again",
     "disk i/o": "cannot be written: the disk is full or failing. Free some space and try again",
@@ -28,7 +29,14 @@ _CAUSES = {
     "not a database": _DAMAGED,
     "readonly": "is read-only. Give this user write access to it and its folder",
     "unable to open": "cannot be opened. Give this user write access to it and its folder",
+    "does not exist": "does not exist, or its user does not. Create it, or correct the URL",
 }
+
+
+def without_address(error: StorageError) -> str:
+    """The cause, for someone who should not learn where the database is."""
+    cause = next((cause for cause in _CAUSES.values() if cause in str(error)), "does not answer")
+    return f"The database {cause}."
 
 
 class Database:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
 BUSY_SECONDS = 20
+LOCKED = "is locked by another program or a long write. Close that program, or try again shortly"
 _MIGRATION_LOCK = 0x6B656570
 _SHARED: dict[str, Any] = {
     "json_serializer": partial(json.dumps, ensure_ascii=False, default=str),
@@ -62,7 +63,7 @@ class SQLite:
     @contextmanager
     def _queued(self) -> Iterator[Connection]:
         if not self._writer.acquire(timeout=BUSY_SECONDS):
-            raise StorageError(f"The database {self.place} is locked by a long write. Try again shortly.")
+            raise StorageError(f"The database {self.place} {LOCKED}.")
         try:
             with self.engine.begin() as connection:
                 yield connection
@@ -71,8 +72,16 @@ class SQLite:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        deadline = time.monotonic() + BUSY_SECONDS
         with self._queued() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            # Time spent in the queue counts, or each writer in it would wait twice.
+            left = max(0, round(1000 * (deadline - time.monotonic())))
+            driver: Any = connection.connection.driver_connection
+            driver.execute(f"PRAGMA busy_timeout={left}")
+            try:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            finally:
+                driver.execute(f"PRAGMA busy_timeout={1000 * BUSY_SECONDS}")
             yield connection
 
     def lock_for_migration(self, connection: Connection) -> None:
@@ -129,6 +138,7 @@ class PostgreSQL:
     def _configure(connection: Any, _record: object) -> None:
         # A replica that stalls inside a transaction must not hold its row locks for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'")
+        connection.execute(f"SET lock_timeout = '{BUSY_SECONDS}s'")
         connection.commit()
 
     @contextmanager
@@ -137,6 +147,7 @@ class PostgreSQL:
             yield connection
 
     def lock_for_migration(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # Another replica's migration may be long.
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
 
     def insert(self, table: Table) -> "postgresql.Insert":
