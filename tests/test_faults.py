@@ -190,6 +190,19 @@ def test_a_reply_that_cannot_be_stored_is_logged_as_broken(home, open_assistant,
     assert "locked" in told and str(home) in str(failure.value) and str(home) not in told
 
 
+def test_a_caller_is_told_when_a_reader_keeps_forgotten_text_in_the_log(home, open_assistant, monkeypatch):
+    monkeypatch.setattr(dialects, "BUSY_SECONDS", 1)
+    memory = open_assistant().user("sam").memory
+    saved = memory.save("Owns a kayak")
+    with closing(sqlite3.connect(home / "keepwell.db")) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM memories").fetchall()
+        with pytest.raises(StorageError) as failure:
+            memory.forget(saved.id)
+    told = to_problem(failure.value).detail
+    assert "deleted text is still in its log" in told and str(home) not in told
+
+
 @pytest.mark.parametrize("start", [0, 4096], ids=["header", "pages"])
 def test_a_corrupt_database_is_named_and_left_as_it_is(home, open_assistant, start):
     with open_assistant() as assistant:

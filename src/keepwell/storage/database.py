@@ -12,13 +12,14 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from keepwell.context import Turn, current_turn
 from keepwell.errors import ConfigError, StorageError
-from keepwell.storage.dialects import LOCKED, PostgreSQL, SQLite
+from keepwell.storage.dialects import BEING_READ, LOCKED, PostgreSQL, SQLite
 from keepwell.storage.schema import REVISION
 
 FILE_NAME = "keepwell.db"
 # Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()
 _DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
+_POOL_EMPTY = "has no free connection. Try again shortly"
 _CAUSES = {
     "locked": LOCKED,
     "lock timeout": LOCKED,
@@ -35,7 +36,8 @@ _CAUSES = {
 
 def without_address(error: StorageError) -> str:
     """The cause, for someone who should not learn where the database is."""
-    cause = next((cause for cause in _CAUSES.values() if cause in str(error)), "does not answer")
+    known = (*_CAUSES.values(), _POOL_EMPTY, BEING_READ)
+    cause = next((cause for cause in known if cause in str(error)), "does not answer")
     return f"The database {cause}."
 
 
@@ -85,7 +87,7 @@ class Database:
         try:
             yield
         except PoolTimeout as error:
-            raise StorageError(f"The database {place} has no free connection. Try again shortly.") from error
+            raise StorageError(f"The database {place} {_POOL_EMPTY}.") from error
         except IntegrityError:
             raise
         except DBAPIError as error:

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 BUSY_SECONDS = 20
 LOCKED = "is locked by another program or a long write. Close that program, or try again shortly"
+BEING_READ = (
+    "is being read by another program, so deleted text is still in its log. "
+    "Close that program; Keepwell finishes at its next start"
+)
 _MIGRATION_LOCK = 0x6B656570
 _SHARED: dict[str, Any] = {
     "json_serializer": partial(json.dumps, ensure_ascii=False, default=str),
@@ -101,10 +105,7 @@ class SQLite:
             # A reader makes the checkpoint answer "busy" rather than raise.
             while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 if time.monotonic() > deadline:
-                    raise StorageError(
-                        f"Another program is reading {self.place}, so deleted text is still in its log. "
-                        "Close that program; Keepwell finishes at its next start."
-                    )
+                    raise StorageError(f"The database {self.place} {BEING_READ}.")
                 time.sleep(0.05)
 
 
