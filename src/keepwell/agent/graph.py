@@ -142,10 +142,11 @@ def _require_known(setting: str, names: list[str], known: set[str]) -> None:
 def _check_conditions(unattended: dict[str, UnattendedRule], tools: dict[str, BaseTool]) -> None:
     for name, rule in unattended.items():
         if name in tools and isinstance(rule, dict):
-            for argument in rule.keys() - tools[name].args.keys():
+            known = tools[name].args
+            if (argument := min(rule.keys() - known.keys(), default=None)) is not None:
                 raise ConfigError(
                     f"The setting 'unattended.{name}' names {argument!r}, which is no argument of that tool. "
-                    f"{suggest(argument, tools[name].args)}"
+                    f"{suggest(argument, known)}"
                 )
 
 

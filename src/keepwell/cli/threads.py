@@ -127,7 +127,7 @@ def _not_yet_held(user: "User", conversations: list[dict[str, Any]]) -> list[dic
             return _name(conversation) in ids
         lines = checked_lines(conversation["messages"], user.threads._zone)
         starts = by_texts.get(tuple(line["text"] for line in lines), [])
-        is_dated = any(message.get("at") for message in conversation["messages"][:1])
+        is_dated = conversation["messages"][0].get("at")
         return lines[0]["at"] in starts if is_dated else bool(starts)
 
     return [each for each in conversations if not is_held(each)]

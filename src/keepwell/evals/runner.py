@@ -142,7 +142,7 @@ class _Run:
         if step.run:
             answer = load_function(self.case, step.run)(self.assistant, user, **(step.args or {}))
             if isinstance(answer, str):
-                for check in sorted(step.expect.model_fields_set & _NEED_A_REPLY):
+                if check := min(step.expect.model_fields_set & _NEED_A_REPLY, default=None):
                     raise InvalidInput(
                         f"{step.run} returned text, which {check} cannot check. Return a Reply."
                     )

@@ -4,10 +4,11 @@ import re
 
 from keepwell.models.demo_documents import covers, keywords, read_passages
 from keepwell.models.demo_turn import DemoTurn, Result, bare
+from keepwell.models.json_cues import ADDRESS
 from keepwell.search.text import terms
 
 _VERB = re.compile(r"(?:e-?mail|mail|send|forward|share|message|write|(?:tell|let|ask)(?! me\b))\b", re.I)
-_ADDRESS = r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+"
+_ADDRESS = ADDRESS.pattern
 _RECIPIENTS = re.compile(rf"(?:\b(?:to|with) )?<?{_ADDRESS}>?(?:(?:,|,? and) {_ADDRESS})*", re.I)
 _DICTATION = re.compile(
     rf"{_ADDRESS}>?(?:[^:\n]*?\b(?:saying|to say|and say|that says|telling \w+|and tell \w+|body)(?: that)?:?"
