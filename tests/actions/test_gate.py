@@ -1,9 +1,14 @@
 import threading
 from http.client import IncompleteRead
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_tool_call
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import ToolException
+from langgraph.types import Command
+from pydantic import ValidationError
 from requests.exceptions import ChunkedEncodingError
 
 from keepwell import (
@@ -219,7 +224,16 @@ def test_a_misspelt_or_empty_rule_is_an_error(open_assistant, rules, words):
     ("error", "status"),
     [
         (ToolError("Full", transient=True), "failed"),
-        (ValueError("No"), "failed"),
+        (ToolException("Full"), "failed"),
+        (ValueError("No"), "unknown"),
+        (KeyError("id"), "unknown"),
+        (RuntimeError(), "unknown"),
+        (ModelError("A model of the tool's own failed."), "unknown"),
+        (ValidationError.from_exception_data("Payment", []), "unknown"),
+        (SystemExit(1), "unknown"),
+        (HTTPError("http://127.0.0.1", 500, "Server Error", {}, None), "unknown"),
+        (HTTPError("http://127.0.0.1", 408, "Request Timeout", {}, None), "unknown"),
+        (URLError(ConnectionRefusedError()), "failed"),
         (ConnectionRefusedError(), "failed"),
         (TimeoutError(), "unknown"),
         (ConnectionResetError(), "unknown"),
@@ -239,6 +253,34 @@ def test_a_failing_write_is_never_retried(open_assistant, error, status):
     reply = sam.approve(sam.send("Go").pending[0].id)
     assert (statuses(sam), office.texts, reply.tool_calls[0].failed) == ([status], ["a"], True)
     assert bool(reply.notices) == (status == "unknown")
+
+
+def test_a_write_whose_own_agent_fails_is_never_done(open_assistant):
+    def broken() -> Command:
+        """Answer no call."""
+        return Command(update={"messages": []})
+
+    office = Office(open_assistant)
+    inner = create_agent(ScriptedModel([call("broken")]), [broken])
+    office.fault = lambda: inner.invoke({"messages": ["Go"]})
+    sam = office.user(post("a"), "Oh dear")
+    sam.approve(sam.send("Go").pending[0].id)
+    assert statuses(sam) == ["unknown"]
+
+
+@pytest.mark.parametrize(("copies", "status"), [(40_000, "failed"), (400, "done")])
+def test_middleware_judges_the_edited_arguments(office, copies, status):
+    @wrap_tool_call
+    def limit(request, handler):
+        if request.tool_call["args"]["copies"] > 500:
+            return ToolMessage("Too many copies.", tool_call_id=request.tool_call["id"], status="error")
+        return handler(request)
+
+    sam = office.user(call("post", text="a", copies=40), "Done", middleware=[limit])
+    [action] = sam.send("Go").pending
+    sam.approve(action.id, {"text": "a", "copies": copies})
+    assert (statuses(sam), bool(office.sent)) == ([status], status == "done")
+    assert ("Too many copies." in office.told[0]) == (status == "failed")
 
 
 def test_a_write_that_times_out_is_unknown_until_a_person_resolves_it(office):

@@ -437,5 +437,5 @@ def test_an_error_says_so_with_no_trace_or_secret(run, fail):
         return fail()
 
     text = result(run(fetch))
-    assert text.startswith("Error: ")
+    assert text.startswith(("Error: ", "Unknown: "))
     assert not any(word in text + str(run.user.actions.list()) for word in ("hunter2", "Traceback", "File "))

@@ -11,7 +11,7 @@ from langgraph.errors import GraphInterrupt
 
 from keepwell.actions import ledger
 from keepwell.actions.outcomes import edit_note, outcome_message, unknown_notice
-from keepwell.actions.results import Handler, Result, answer_in, call_key, explain, invoke, is_unknown
+from keepwell.actions.results import Handler, Result, answer_in, call_key, did_nothing, explain, invoke
 from keepwell.actions.retries import run_read
 from keepwell.actions.rules import allows, untrusted_reading
 from keepwell.context import CHANGES_MEMORY, READ_ONLY, Turn, current_action, running_turn
@@ -113,7 +113,7 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         try:
             result = turn.wait_for(call, self.settings.actions.timeout)
         except Exception as error:
-            status: ActionStatus = "unknown" if is_unknown(error) else "failed"
+            status: ActionStatus = "failed" if did_nothing(error) else "unknown"
             action = self._move(action, "running", status, result=explain(error), finished_at=now())
             if isinstance(error, Cancelled):
                 raise

@@ -1,14 +1,17 @@
 """How a tool's results and failures are read."""
 
-import re
 from collections.abc import Callable, Iterator
-from traceback import walk_tb
-from typing import Any
+from http.client import HTTPException
+from socket import gaierror
+from typing import Any, cast
 
+import httpx
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
-from langgraph.errors import GraphInterrupt
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
+from pydantic import ValidationError
 
 from keepwell.errors import Cancelled, KeepwellError, OutcomeUnknown, ToolError
 from keepwell.privacy.secrets import redact
@@ -18,12 +21,33 @@ Result = ToolMessage | Command[Any]
 Handler = Callable[[ToolCallRequest], Result]
 
 _ERROR_LENGTH = 400
-# Client libraries share no base class for these, but they do share the words.
-_LOST_CONTACT = re.compile(
-    r"Timeout|Connection|Disconnected|(Transport|Network|Protocol|ChunkedEncoding|Payload|EOF)Error"
-    r"|IncompleteRead|BadStatusLine"
-)
-_NEVER_CONNECTED = ("ConnectionRefusedError", "ConnectError", "ConnectTimeout")
+_LOST_CONTACT = (TimeoutError, ConnectionError, EOFError, gaierror, HTTPException, httpx.TransportError)
+_NEVER_CONNECTED = (ConnectionRefusedError, gaierror, httpx.ConnectError, httpx.ConnectTimeout)
+
+
+class _Watched:
+    """Stands in for a tool, to learn how it ended.
+
+    LangGraph blurs that: it raises for an odd result after the tool has done its work, and reports any
+    `ValidationError` from inside the tool as bad arguments.
+    """
+
+    def __init__(self, tool: BaseTool) -> None:
+        self._tool = tool
+        self.returned = False
+        self.raised: BaseException | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tool, name)
+
+    def invoke(self, *args: Any) -> Any:
+        try:
+            result = self._tool.invoke(*args)
+        except BaseException as error:
+            self.raised = error
+            raise
+        self.returned = True
+        return result
 
 
 def call_key(request: ToolCallRequest) -> tuple[str, str]:
@@ -32,19 +56,20 @@ def call_key(request: ToolCallRequest) -> tuple[str, str]:
 
 
 def invoke(request: ToolCallRequest, handler: Handler) -> Result:
+    """Run the tool. A failure is always raised, never returned."""
+    tool = _Watched(cast(BaseTool, request.tool))
     try:
-        result = handler(request)
-    except GraphInterrupt:
-        raise ToolError("The tool called interrupt(), which Keepwell does not support.") from None
+        result = handler(request.override(tool=cast(BaseTool, tool)))
+    except GraphBubbleUp:
+        raise OutcomeUnknown("The tool called interrupt(), which Keepwell does not support.") from None
     except SystemExit as error:
-        raise ToolError(f"The tool tried to exit the program, with the code {error.code!r}.") from None
-    except Exception as error:
-        # LangGraph checks what a tool returned after the tool has done its work: that is no failure to run.
-        if any(
-            frame.f_code.co_name == "_normalize_tool_response" for frame, _ in walk_tb(error.__traceback__)
-        ):
+        raise OutcomeUnknown(f"The tool tried to exit the program, with the code {error.code!r}.") from None
+    except Exception:
+        if tool.returned:
             return Command()
         raise
+    if tool.raised:
+        raise tool.raised
     for part in result if isinstance(result, list) else [result]:
         if isinstance(part, Command) and part.graph:
             return Command()
@@ -70,6 +95,8 @@ def explain(error: BaseException) -> str:
     said = " ".join(redact(clean(str(error)[:20_000])).partition("Traceback (most recent")[0].split())
     if isinstance(error, Cancelled):
         return "The turn was stopped while it was running."
+    if isinstance(error, ValidationError):  # Its text quotes the data.
+        return f"ValidationError: some data is not a valid {error.title}."
     if isinstance(error, KeepwellError):
         return said[: 4 * _ERROR_LENGTH]
     return f"{type(error).__name__}: {said[:_ERROR_LENGTH]}".rstrip(":. ") + "."
@@ -78,18 +105,17 @@ def explain(error: BaseException) -> str:
 def is_transient(error: BaseException) -> bool:
     if isinstance(error, KeepwellError):
         return isinstance(error, ToolError) and error.transient
-    # urllib wraps the socket's error.
-    lost = _lost_contact(error) or _lost_contact(getattr(error, "reason", None))
+    lost = any(isinstance(each, _LOST_CONTACT) for each in _with_causes(error))
     return lost or _status(error) in (429, 500, 502, 503, 504)
 
 
-def is_unknown(error: BaseException) -> bool:
-    """Whether a write that raised this may have taken effect all the same."""
-    if isinstance(error, KeepwellError):
-        return isinstance(error, OutcomeUnknown | Cancelled)
-    if type(error).__name__ in _NEVER_CONNECTED:
-        return False
-    return any(_lost_contact(each) or _status(each) in (502, 504) for each in _with_causes(error))
+def did_nothing(error: BaseException) -> bool:
+    """Whether a write that raised this is known to have had no effect: it says so, or was refused."""
+    # urllib wraps the socket's error.
+    if isinstance(getattr(error, "reason", None), _NEVER_CONNECTED):
+        return True
+    refused = _status(error) in range(400, 500) and _status(error) != 408
+    return refused or isinstance(error, (ToolError, ToolException, *_NEVER_CONNECTED))
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -98,10 +124,6 @@ def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
             return
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _lost_contact(error: object) -> bool:
-    return any(_LOST_CONTACT.search(kind.__name__) for kind in type(error).__mro__)
 
 
 def _status(error: BaseException) -> object:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
@@ -34,6 +35,8 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
         turn, key, name = running_turn(), call_key(request), request.tool_call["name"]
         read_only = bool(request.tool and (request.tool.metadata or {}).get(READ_ONLY))
         args = turn.edited.get(key, request.tool_call["args"])
+        # Users' middleware judges what will run. It gets a copy, so that it cannot change the record.
+        request = request.override(tool_call={**request.tool_call, "args": deepcopy(args)})
         turn.tool_calls[key] = ToolCall(id=key[1], name=name, args=args, read_only=read_only)
         turn.emit(ToolStarted(turn.tool_calls[key]))
         started = perf_counter()
