@@ -14,6 +14,7 @@ from langgraph.types import Command
 
 from keepwell import AlreadyDecided, NotFound, read_only
 from keepwell.settings import DEFAULT_EMBEDDER
+from keepwell.storage.schema import checkpoints
 from keepwell.testing import ScriptedModel, call
 from tests.support.checks import assert_well_formed, eventually, places_holding, results_in, text_of
 
@@ -287,3 +288,48 @@ def test_the_words_that_a_reworded_memory_came_from_go_too(open_assistant, said,
     memory = sam.memory.search("vegetarian")[0]
     assert sam.memory.forget(memory.id, preview=True).removed == sam.memory.forget(memory.id).removed
     assert texts(sam, "t")[0] == left
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[" * 600 + "]" * 600,
+        "[" * 600 + '"I own a kayak"' + "]" * 600,
+        '{"note": "I own a kayak", "mood": "\\ud83d"}',
+        '{"note": "I own a kayak \\ud83d \\u0000"}',
+        '{"note": "I own a kayak", "note": "Fine"}',
+        '[{"note": "I own a \\u006bayak", "note": "Fine"}]',
+        json.dumps({"body": '{"note": "I own a kayak", "note": "Fine"}'}),
+    ],
+    ids=[
+        "deep",
+        "deep fact",
+        "surrogate",
+        "in the fact",
+        "key twice",
+        "escaped",
+        "inner key twice",
+    ],
+)
+def test_odd_json_neither_stops_a_forget_nor_hides_the_fact(open_on_both, text):
+    assistant = open_on_both(model=ScriptedModel([mail(text)]))
+    sam = assistant.user("sam")
+    sam.send(text)
+    kayak = sam.memory.save("Owns a kayak")
+    assert "\ud83d" not in "".join(sam.memory.forget(kayak.id, preview=True).sentences)
+    assert sam.memory.forget(kayak.id).complete
+    assert places_holding(assistant, "ayak") == []
+
+
+def test_a_forget_that_cannot_finish_holds_up_nobody_else(open_on_both):
+    assistant = open_on_both(model=ScriptedModel(lambda _: "ok"))
+    sam = assistant.user("sam")
+    sam.send("I own a kayak.")
+    with assistant._parts.db.write() as connection:
+        connection.execute(checkpoints.update().values(data=b"\xc1"))
+    with pytest.raises(ValueError):
+        sam.memory.forget(sam.memory.save("Owns a kayak").id)
+    for _ in range(4):
+        lena = open_on_both().user("lena")
+    assert lena.memory.forget(lena.memory.save("Plays the zither").id).complete
+    assert places_holding(assistant, "zither") == []

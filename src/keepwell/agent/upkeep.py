@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from keepwell.actions import ledger
 from keepwell.agent import erasing, forgetting
 from keepwell.agent.parts import Parts
-from keepwell.errors import Busy, KeepwellError
-from keepwell.memory.forgetting import marks
+from keepwell.errors import Busy, KeepwellError, StorageError
+from keepwell.memory.forgetting import count_failure, marks
 from keepwell.storage.schema import now
 from keepwell.threads import catalog, transcript
 
@@ -26,6 +26,7 @@ _SWEEP_SECONDS = 60
 # Turns that end close together share one round of embedding.
 _GATHER_SECONDS = 0.5
 _CLOSING_SECONDS = 30
+_TRIES = 3
 
 
 class Upkeep:
@@ -42,10 +43,16 @@ class Upkeep:
         """Finish interrupted forgetting, and remove what has expired. Writes nothing if nothing is due."""
         parts = self._parts
         with parts.db.read() as connection:
-            owed = {mark.user_id for mark in marks(connection)}
+            owed = {mark.user_id for mark in marks(connection) if mark.failures < _TRIES}
         for user_id in owed:
-            with suppress(Busy):
+            try:
                 forgetting.finish(parts, user_id, patience)
+            except (Busy, StorageError):
+                continue
+            except Exception as error:  # noqa: BLE001 - one user's trouble must stay theirs
+                log.warning("A forgetting could not be finished: %s", type(error).__name__)
+                with parts.db.write() as connection:
+                    count_failure(connection, user_id)
         parts.memories.remove_expired()
         ledger.catch_up(parts.db, None)
         if days := parts.settings.threads.retention_days:

@@ -90,3 +90,8 @@ def mark_scrubbed(connection: Connection, ids: list[str]) -> None:
 
 def unmark(connection: Connection, ids: list[str]) -> None:
     connection.execute(delete(forgettings).where(forgettings.c.id.in_(ids)))
+
+
+def count_failure(connection: Connection, user_id: str) -> None:
+    theirs = update(forgettings).where(forgettings.c.user_id == user_id)
+    connection.execute(theirs.values(failures=forgettings.c.failures + 1))

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from keepwell.privacy.facts import Fact
 from keepwell.privacy.spellings import respelt
 from keepwell.search.text import fold, sentence_spans, sentences, terms
+from keepwell.text import clean_json
 
 FORGOTTEN = "[forgotten]"
 
@@ -77,7 +78,9 @@ class FactMatcher:
         if not text.lstrip().startswith(("{", "[")):
             return None
         try:
-            value = self._scrub_value(json.loads(text), removed)
+            value = self._scrub_value(
+                clean_json(json.loads(text, object_pairs_hook=_without_repeats)), removed
+            )
             return json.dumps(value, ensure_ascii="\\u" in text)
         except (ValueError, RecursionError):
             return None
@@ -199,3 +202,10 @@ def _readable(text: str) -> str:
     if "%" in text:
         text = unquote(text)
     return respelt(text.replace(FORGOTTEN, " "))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A parser keeps one value of a key that is given twice, so such text must be read as prose."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return fields

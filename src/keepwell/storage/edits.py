@@ -8,6 +8,8 @@ from sqlalchemy import Update
 
 # Gives the text back unchanged if there is nothing to take out.
 Scrub = Callable[[str], str]
+# Anything nested further is read as text, so that it cannot exhaust the stack.
+_DEEPEST = 50
 
 
 class Edit(NamedTuple):
@@ -17,25 +19,19 @@ class Edit(NamedTuple):
     statement: Update
 
 
-def scrub_json(value: Any, scrub: Scrub) -> Any:
-    """Scrub every string, keys too. Text that holds JSON, as tools' results often do, stays JSON."""
+def scrub_json(value: Any, scrub: Scrub, depth: int = 0) -> Any:
+    """Scrub every string, keys too."""
+    if isinstance(value, dict | list) and depth > _DEEPEST:
+        text = json.dumps(value, ensure_ascii=False, default=str)
+        return value if (scrubbed := scrub(text)) == text else scrubbed
     if isinstance(value, dict):
-        return {scrub_json(key, scrub): scrub_json(item, scrub) for key, item in value.items()}
+        return {scrub_json(key, scrub): scrub_json(item, scrub, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [scrub_json(item, scrub) for item in value]
+        return [scrub_json(item, scrub, depth + 1) for item in value]
     if isinstance(value, int) and not isinstance(value, bool):
         # A phone or member number. A count or a year is too short to be a fact by itself.
         return value if abs(value) < 10_000 or scrub(str(value)) == str(value) else 0
-    if not isinstance(value, str):
-        return value
-    if value[:1] in ("{", "["):
-        try:
-            parsed = json.loads(value)
-        except (ValueError, RecursionError):
-            return scrub(value)
-        scrubbed = scrub_json(parsed, scrub)
-        return value if scrubbed == parsed else json.dumps(scrubbed, ensure_ascii=False)
-    return scrub(value)
+    return scrub(value) if isinstance(value, str) else value
 
 
 def scrub_arguments(args: dict[str, Any], scrub: Scrub) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 AnyRow = Row[*tuple[Any, ...]]
 
@@ -186,6 +186,8 @@ forgettings = Table(
     Column("id", Text, primary_key=True),
     _required("user_id", Text, index=True),
     _required("facts", Json),
+    # How often upkeep has tried it and failed.
+    _required("failures", Integer, server_default="0"),
     _required("created_at", Moment),
 )
 
