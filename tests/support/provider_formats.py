@@ -77,7 +77,7 @@ class Anthropic:
             {"type": "tool_use", "id": _id("toolu_", call), "name": call["name"], "input": call["args"]}
             for call in say.calls
         ]
-        stop = "max_tokens" if say.cut_short else "tool_use" if say.calls else "end_turn"
+        stop = say.finish or ("max_tokens" if say.cut_short else "tool_use" if say.calls else "end_turn")
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         message = {"id": _id("msg_"), "type": "message", "role": "assistant", "model": model}
         return {**message, "content": content, "stop_reason": stop, "stop_sequence": None, "usage": usage}
@@ -149,7 +149,7 @@ class OpenAI:
             for call in say.calls
         ]
         message = {"role": "assistant", "content": say.text, **({"tool_calls": calls} if calls else {})}
-        finish = "length" if say.cut_short else "tool_calls" if calls else "stop"
+        finish = say.finish or ("length" if say.cut_short else "tool_calls" if calls else "stop")
         usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
         return {
             "id": _id("chatcmpl-"),
@@ -182,6 +182,55 @@ class OpenAI:
         return f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
 
 
+class Responses(OpenAI):
+    """OpenAI's Responses API. `Say.finish` is the reason why a response is incomplete."""
+
+    path = "/v1/responses"
+    frame = Anthropic.frame
+
+    def problem(self, body):
+        calls, results = (
+            sorted(item["call_id"] for item in body["input"] if item.get("type") == kind)
+            for kind in ("function_call", "function_call_output")
+        )
+        return None if calls == results else f"function calls {calls} do not match their outputs {results}"
+
+    def whole(self, say, model):
+        text = {"type": "output_text", "text": say.text, "annotations": []}
+        message = {"type": "message", "id": _id("msg_"), "role": "assistant", "content": [text]}
+        output = [{**message, "status": "completed"}] if say.text else []
+        for call in say.calls:
+            ids = {"id": _id("fc_"), "call_id": _id("call_", call)}
+            arguments = "".join(_thirds(call["args"]))
+            output.append({"type": "function_call", **ids, "name": call["name"], "arguments": arguments})
+        reason = say.finish or ("max_output_tokens" if say.cut_short else None)
+        return {
+            "id": _id("resp_"),
+            "object": "response",
+            "created_at": 1,
+            "model": model,
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": reason and {"reason": reason},
+            "output": output,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+        }
+
+    def events(self, say, body):
+        whole = self.whole(say, body["model"])
+        events = [{"type": "response.created", "response": {**whole, "status": "in_progress", "output": []}}]
+        for index, item in enumerate(whole["output"]):
+            if item["type"] == "message":
+                empty, kind, pieces = {"content": []}, "output_text", _words(say.text)
+            else:
+                empty, kind, pieces = {"arguments": ""}, "function_call_arguments", _thirds(item["arguments"])
+            place = {"output_index": index, "item_id": item["id"], "content_index": 0}
+            events.append({"type": "response.output_item.added", "output_index": index, "item": item | empty})
+            events += [{"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces]
+        return events, [{"type": f"response.{whole['status']}", "response": whole}]
+
+
 class Ollama:
     path, prefix, content_type = "/api/chat", "", "application/x-ndjson"
     key = OpenAI.key
@@ -201,7 +250,7 @@ class Ollama:
             "model": model,
             "message": {"role": "assistant", "content": say.text, "tool_calls": calls},
             "done": True,
-            "done_reason": "length" if say.cut_short else "stop",
+            "done_reason": say.finish or ("length" if say.cut_short else "stop"),
             "prompt_eval_count": INPUT_TOKENS,
             "eval_count": OUTPUT_TOKENS,
         }
@@ -220,4 +269,4 @@ class Ollama:
         return json.dumps(event) + "\n"
 
 
-FORMATS = {"anthropic": Anthropic(), "openai": OpenAI(), "ollama": Ollama()}
+FORMATS = {"anthropic": Anthropic(), "openai": OpenAI(), "responses": Responses(), "ollama": Ollama()}

@@ -17,17 +17,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.provider_formats import FORMATS
 
 KEY = "loopback-key-0123456789"
-MODELS = {"anthropic": "claude-sonnet-4-6", "openai": "small-model", "ollama": "small-model"}
+MODELS = {"anthropic": "claude-sonnet-4-6", "openai": "small-model", "responses": "gpt-5-pro", "ollama": "small-model"}
 
 
 @dataclass
 class Say:
-    """A reply. `fault` takes the place of its stop event: "drop", "end", "stall", or a `Status`."""
+    """A reply. `fault` takes the place of its stop event: "drop", "end", "stall", or a `Status`.
+
+    `finish` replaces the provider's usual finish reason.
+    """
 
     text: str = ""
     calls: list = field(default_factory=list)
     cut_short: bool = False
     fault: object = None
+    finish: str | None = None
 
 
 @dataclass
@@ -52,7 +56,7 @@ class Provider:
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
         self.url = f"http://127.0.0.1:{self._server.server_port}{self.format.prefix}"
-        self.model = f"{kind}:{MODELS[kind]}"
+        self.model = f"{'openai' if kind == 'responses' else kind}:{MODELS[kind]}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def settings(self, **provider):

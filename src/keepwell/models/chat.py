@@ -1,21 +1,19 @@
 """Loads the chosen chat model, with its time-outs and retries."""
 
 import os
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import AgentMiddleware
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
 
-from keepwell.context import current_turn
-from keepwell.errors import ConfigError, ContextOverflow, ModelError
+from keepwell.errors import ConfigError
 from keepwell.models.choice import DEMO, resolve_model
 from keepwell.models.demo import DemoModel
 from keepwell.models.failures import explain_failure, never_show
 from keepwell.models.json_tools import with_json_tools
+from keepwell.models.replies import WholeToolCalls
 from keepwell.settings import ProviderSettings
 
 __all__ = ["explain_failure", "load_chat_model", "provider_middleware"]
@@ -101,40 +99,10 @@ def _key(owner: str, provider: ProviderSettings, own_server: bool) -> str | None
 
 
 def provider_middleware(chat_model: BaseChatModel) -> list[AgentMiddleware[Any, Any]]:
-    middleware: list[AgentMiddleware[Any, Any]] = [_UnfinishedReplies()]
+    middleware: list[AgentMiddleware[Any, Any]] = [WholeToolCalls()]
     # By name, so that other providers' users do not pay for importing Anthropic's client.
     if any(kind.__name__ == "ChatAnthropic" for kind in type(chat_model).__mro__):
         from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 
         middleware.append(AnthropicPromptCachingMiddleware(unsupported_model_behavior="ignore"))
     return middleware
-
-
-class _UnfinishedReplies(AgentMiddleware[Any, Any]):
-    """Providers report a reply that was cut short or withheld as a success."""
-
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
-        response = handler(request)
-        turn = current_turn.get()
-        for message in response.result:
-            if isinstance(message, AIMessage) and (notice := _ending(message)) and turn:
-                turn.notify(notice)
-        return response
-
-
-def _ending(message: AIMessage) -> str | None:
-    reasons = {message.response_metadata.get(key) for key in ("stop_reason", "finish_reason", "done_reason")}
-    if "model_context_window_exceeded" in reasons:
-        raise ContextOverflow("The conversation filled the model's context. Start a new thread.")
-    if reasons & {"max_tokens", "length"}:
-        notice = "The reply was cut off at the model's output limit. Raise provider.max_output_tokens."
-    elif reasons & {"refusal", "content_filter"}:
-        notice = "The model's provider withheld some or all of the reply. Put the request another way."
-    else:
-        return None
-    # Half a tool call's JSON is parsed as if it were whole, so it must not run.
-    if message.tool_calls or message.invalid_tool_calls or not message.text.strip():
-        raise ModelError(notice)
-    return notice

@@ -21,11 +21,11 @@ from keepwell.models.choice import model_name
 from keepwell.models.json_arguments import Arguments, calls_for, is_repeat
 from keepwell.models.json_prompt import QUESTION, Conversation, to_choose, to_fill_in, to_reply
 from keepwell.models.json_schema import NO_TOOL, Offer, object_of
+from keepwell.models.replies import FINISH_KEYS, finish_reason
 
 # Without this, the inner model's tokens would be streamed to the user beside ours.
 _UNSEEN: RunnableConfig = {"callbacks": []}
 _ECHOES = ('{"tool"', QUESTION)
-_ENDINGS = ("finish_reason", "done_reason", "stop_reason")
 
 
 def with_json_tools(chat_model: BaseChatModel) -> BaseChatModel:
@@ -182,14 +182,16 @@ class _Request:
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
         answer = self.model.decider.invoke(messages, _UNSEEN, response_format=wanted)
         self.usage = add_usage(self.usage, answer.usage_metadata)
+        if (reason := finish_reason(answer)) == "length":
+            raise ModelError(
+                f"{self.model.model} ran out of room in a tool call, so nothing was run. "
+                "Raise provider.max_output_tokens or provider.context_length."
+            )
+        if reason:
+            raise ModelError(f"{self.model.model} stopped early in a tool call ({reason!r:.40}). Try again.")
         try:
             value = json.loads(answer.text, strict=False)
         except ValueError:
-            if any(answer.response_metadata.get(key) == "length" for key in _ENDINGS):
-                raise ModelError(
-                    f"{self.model.model} ran out of room in a tool call, so nothing was run. "
-                    "Raise provider.max_output_tokens or provider.context_length."
-                ) from None
             value = None
         if not isinstance(value, dict) or not value.keys() >= set(schema.get("required", ())):
             raise self._ignored_schema()
@@ -198,7 +200,7 @@ class _Request:
     def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
         for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
             self.usage = add_usage(self.usage, chunk.usage_metadata)
-            self.ending |= {key: value for key, value in chunk.response_metadata.items() if key in _ENDINGS}
+            self.ending |= {key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS}
             yield chunk.text
 
     def _ignored_schema(self) -> ModelError:
