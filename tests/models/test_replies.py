@@ -74,7 +74,9 @@ def test_no_call_runs_after_an_early_ending(kind, finishes, streamed, connect, n
 
 @pytest.mark.parametrize("finish", ["stop", "eos", "function_call"])
 def test_other_servers_words_for_a_normal_ending_run_the_call(finish, connect, noted):
-    with Provider("openai", [Say(calls=[WHOLE, {"name": "note", "args": ""}], finish=finish), "Done."]) as server:
+    with Provider(
+        "openai", [Say(calls=[WHOLE, {"name": "note", "args": ""}], finish=finish), "Done."]
+    ) as server:
         assert not connect(server).send("Note it").notices
     assert sorted(noted) == ["", "Pay the invoice of 1200"]
 

@@ -17,7 +17,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support.provider_formats import FORMATS
 
 KEY = "loopback-key-0123456789"
-MODELS = {"anthropic": "claude-sonnet-4-6", "openai": "small-model", "responses": "gpt-5-pro", "ollama": "small-model"}
+MODELS = {
+    "anthropic": "claude-sonnet-4-6",
+    "openai": "small-model",
+    "responses": "gpt-5-pro",
+    "ollama": "small-model",
+}
 
 
 @dataclass

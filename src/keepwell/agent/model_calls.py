@@ -18,6 +18,7 @@ from keepwell.events import Recalled
 from keepwell.memory.middleware import extended, user_words, with_memories
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.models.chat import explain_failure
+from keepwell.models.replies import check_ending
 from keepwell.records import ToolCall, Usage
 from keepwell.storage.schema import new_id
 from keepwell.text import clean_json
@@ -139,6 +140,8 @@ class Call:
                 sent = [request.system_message, *request.messages]
                 span.set_attribute("gen_ai.input.messages", tracing.as_content(list(filter(None, sent))))
                 span.set_attribute("gen_ai.output.messages", tracing.as_content(response.result))
+        if notice := check_ending(response.result[0]):
+            turn.notify(notice)
         return response
 
 

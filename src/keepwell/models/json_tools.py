@@ -200,7 +200,9 @@ class _Request:
     def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
         for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
             self.usage = add_usage(self.usage, chunk.usage_metadata)
-            self.ending |= {key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS}
+            self.ending |= {
+                key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS
+            }
             yield chunk.text
 
     def _ignored_schema(self) -> ModelError:
