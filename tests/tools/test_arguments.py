@@ -1,16 +1,26 @@
 import json
 import uuid
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from enum import Enum
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime, tool
 from langchain_core.tools import StructuredTool
-from pydantic import BaseModel, Field, SecretStr, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    SecretStr,
+    computed_field,
+    create_model,
+    field_validator,
+    model_validator,
+)
+from typing_extensions import TypedDict
 
 from keepwell.errors import InvalidInput
 from keepwell.tools.arguments import validate_args
@@ -185,3 +195,108 @@ def test_a_reference_outside_the_schema_is_not_followed(tmp_path):
     schema = {"properties": {"item": {"$ref": (tmp_path / "other.json").as_uri()}}}
     with pytest.raises(InvalidInput, match="does not hold"):
         validate_args(with_schema(schema), {"item": "tea"})
+
+
+class Line(BaseModel):
+    item: str
+    quantity: int = 1
+    note: str | None = None
+
+
+@dataclass
+class DataLine:
+    item: str
+    quantity: int = 1
+
+
+class DictLine(TypedDict, total=False):
+    item: str
+    quantity: int
+
+
+class Open(BaseModel, extra="allow"):
+    line: Line | None = None
+
+
+class Card(BaseModel):
+    type: Literal["card"]
+    card: Line
+
+
+class Cash(BaseModel):
+    type: Literal["cash"]
+
+
+@pytest.fixture(params=["model", "json schema"])
+def taking(request):
+    def make(kind):
+        model = create_model("Args", order=(kind, ...))
+        return with_schema(model if request.param == "model" else model.model_json_schema())
+
+    return make
+
+
+NESTINGS = [
+    (Line, lambda line: line, "order"),
+    (DataLine, lambda line: line, "order"),
+    (Line | None, lambda line: line, "order"),
+    (list[Line], lambda line: [line], "order.0"),
+    (tuple[int, DataLine], lambda line: [1, line], "order.1"),
+    (dict[str, list[Cash | Line]], lambda line: {"a": [line]}, "order.a.0"),
+    (Open, lambda line: {"line": line, "qty": 2}, "order.line"),
+    (
+        Annotated[Card | Cash, Field(discriminator="type")],
+        lambda line: {"type": "card", "card": line},
+        "order.card",
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "wrap", "place"), [*NESTINGS, (DictLine, lambda line: line, "order")])
+def test_an_unknown_key_is_refused_at_any_depth(taking, kind, wrap, place):
+    with pytest.raises(InvalidInput, match=f"no argument '{place}.qty'"):
+        validate_args(taking(kind), {"order": wrap({"item": "tea", "qty": 50})})
+
+
+@pytest.mark.parametrize(("kind", "wrap", "place"), NESTINGS)
+def test_nested_defaults_are_shown(taking, kind, wrap, place):
+    shown = validate_args(taking(kind), {"order": wrap({"item": "tea"})})
+    assert shown == {"order": wrap({"item": "tea", "quantity": 1})}
+    assert validate_args(taking(kind), shown) == shown
+
+
+def test_a_misspelt_required_key_is_named(taking):
+    with pytest.raises(InvalidInput, match=r"order\.iten"):
+        validate_args(taking(Line), {"order": {"iten": "tea"}})
+
+
+@pytest.mark.parametrize("kind", [Open, dict, dict[str, int], Any, Cash | Open])
+def test_extra_keys_stay_where_the_schema_allows_them(taking, kind):
+    assert validate_args(taking(kind), {"order": {"qty": 50}}) == {"order": {"qty": 50}}
+
+
+def test_defaults_are_shown_beside_a_secret_and_computed_fields_are_not():
+    class Login(BaseModel):
+        password: SecretStr
+        port: int = 22
+
+        @computed_field
+        def secure(self) -> bool:
+            return self.port == 22
+
+    connect = with_schema(create_model("Args", login=(Login, ...)))
+    assert validate_args(connect, {"login": {"password": "x"}}) == {"login": {"password": "x", "port": 22}}
+
+
+def test_a_json_schema_may_spread_its_keys_over_several_parts():
+    order = {
+        "allOf": [{"properties": {"item": {}}}, {"properties": {"size": {"enum": [1], "default": 0}}}],
+        "patternProperties": {"^x-": {}},
+        "if": {"required": ["item"]},
+        "then": {"properties": {"gift": True}},
+    }
+    act = with_schema({"properties": {"order": order}})
+    args = {"order": {"item": "tea", "x-trace": 1, "gift": True}}
+    assert validate_args(act, args) == args
+    with pytest.raises(InvalidInput, match=r"'order\.gift'"):
+        validate_args(act, {"order": {"gift": True}})
