@@ -23,6 +23,7 @@ from keepwell.text import read_text
 
 DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 CONFIG_NAME = "keepwell.toml"
+USER_PART = "{user_id}"
 _PREFIX = "KEEPWELL_"
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
@@ -49,6 +50,15 @@ class MemorySettings(Section):
     budget: Annotated[int, Field(ge=200)] = 3000
     extract: bool = False
     extraction_model: Any = None
+    # How the store's namespaces begin. None keeps what the home was last given; [] is the built-in rule.
+    namespace: list[str] | None = None
+
+    @field_validator("namespace")
+    @classmethod
+    def _names_the_user_once(cls, parts: list[str] | None) -> list[str] | None:
+        if parts and parts.count(USER_PART) != 1:
+            raise ValueError(f'exactly one part must be "{USER_PART}"')
+        return parts
 
 
 class ThreadSettings(Section):

@@ -1,9 +1,9 @@
-"""Memories as a LangGraph store. The second part of a namespace is the user."""
+"""Memories as a LangGraph store. `NamespaceRule` says whose a namespace is."""
 
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +24,7 @@ from keepwell.errors import InvalidInput
 from keepwell.events import MemorySaved
 from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, store_label, value_lines
 from keepwell.memory.memories import Memories
+from keepwell.memory.namespaces import Namespace, NamespaceRule
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
 from keepwell.memory.store_calls import AnyLabelStore
@@ -32,8 +33,6 @@ from keepwell.storage.schema import AnyRow
 from keepwell.storage.schema import memories as table
 from keepwell.text import checked_id
 
-# Where memories that did not come through the store are listed. They show under any other label too.
-DEFAULT_LABEL = "memories"
 _COMPARISONS = {
     f"${name}": getattr(operator, name.replace("te", "e")) for name in ("eq", "ne", "gt", "gte", "lt", "lte")
 }
@@ -50,35 +49,38 @@ class MemoryStore(AnyLabelStore):
         self._forget = forget
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return [self._run(op) for op in ops]
+        rule = NamespaceRule.of_home(self._memories.db)
+        turn = self._memories.db.turn()
+        return [self._run(op, rule, turn.context.user_id if turn else None) for op in ops]
 
-    def _run(self, op: Op) -> Result:
+    def _run(self, op: Op, rule: NamespaceRule, asker: str | None) -> Result:
         if isinstance(op, SearchOp):
-            return self._find(op)
+            return self._find(op, rule, asker)
         if isinstance(op, ListNamespacesOp):
-            return self._namespaces(op)
-        row = self._row(op.namespace, op.key)
+            return self._namespaces(op, rule, asker)
+        user_id = rule.user_of(op.namespace, asker)
+        namespace = tuple(op.namespace)
+        shows_all = rule.listed_under(user_id, namespace, asker) == namespace
+        row = self._row(user_id, namespace, op.key, shows_all)
         if isinstance(op, GetOp):
-            return Item(**_fields(row, op.namespace[0])) if row else None
+            return Item(**_fields(row, namespace)) if row else None
         if op.value is not None:
-            self._put(op, row)
+            self._put(user_id, op, row)
         elif row:
             self._forget(row.user_id, row.id)
         return None
 
-    def _row(self, namespace: tuple[str, ...], key: str) -> AnyRow | None:
-        if not isinstance(namespace, tuple | list) or len(namespace) < 2:
-            raise InvalidInput('A namespace must name its user second, as in ("preferences", user_id).')
-        user_id = checked_id(namespace[1], "user id")
+    def _row(self, user_id: str, namespace: Namespace, key: str, shows_all: bool) -> AnyRow | None:
+        """With `shows_all`, the key may also be that of a memory that did not come through the store."""
         rows = self._memories.rows(user_id, is_current(), table.c.slot == item_slot(namespace, key))
-        if not rows and len(namespace) == 2:
+        if not rows and shows_all:
             own_id = table.c.id == checked_id(key, "key").removeprefix("00000000-0000-0000-0").replace(
                 "-", ""
             )
             rows = self._memories.rows(user_id, is_current(), own_id, table.c.item.is_(None))
         return rows[0] if rows else None
 
-    def _put(self, op: PutOp, old: AnyRow | None) -> None:
+    def _put(self, user_id: str, op: PutOp, old: AnyRow | None) -> None:
         item = checked_item(op.namespace, op.key, op.value)
         turn = self._memories.db.turn()
         draft = Draft(
@@ -88,25 +90,27 @@ class MemoryStore(AnyLabelStore):
             expires_at=expiry(timedelta(minutes=op.ttl)) if op.ttl else None,
             source=Source("store", turn.thread, turn.position) if turn else Source("store"),
         )
-        saved = self._memories.save(op.namespace[1], draft, old.id if old else None)
+        saved = self._memories.save(user_id, draft, old.id if old else None)
         if turn:
             turn.emit(MemorySaved(saved))
 
-    def _users(self, prefix: tuple[str, ...]) -> list[str]:
-        if len(prefix) > 1:
-            return [checked_id(prefix[1], "user id")]
-        if turn := self._memories.db.turn():
-            return [turn.context.user_id]
+    def _users(self, prefix: Namespace, rule: NamespaceRule, asker: str | None) -> list[str]:
+        if len(prefix) >= rule.user_depth:
+            return [rule.user_of(prefix, asker)]
+        if asker:
+            return [asker]
         with self._memories.db.read() as connection:
-            return sorted(connection.scalars(select(table.c.user_id).distinct()))
+            everyone = sorted(connection.scalars(select(table.c.user_id).distinct()))
+        # A lone part that is a user's id means that user, even if others have it as a label.
+        return [prefix[0]] if prefix and not rule.pattern and prefix[0] in everyone else everyone
 
-    def _find(self, op: SearchOp) -> list[SearchItem]:
+    def _find(self, op: SearchOp, rule: NamespaceRule, asker: str | None) -> list[SearchItem]:
         prefix = tuple(op.namespace_prefix)
         items = (
             SearchItem(
-                **_fields(row, prefix[0] if prefix else DEFAULT_LABEL), score=(op.query and 1 / rank) or None
+                **_fields(row, rule.listed_under(user_id, prefix, asker)), score=(op.query and 1 / rank) or None
             )
-            for user_id in self._users(prefix)
+            for user_id in self._users(prefix, rule, asker)
             for rank, row in enumerate(self._rows(user_id, op.query), 1)
         )
         wanted = (
@@ -131,17 +135,17 @@ class MemoryStore(AnyLabelStore):
                 return
             start, end = end, end + min(end * 3, 20_000)
 
-    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+    def _namespaces(self, op: ListNamespacesOp, rule: NamespaceRule, asker: str | None) -> list[Namespace]:
+        conditions = op.match_conditions or ()
+        prefix = next((tuple(each.path) for each in conditions if each.match_type == "prefix"), ())
+        # A turn lists its own user's namespaces, whatever the prefix.
+        named = () if asker else tuple(takewhile(lambda part: part != "*", prefix))
         found = {
-            _fields(row, DEFAULT_LABEL)["namespace"]
-            for user in self._users(())
+            _fields(row, rule.listed_under(user, (user,) if prefix[:1] == (user,) else ()))["namespace"]
+            for user in self._users(named, rule, asker)
             for row in self._rows(user, None)
         }
-        matching = {
-            each[: op.max_depth]
-            for each in found
-            if all(_fits(each, rule) for rule in op.match_conditions or ())
-        }
+        matching = {each[: op.max_depth] for each in found if all(_fits(each, one) for one in conditions)}
         return sorted(matching)[op.offset : op.offset + op.limit]
 
 
@@ -155,10 +159,10 @@ def _text_of(item: dict[str, Any]) -> str:
     return "; ".join(value_lines(value)) or "{}"
 
 
-def _fields(row: AnyRow, label: str) -> dict[str, Any]:
+def _fields(row: AnyRow, listed_under: Namespace) -> dict[str, Any]:
     # LangMem takes only UUIDs as keys.
     own = {
-        "namespace": (label, row.user_id),
+        "namespace": listed_under,
         "key": str(UUID(row.id.zfill(32))),
         "value": {"content": row.text},
     }

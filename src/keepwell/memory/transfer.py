@@ -10,6 +10,7 @@ from typing import Any
 from keepwell.errors import InvalidInput, suggest
 from keepwell.memory.drafts import Draft, checked_item, expiry
 from keepwell.memory.memories import Memories
+from keepwell.memory.namespaces import NamespaceRule
 from keepwell.memory.rows import to_memory
 from keepwell.records import LoadReport, Source
 from keepwell.storage.schema import AnyRow, now
@@ -46,9 +47,10 @@ def load(memories: Memories, user_id: str, records: Iterable[Mapping[str, Any]],
     if isinstance(records, Mapping | str | bytes):
         raise InvalidInput("Give a list of records, each a dict with at least a 'text'.")
     drafts, refused = {}, []
+    rule = NamespaceRule.of_home(memories.db)
     for place, record in enumerate(records):
         try:
-            drafts[place] = _draft(record, user_id, zone)
+            drafts[place] = _draft(record, user_id, zone, rule)
         except InvalidInput as error:
             refused.append((place, str(error)))
     reasons = memories.save_all(user_id, list(drafts.values()))
@@ -56,7 +58,7 @@ def load(memories: Memories, user_id: str, records: Iterable[Mapping[str, Any]],
     return LoadReport(saved=reasons.count(None), refused=sorted(refused))
 
 
-def _draft(record: object, user_id: str, zone: tzinfo) -> Draft:
+def _draft(record: object, user_id: str, zone: tzinfo, rule: NamespaceRule) -> Draft:
     if not isinstance(record, Mapping) or "text" not in record:
         raise InvalidInput("A record must be a dict with a 'text'.")
     for name in record.keys() - _FIELDS:
@@ -79,8 +81,8 @@ def _draft(record: object, user_id: str, zone: tzinfo) -> Draft:
         pinned=record.get("pinned"),
         expires_at=expiry(record.get("expires_at") or record.get("expires") or None, zone),
         source=_source(record.get("source")),
-        item=_item(record["item"], user_id) if record.get("item") else None,
-        history=[_draft(each, user_id, zone) for each in history],
+        item=_item(record["item"], user_id, rule) if record.get("item") else None,
+        history=[_draft(each, user_id, zone, rule) for each in history],
         **optional,
     )
 
@@ -96,9 +98,9 @@ def _source(given: object) -> Source:
     )
 
 
-def _item(given: Any, user_id: str) -> dict[str, Any]:
+def _item(given: Any, user_id: str, rule: NamespaceRule) -> dict[str, Any]:
     try:
-        label, _, *rest = given["namespace"]
-        return checked_item((label, user_id, *rest), given["key"], given["value"])
+        first, *rest = given["namespace"]
+        return checked_item(rule.for_user((first, *rest), user_id), given["key"], given["value"])
     except (KeyError, TypeError, ValueError):
         raise InvalidInput("'item' must hold a namespace, a key and a value, as in an export.") from None
