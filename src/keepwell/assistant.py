@@ -19,6 +19,7 @@ from keepwell.agent.parts import Parts
 from keepwell.agent.upkeep import Upkeep
 from keepwell.context import Context, notices
 from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.memory.namespaces import refile_items
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.records import Action
 from keepwell.settings import CONFIG_NAME, load_settings
@@ -83,6 +84,7 @@ class Assistant:
             raise
 
     def _open(self) -> None:
+        refile_items(self._parts.db, self._parts.indexes, self.settings.memory.namespace)
         if self.settings.tools:
             self._load_tools()
         try:
@@ -117,7 +119,7 @@ class Assistant:
 
     @property
     def store(self) -> "BaseStore":
-        """Memories as a LangGraph store. The namespace `(label, user_id)` is that user's."""
+        """Memories as a LangGraph store. A namespace names its user; see docs/own-agent.md."""
         from keepwell.memory.store import MemoryStore
 
         return MemoryStore(self._parts.memories, self._parts.memory_search, partial(forget, self._parts))

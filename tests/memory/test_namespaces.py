@@ -115,7 +115,11 @@ def test_in_a_turn_an_id_that_is_a_label_is_that_user(open_assistant, namespace)
     facts = assistant.user("facts")
     assert facts.send("Go").tool_calls[0].result == "['Rows']"
     facts.memory.load(facts.memory.export())
-    assert [texts(assistant, user) for user in ("facts", "memories", "sam")] == [["Rows"], ["Swims"], ["Swims"]]
+    assert [texts(assistant, user) for user in ("facts", "memories", "sam")] == [
+        ["Rows"],
+        ["Swims"],
+        ["Swims"],
+    ]
 
 
 def test_a_namespace_must_fit_the_setting_and_the_setting_must_name_the_user(open_assistant):

@@ -79,7 +79,7 @@ class NamespaceRule:
 
     def for_user(self, namespace: Sequence[str], user_id: str) -> Namespace:
         """An exported item's namespace, for the user who loads it."""
-        position = self._position(namespace)
+        position = self._position(namespace, user_id)
         if user_id in namespace and (position is None or _is_label(namespace[position])):
             return tuple(namespace)
         if position is None:

@@ -108,7 +108,8 @@ class MemoryStore(AnyLabelStore):
         prefix = tuple(op.namespace_prefix)
         items = (
             SearchItem(
-                **_fields(row, rule.listed_under(user_id, prefix, asker)), score=(op.query and 1 / rank) or None
+                **_fields(row, rule.listed_under(user_id, prefix, asker)),
+                score=(op.query and 1 / rank) or None,
             )
             for user_id in self._users(prefix, rule, asker)
             for rank, row in enumerate(self._rows(user_id, op.query), 1)
