@@ -36,7 +36,7 @@ def measure(scale: int) -> dict[str, float]:
                 lambda number: user.threads.search(sentence(number, 40)), 21
             ),
             "Export, ms of CPU": cpu_ms(lambda number: user.export(), 3),
-            "Search cache, MB": assistant._parts.indexes.cached_bytes / 1e6,
+            "Search cache, MB": assistant.admin.stats()["cache_bytes"] / 1e6,
             "Forget, ms of CPU": cpu_ms(forget, 3),
         }
         tracemalloc.start()

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from benchmarks.common import arguments, hardware, print_table
 from keepwell import Assistant
-from keepwell.server.tokens import Tokens
 from tests.support.postgres import Postgres
 from tests.support.providers import Provider
 from tests.support.server import ServerProcess
@@ -68,7 +67,7 @@ def resident_and_cpu(pid: int) -> tuple[float, float]:
 def run(users: int, seconds: float, think: float, database: str, stack: ExitStack) -> dict[str, object]:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     assistant = stack.enter_context(Assistant(home=folder / "home", database=database, model="demo"))
-    tokens = [Tokens(assistant._parts.db).create(f"user{number}")[0] for number in range(users)]
+    tokens = [assistant.admin.create_token(f"user{number}")[0] for number in range(users)]
     for number in range(users):
         likes = [{"text": f"Likes {topic} (u{number}f{at})"} for at, topic in enumerate(TOPICS)]
         assistant.user(f"user{number}").memory.load(likes)

@@ -83,7 +83,7 @@ def one_user(size: int, queries: list[str], options) -> list[list[str]]:
                 [f"{size:,}: {name}, then a search", milliseconds(_with(change, memory, queries)), ""]
             )
         # Not public, and only read to show that the cap holds.
-        rows.append([f"{size:,}: cache", f"{assistant._parts.indexes.cached_bytes / 2**20:.0f} MB", ""])
+        rows.append([f"{size:,}: cache", f"{assistant.admin.stats()['cache_bytes'] / 2**20:.0f} MB", ""])
     return rows
 
 

@@ -17,6 +17,7 @@ from zoneinfo import ZoneInfo
 from keepwell.agent.forgetting import forget
 from keepwell.agent.parts import Parts
 from keepwell.agent.upkeep import Upkeep
+from keepwell.api.admin import Admin
 from keepwell.context import Context, notices
 from keepwell.errors import ConfigError, InvalidInput, StorageError
 from keepwell.memory.namespaces import refile_items
@@ -74,6 +75,7 @@ class Assistant:
         self._closed = False
         self._parts = Parts(self.settings)
         self.docs = self._parts.documents
+        self.admin = Admin(self.settings, self._parts.db, self._parts.indexes)
         self._upkeep = Upkeep(self._parts, self._load_extractor)
         self._resources = ExitStack()
         atexit.register(self.close)

@@ -28,11 +28,8 @@ def list_actions(
     everyone: Everyone = False,
 ) -> None:
     """List actions, oldest first."""
-    from keepwell.actions import ledger
-
     with options.open() as assistant:
-        owner = None if everyone else assistant.user(options.user).id
-        actions = ledger.listed(assistant._parts.db, owner, status, None, None, 0)
+        actions = assistant.admin.actions(status=status, user=None if everyone else options.user)
     if options.json:
         print_json(actions)
         return
@@ -57,11 +54,9 @@ def _decider(action: "Action") -> str | None:
 
 def show(options: Options, id: ActionId, everyone: Everyone = False) -> None:
     """Show one action: its exact arguments, who decided what and when, and the result."""
-    from keepwell.actions import ledger
-
     with options.open() as assistant:
-        owner = None if everyone else assistant.user(options.user).id
-        _describe(options, ledger.get(assistant._parts.db, owner, id))
+        find = assistant.admin.action if everyone else assistant.user(options.user).actions.get
+        _describe(options, find(id))
 
 
 def _describe(options: Options, action: "Action") -> None:

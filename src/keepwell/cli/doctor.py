@@ -2,21 +2,18 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import func, select
-
+from keepwell.api.admin import open_admin
 from keepwell.cli.common import Options
-from keepwell.errors import ConfigError, KeepwellError, StorageError
+from keepwell.errors import ConfigError, KeepwellError
 from keepwell.models.chat import explain_failure, load_chat_model
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.privacy.policy import load_policy
 from keepwell.settings import Settings
-from keepwell.storage import schema
-from keepwell.storage.database import Database
 from keepwell.tools.smtp import Mailer
 
 # So that a fault in one part is not reported against another.
@@ -59,26 +56,17 @@ def _config(options: Options) -> str:
 
 
 def _database(settings: Settings) -> str:
-    url = settings.database.get_secret_value() if settings.database else None
-    with closing(Database(settings.home, url)) as db:
-        with db.write():
-            pass
-        with db.read() as connection:
-            if not url and connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
-                raise StorageError(f"The database {db.dialect.place} is corrupt. Restore it from a backup.")
-            # A restore that left an empty file opens as a new database: the counts show it.
-            held = [
-                f"{connection.scalar(select(func.count()).select_from(table)):,} {table.name}"
-                for table in (schema.threads, schema.memories, schema.documents)
-            ]
-        return f"{db.dialect.place}: {', '.join(held)}"
+    with open_admin(settings) as admin:
+        place, stats = admin.check_database(), admin.stats()
+    # A restore that left an empty file opens as a new database: the counts show it.
+    return f"{place}: " + ", ".join(
+        f"{stats[name]:,} {name}" for name in ("threads", "memories", "documents")
+    )
 
 
 def _embedder(options: Options, place: dict[str, Any]) -> str:
     with options.open(**_BARE, **place) as assistant:
-        indexes = assistant._parts.indexes
-        indexes.embed(["Is the embedder working?"])
-        return indexes.embedder.name if indexes.embedder else "None, so search is by keywords only."
+        return assistant.admin.check_embedder() or "None, so search is by keywords only."
 
 
 def _model(settings: Settings) -> str:
@@ -96,7 +84,7 @@ def _model(settings: Settings) -> str:
 
 def _tools(options: Options, place: dict[str, Any]) -> str:
     with options.open(runs_turns=True, embedder="none", **_BARE, **place) as assistant:
-        return ", ".join(tool.name for tool in assistant._load_tools())
+        return ", ".join(tool.name for tool in assistant.tools)
 
 
 def _mail(settings: Settings) -> str:

@@ -1,7 +1,7 @@
 """`keepwell db`, `usage` and `doctor`: for whoever runs it."""
 
 import sys
-from contextlib import closing
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,8 +12,8 @@ from keepwell.cli.common import Options, command, group, print_json, print_table
 from keepwell.errors import ConfigError
 
 if TYPE_CHECKING:
+    from keepwell.api.admin import Admin
     from keepwell.settings import Settings
-    from keepwell.storage.database import Database
 
 
 def register(app: typer.Typer) -> None:
@@ -29,13 +29,11 @@ def backup(
     to: Annotated[Path, typer.Argument(help="A new folder, or a new file such as monday.db.")],
 ) -> None:
     """Take a consistent copy of a SQLite home, even while it is in use."""
-    from keepwell.storage.copying import back_up
-
     settings = options.settings()
     if settings.database:
         raise ConfigError("This assistant keeps its data in PostgreSQL. Back that up with pg_dump.")
-    with closing(_existing_home(settings)) as db:
-        file = back_up(db, to)
+    with _existing_home(settings) as admin:
+        file = admin.backup(to)
     if options.json:
         print_json({"file": file})
     else:
@@ -49,15 +47,12 @@ def copy(
     ] = None,
 ) -> None:
     """Copy a SQLite home, whole, into an empty PostgreSQL database."""
-    from keepwell.storage.copying import copy_into
-    from keepwell.storage.database import Database
-
     settings = options.settings()
     url = to or (settings.database and settings.database.get_secret_value())
     if not url:
         raise ConfigError("Name the PostgreSQL database: keepwell db copy postgresql://user@host/name")
-    with closing(_existing_home(settings)) as source, closing(Database(settings.home, url)) as target:
-        counts = copy_into(source, target)
+    with _existing_home(settings) as admin:
+        counts = admin.copy(url)
     if options.json:
         print_json(counts)
         return
@@ -67,12 +62,13 @@ def copy(
     say("Now set database to that URL and delete the old home: it could approve the same actions again.")
 
 
-def _existing_home(settings: "Settings") -> "Database":
-    from keepwell.storage.database import FILE_NAME, Database
+def _existing_home(settings: "Settings") -> AbstractContextManager["Admin"]:
+    from keepwell.api.admin import open_admin
+    from keepwell.storage.database import FILE_NAME
 
     if not (settings.home.expanduser() / FILE_NAME).exists():
         raise ConfigError(f"There is no Keepwell database in {settings.home}. Name the folder with --home.")
-    return Database(settings.home)
+    return open_admin(settings.model_copy(update={"database": None}))
 
 
 def reindex(options: Options) -> None:
@@ -96,10 +92,8 @@ def usage(
     ] = None,
 ) -> None:
     """Show the tokens that each user has spent."""
-    from keepwell.agent.usage import by_user
-
-    with options.open() as assistant, assistant._parts.db.read() as connection:
-        spent = by_user(connection, since=since.date().isoformat() if since else "")
+    with options.open() as assistant:
+        spent = assistant.admin.usage(since)
     if options.json:
         print_json(spent)
         return

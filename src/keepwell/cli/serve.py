@@ -57,6 +57,7 @@ def lab(
     from keepwell.server.listening import address_of, listen
 
     with listen(host, port, or_next=True) as listener, options.open(runs_turns=True) as assistant:
+        from keepwell.api.admin import database_of
         from keepwell.server.app import create_app
         from keepwell.server.logs import configure_logs
         from keepwell.server.run import Server
@@ -71,7 +72,9 @@ def lab(
             assistant.docs.add(_SAMPLES)
 
         def new_link() -> str:
-            code, _ = Tokens(assistant._parts.db).create(user.id, kind="link", expires_at=now() + _LINK_LIFE)
+            code, _ = Tokens(database_of(assistant.admin)).create(
+                user.id, kind="link", expires_at=now() + _LINK_LIFE
+            )
             return f"{address}/sign-in?code={code}"
 
         def on_ready() -> None:

@@ -125,7 +125,7 @@ def _not_yet_held(user: "User", conversations: list[dict[str, Any]]) -> list[dic
     def is_held(conversation: dict[str, Any]) -> bool:
         if _name(conversation):
             return _name(conversation) in ids
-        lines = checked_lines(conversation["messages"], user.threads._zone)
+        lines = checked_lines(conversation["messages"], user.timezone)
         starts = by_texts.get(tuple(line["text"] for line in lines), [])
         is_dated = conversation["messages"][0].get("at")
         return lines[0]["at"] in starts if is_dated else bool(starts)

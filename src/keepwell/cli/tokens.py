@@ -1,10 +1,8 @@
 """`keepwell token`."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -20,9 +18,6 @@ from keepwell.cli.common import (
     warn,
 )
 from keepwell.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from keepwell.server.tokens import Tokens
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -44,8 +39,10 @@ def create(
 ) -> None:
     """Print a new token for --user. Only its hash is kept, so it is shown once."""
     expires_at = _expiry(expires)
-    with _open(options) as tokens:
-        secret, token = tokens.create(options.user, groups=groups or (), name=name, expires_at=expires_at)
+    with options.open() as assistant:
+        secret, token = assistant.admin.create_token(
+            options.user, groups=groups or (), name=name, expires_at=expires_at
+        )
     if options.json:
         print_json({"token": secret, "id": token.id, "user_id": token.user_id, "expires_at": expires_at})
         return
@@ -56,8 +53,8 @@ def create(
 
 def list_tokens(options: Options) -> None:
     """List everyone's tokens, or with --user, one person's."""
-    with _open(options) as tokens:
-        found = tokens.bearers(None if options.user == DEFAULT_USER else options.user)
+    with options.open() as assistant:
+        found = assistant.admin.tokens(None if options.user == DEFAULT_USER else options.user)
     if options.json:
         print_json(found)
         return
@@ -78,22 +75,12 @@ def list_tokens(options: Options) -> None:
 
 def revoke(options: Options, id: Annotated[str, typer.Argument(help="Its id, or the token itself.")]) -> None:
     """End a token, and the page sign-ins that were made with it."""
-    with _open(options) as tokens:
-        leaked = tokens.find(id, ["bearer"])
-        token_id = leaked.id if leaked else id
-        tokens.revoke(token_id)
+    with options.open() as assistant:
+        token_id = assistant.admin.revoke_token(id)
     if options.json:
         print_json({"revoked": token_id})
     else:
         say(f"Revoked {token_id}.")
-
-
-@contextmanager
-def _open(options: Options) -> Iterator["Tokens"]:
-    from keepwell.server.tokens import Tokens
-
-    with options.open() as assistant:
-        yield Tokens(assistant._parts.db)
 
 
 def _expiry(text: str) -> datetime | None:

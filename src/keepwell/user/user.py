@@ -33,6 +33,7 @@ class User:
     ) -> None:
         self.id = context.user_id
         self.groups = context.groups
+        self.timezone = context.timezone
         self.memory = UserMemory(parts, context)
         self.threads = UserThreads(parts, context, wake)
         self.actions = UserActions(parts, self.id)

@@ -1,0 +1,1 @@
+"""The calls that people make: a user on their own data, an operator on everyone's."""

@@ -1,0 +1,131 @@
+"""The operator's calls. They span all users, and check nobody's rights."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, datetime
+from pathlib import Path
+
+from sqlalchemy import func, select, union
+
+from keepwell.actions import ledger
+from keepwell.agent.usage import by_user
+from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.records import Action, Usage
+from keepwell.server.tokens import Token, Tokens
+from keepwell.settings import Settings
+from keepwell.storage import schema
+from keepwell.storage.copying import back_up, copy_into
+from keepwell.storage.database import Database
+from keepwell.storage.indexes import Indexes
+from keepwell.text import checked_id
+
+
+class Admin:
+    """Get one from `Assistant.admin`."""
+
+    def __init__(self, settings: Settings, db: Database, indexes: Indexes) -> None:
+        self._settings = settings
+        self._db = db
+        self._indexes = indexes
+        self._tokens = Tokens(db)
+
+    def users(self) -> list[str]:
+        """The ids of all who have a thread, memory, action, token or usage, sorted."""
+        tables = (schema.threads, schema.memories, schema.actions, schema.tokens, schema.usage)
+        with self._db.read() as connection:
+            return sorted(connection.scalars(union(*(select(table.c.user_id) for table in tables))))
+
+    def actions(
+        self, *, status: str | None = None, user: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Action]:
+        """Everyone's actions, or one user's, oldest first."""
+        owner = None if user is None else checked_id(user, "user id")
+        return ledger.listed(self._db, owner, status, None, limit, offset)
+
+    def action(self, id: str) -> Action:
+        return ledger.get(self._db, None, id)
+
+    def usage(self, since: date | None = None) -> dict[str, Usage]:
+        """What each user has spent, from that UTC day on."""
+        if not isinstance(since, date | None):
+            raise InvalidInput("since must be a date, such as date(2025, 3, 1).")
+        with self._db.read() as connection:
+            return by_user(connection, since=since.isoformat()[:10] if since else "")
+
+    def create_token(
+        self,
+        user: str,
+        *,
+        groups: Sequence[str] = (),
+        name: str | None = None,
+        expires_at: datetime | None = None,
+    ) -> tuple[str, Token]:
+        """A bearer token for the server: its secret, which cannot be had again, and its record."""
+        if expires_at is not None and not getattr(expires_at, "tzinfo", None):
+            raise InvalidInput("expires_at must be a datetime with a time zone.")
+        groups = [groups] if isinstance(groups, str) else groups
+        return self._tokens.create(user, groups=groups, name=name, expires_at=expires_at)
+
+    def tokens(self, user: str | None = None) -> list[Token]:
+        return self._tokens.bearers(user)
+
+    def revoke_token(self, token: str) -> str:
+        """Takes a token's id or its secret, and gives its id. Sign-ins made with it end too."""
+        found = self._tokens.find(token, ["bearer"])
+        token_id = found.id if found else token
+        self._tokens.revoke(token_id)
+        return token_id
+
+    def backup(self, to: str | os.PathLike[str]) -> Path:
+        """Copy a SQLite home, even while it is in use, to a new folder or file. Gives the file."""
+        if self._settings.database:
+            raise ConfigError("This assistant keeps its data in PostgreSQL. Back that up with pg_dump.")
+        return back_up(self._db, Path(to))
+
+    def copy(self, to: str) -> dict[str, int]:
+        """Copy a SQLite home into the empty PostgreSQL database at that URL. Gives each table's rows."""
+        if self._settings.database:
+            raise ConfigError("This assistant already keeps its data in PostgreSQL. Copy that with pg_dump.")
+        if not to:
+            raise InvalidInput("Name the PostgreSQL database, as in postgresql://user@host/name.")
+        with closing(Database(self._settings.home, to)) as target:
+            return copy_into(self._db, target)
+
+    def stats(self) -> dict[str, int]:
+        """The numbers of threads, memories and documents, and the size of this process's search cache."""
+        with self._db.read() as connection:
+            counts = {
+                table.name: connection.execute(select(func.count()).select_from(table)).scalar_one()
+                for table in (schema.threads, schema.memories, schema.documents)
+            }
+        return counts | {"cache_bytes": self._indexes.cached_bytes}
+
+    def check_database(self) -> str:
+        """Raises StorageError unless the database is sound and writable. Gives where it is."""
+        with self._db.write():
+            pass
+        place = self._db.dialect.place
+        if not self._settings.database:
+            with self._db.read() as connection:
+                if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                    raise StorageError(f"The database {place} is corrupt. Restore it from a backup.")
+        return str(place)
+
+    def check_embedder(self) -> str | None:
+        """Raises unless the embedder works and made the stored vectors. Gives its name, if there is one."""
+        self._indexes.embed(["Is the embedder working?"])
+        return self._indexes.embedder.name if self._indexes.embedder else None
+
+
+@contextmanager
+def open_admin(settings: Settings) -> Iterator[Admin]:
+    """The database alone, with no upkeep: a backup or a check must work while the rest is broken."""
+    url = settings.database.get_secret_value() if settings.database else None
+    with closing(Database(settings.home, url)) as db:
+        yield Admin(settings, db, Indexes(db, None, settings.search))
+
+
+def database_of(admin: Admin) -> Database:
+    """For the server's own tables. It is not a method, since `Database` is not public."""
+    return admin._db
