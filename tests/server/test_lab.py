@@ -1,11 +1,13 @@
 """The Memory Lab in a real Chromium."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pydantic import BaseModel
 
 import keepwell
 from keepwell.errors import OutcomeUnknown
@@ -33,8 +35,10 @@ def visit(serve, browser):
     """Opens a page, and fails the test on a script error or a breach of the content security policy."""
     faults, pages = [], []
 
-    def open_page(url, width=1440):
-        page = browser.new_page(viewport={"width": width, "height": 860})
+    def open_page(url, width=1440, beside=None):
+        """With `beside`, it is another tab of that page's browser."""
+        context = beside.context if beside else browser.new_context(viewport={"width": width, "height": 860})
+        page = context.new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -44,7 +48,7 @@ def visit(serve, browser):
 
     yield open_page
     for page in pages:
-        page.close()
+        page.context.close()
     assert faults == []
 
 
@@ -286,3 +290,156 @@ def test_a_phone_shows_the_summary_in_a_view_of_its_own(serve, visit):
     button(page, "Memory").click()
     expect(page.locator("#window .summary")).to_contain_text("They counted.")
     expect(page.locator("#chat")).to_be_hidden()
+
+
+@pytest.mark.parametrize("clicks", [["Erase everything…", "Erase"], ["Export"], ["Sign out"]])
+def test_a_tab_that_shows_one_user_never_acts_for_the_next(serve, visit, clicks):
+    server = serve(lab=True)
+    first = "Zoë 100%/李"
+    for user in (first, "lena"):
+        server.assistant.user(user).memory.save("Owns a kayak")
+    page = visit(server.link(first))
+    downloads = []
+    page.on("download", lambda download: downloads.append(download))
+    expect(page.locator(".memory")).to_have_count(1)
+    page.route("**/v1/{actions,memories}?*", lambda route: route.abort())  # Or a poll might notice first.
+    page.get_by_label(f"Account: {first}").click()
+    other = visit(server.url, beside=page)
+    other.get_by_label(f"Account: {first}").click()
+    button(other, "lena").click()
+    expect(other.locator("#user-name")).to_have_text("lena")
+
+    for name in clicks:
+        button(page, name).click()
+    expect(page.locator("#user-name")).to_have_text("lena")
+    assert [len(server.assistant.user(user).memory.list()) for user in (first, "lena")] == [1, 1]
+    page.get_by_label("Account: lena").click()
+    with page.expect_download() as exported:
+        button(page, "Export").click()
+    assert "kayak" in str(json.loads(exported.value.path().read_text())["memories"])
+    assert len(downloads) == 1
+
+
+ROOMS = ("attic", "porch", "cellar")
+
+
+@pytest.mark.parametrize("second_click", [1, 2], ids=["two taps", "double click"])
+def test_a_second_click_on_approve_does_not_reach_the_next_card(serve, visit, booking, booked, second_click):
+    server = serve([[call("book_room", room=room) for room in ROOMS], "Settled."], lab=True, **booking)
+    page = visit(server.link())
+    say(page, "Book three rooms")
+    approve = button(page, "Approve").first
+    # The page's timers stand still, so that a slow machine cannot outlast the pause.
+    page.clock.install()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+    approve.click()
+    expect(page.locator(".action")).to_have_count(2)
+    expect(page.locator("#message")).to_be_focused()
+    if second_click == 2:
+        page.clock.resume()
+        expect(approve).to_be_enabled()
+    box = approve.bounding_box()
+    page.mouse.move(box["x"] + 10, box["y"] + 10)
+    page.mouse.down(click_count=second_click)
+    page.mouse.up(click_count=second_click)
+    page.clock.resume()
+
+    button(page.locator(".action", has_text="cellar"), "Reject").click()
+    expect(page.locator(".call", has_text="cellar").locator(".status")).to_have_text("rejected")
+    assert booked == [("attic", 1)]
+
+
+@pytest.mark.parametrize("width", [1440, 360])
+def test_the_inbox_and_a_link_lead_to_the_top_of_that_card(serve, visit, booking, width):
+    server = serve([[call("book_room", room=room) for room in ROOMS]], lab=True, **booking)
+    pending = server.assistant.user("sam").send("Book three rooms").pending
+    page = visit(server.link(), width=width)
+
+    def expect_at_top(room):
+        card = page.locator(".action[aria-current=true]")
+        expect(card).to_contain_text(room)
+        expect(page.locator(".said")).to_have_count(1)
+        expect(card).to_be_focused()
+        assert 0 <= card.bounding_box()["y"] - page.locator("#scroller").bounding_box()["y"] < 20
+
+    for room in ROOMS:
+        page.get_by_label("Inbox: 3 actions waiting").click()
+        page.get_by_role("dialog").get_by_text(room).click()
+        expect_at_top(room)
+    page.goto("about:blank")
+    for action in pending[1:]:
+        page.goto(f"{server.url}/#action={action.id}")
+        expect_at_top(action.args["room"])
+
+
+class Line(BaseModel):
+    item: int
+    note: str
+
+
+@pytest.mark.parametrize("reload", [False, True], ids=["streamed", "fetched"])
+def test_long_integers_are_shown_edited_and_run_exactly(serve, visit, reload):
+    long, ran = 1234567890123456789, []
+
+    def order(account: int, lines: list[Line], memo: str) -> str:
+        """Place an order for the user. Use it only when they ask for one."""
+        ran.append((account, [line.item for line in lines], memo))
+        return "Ordered."
+
+    proposed = call("order", account=long, lines=[{"item": -long, "note": 'Two\n"lines"'}], memo="old")
+    server = serve([proposed, "Done."], lab=True, tools=[order], dry_run=False)
+    page = visit(server.link())
+    say(page, "Order it")
+    if reload:
+        page.reload()
+    card = page.locator(".action")
+    expect(page.locator(".call .gist")).to_contain_text(str(long))
+    expect(card.locator("dd").first).to_have_text(str(long))
+    expect(card.locator("li dt")).to_have_text(["item", "note"])
+    expect(card.locator("li dd")).to_have_text([str(-long), 'Two "lines"'])
+    button(card, "Edit").click()
+    expect(card.get_by_label("account")).to_have_value(str(long))
+    card.get_by_label("memo").fill("new")
+    lines = card.get_by_role("textbox", name="lines")
+    lines.fill(lines.input_value().replace("[", f'[{{"item": {long + 2}, "note": ""}},'))
+    button(card, "Approve").click()
+    expect(page.locator(".prose")).to_have_text("Done.")
+    assert ran == [(long, [long + 2, -long], "new")]
+    expect(page.locator(".call .gist")).to_contain_text(str(long + 2))
+
+
+def test_a_private_thread_stays_private_through_reloads_and_a_lost_network(serve, visit):
+    server = serve(lambda messages: "Go on.", lab=True)
+    page = visit(server.link())
+    notice, sam = page.locator("#private-notice"), server.assistant.user("sam")
+
+    def say_privately(text):
+        expect(notice).to_be_visible()
+        say(page, text)
+        expect(notice).to_be_visible()
+
+    button(page, "New private thread").click()
+    page.reload()
+    expect(notice).to_be_visible()
+    page.context.set_offline(True)
+    say_privately("One")
+    page.context.set_offline(False)
+    button(page, "Retry").click()
+    expect(page.locator(".prose")).to_have_text("Go on.")
+    for lost in ("**/v1/me", "**/v1/threads/*", "**/v1/memories?*"):
+        page.route(lost, lambda route: route.abort())
+        page.reload()
+        expect(page.locator("#toast")).to_contain_text("cannot be reached")
+        page.unroute(lost)
+        page.evaluate("dispatchEvent(new Event('online'))")
+        expect(page.locator(".said").first).to_have_text("One")
+        say_privately("More")
+    [thread] = sam.threads.list()
+    assert (thread.private, thread.length) == (True, 8)
+
+    sam.threads.delete(thread.id)
+    page.reload()
+    say_privately("Again")
+    assert [thread.private for thread in sam.threads.list()] == [True]
+    button(page, "New thread").click()
+    expect(notice).to_be_hidden()

@@ -53,6 +53,15 @@ def test_a_token_ends_when_revoked_or_expired_and_so_does_its_cookie(serve, data
     assert whoami(server.client(expires_at=datetime.now(UTC) - timedelta(seconds=1))) == 401
 
 
+def test_a_request_that_expects_another_user_is_refused(serve):
+    client = serve().client("zoë/1%")
+    assert whoami(client, headers={"X-Keepwell-User": "zo%C3%AB%2F1%25"}) == "zoë/1%"
+    for other in ("lena", "", "zo%EB%2F1%25", "ZO%C3%AB%2F1%25"):
+        refused = client.delete("/v1/me", headers={"X-Keepwell-User": other})
+        assert (refused.status_code, refused.json()["code"]) == (403, "wrong_user")
+    assert whoami(client) == "zoë/1%"
+
+
 def test_signing_out_ends_the_cookie_at_the_server(serve):
     server = serve()
     browser = server.client(None)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keepwell.errors import TooLarge
 from keepwell.server.browser_rules import SECURITY_HEADERS, BrowserRules
-from keepwell.server.problems import to_problem
+from keepwell.server.problems import Problem, to_problem
 from keepwell.server.rates import count_request
 from keepwell.server.services import Services
 from keepwell.storage.schema import new_id
@@ -61,6 +62,11 @@ class Guard:
 
     def _admit(self, request: Request) -> None:
         caller = request.state.caller = self._services.sign_in.caller(request)
+        # A browser's tabs share one cookie, so a page may still show whoever was signed in before.
+        for expected in request.headers.getlist("x-keepwell-user"):
+            if unquote(expected, errors="surrogateescape") != caller.user_id:
+                detail = "X-Keepwell-User is not the percent-encoded id of who is signed in. Sign in as them."
+                raise Problem(403, "wrong_user", detail)
         limit = self._services.assistant.settings.server.requests_per_minute
         count_request(self._services.db, caller.user_id, limit)
 

@@ -1,6 +1,6 @@
 // Signing in and out, the lab's user switcher, export and erase.
 
-import { api } from "./api.js";
+import { api, request } from "./api.js";
 import { form, showDialog } from "./dialog.js";
 import { $, el, fill } from "./dom.js";
 import { showReceipt } from "./receipts.js";
@@ -11,6 +11,8 @@ function startAfresh() {
   history.replaceState(null, "", location.pathname);
   location.reload();
 }
+
+addEventListener("user-changed", startAfresh);
 
 addEventListener("signed-out", () => {
   if (state.me) return location.reload();
@@ -56,6 +58,13 @@ function confirmErase() {
   showDialog("Erase everything?", form(warning, { label: "Erase", danger: true, submit }));
 }
 
+/** A plain link could not say whose data it expects. */
+async function download() {
+  const href = URL.createObjectURL(await (await request("GET", "me/export")).blob());
+  el("a", { href, download: "keepwell-export.json" }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 $("account").onclick = () => {
   const data = el(
     "section.setting",
@@ -65,7 +74,7 @@ $("account").onclick = () => {
     el(
       "div.row",
       {},
-      el("a.button", { href: "v1/me/export", download: "keepwell-export.json" }, "Export"),
+      el("button", { onclick: download }, "Export"),
       el("button", { onclick: confirmErase }, "Erase everything…"),
     ),
   );

@@ -5,10 +5,14 @@ import { argumentList, asText, gist, shortFirst } from "./calls.js";
 import { closeDialog, showDialog } from "./dialog.js";
 import { $, el, fill, plural, when } from "./dom.js";
 import { icon } from "./icons.js";
+import { parseJson } from "./json.js";
 import { loadPanels } from "./load.js";
 import { decide, openThread } from "./run.js";
 import { state, watch } from "./state.js";
 
+const DOUBLE_CLICK_MS = 700;
+
+export const cardBox = el("fieldset.stack.cards");
 export const needsUser = (action) => action.status === "pending" || action.status === "unknown";
 
 export function actionCard(action) {
@@ -22,17 +26,23 @@ export function actionCard(action) {
     el("code", {}, action.tool),
     action.dry_run && el("span.badge.write", { title: "Approving records the action and runs nothing" }, "Dry run"),
   );
-  return el("section.action", { "aria-label": `${title}: ${action.tool}` }, header, (pending ? approval : resolution)(action));
+  return el("section.action", { "aria-label": `${title}: ${action.tool}`, tabindex: -1 }, header, (pending ? approval : resolution)(action));
 }
 
-/** Runs `work` with the card's controls off, and shows a failure on the card. */
+/**
+ * Runs `work`, and shows a failure on the card. The next card slides under the pointer as this one goes,
+ * so every card is off for as long as a second click or tap may follow.
+ */
 function guarded(fieldset, error, work) {
-  return async () => {
-    fieldset.disabled = true;
+  return async (click) => {
+    if (click.detail > 1) return;
+    cardBox.disabled = true;
+    const pause = new Promise((resolve) => setTimeout(resolve, DOUBLE_CLICK_MS));
     error.textContent = "";
     await (async () => work())().catch((failure) => (error.textContent = failure.message));
-    fieldset.disabled = false;
     if (!fieldset.isConnected) $("message").focus();
+    await pause;
+    cardBox.disabled = false;
   };
 }
 
@@ -76,8 +86,9 @@ function editor(container, args) {
   const read = ({ name, value, input, shown }) => {
     if (input.value === shown) return value;
     try {
-      return typeof value === "string" ? input.value : JSON.parse(input.value);
-    } catch {
+      return typeof value === "string" ? input.value : parseJson(input.value);
+    } catch (error) {
+      if (!(error instanceof SyntaxError)) throw error;
       throw new Error(`${name} must be JSON, as it was: ${JSON.stringify(value)}`);
     }
   };
@@ -102,7 +113,7 @@ function resolution(action) {
 }
 
 function inboxRow(action) {
-  const onclick = () => (closeDialog(), openThread(action.thread));
+  const onclick = () => (closeDialog(), openThread(action.thread, action.id));
   const label = action.status === "pending" ? "Needs approval" : "Outcome unknown";
   const head = el("span.row", {}, el("code", {}, action.tool), el("span.badge.write", {}, label), when(action.created_at));
   return el("li", {}, el("button", { onclick }, head, el("span.gist", {}, gist(action.args))));

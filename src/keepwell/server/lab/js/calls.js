@@ -2,9 +2,12 @@
 
 import { $, el, fill } from "./dom.js";
 import { icon } from "./icons.js";
+import { hasMembers } from "./json.js";
 import { state, watch } from "./state.js";
 
 const OUTCOMES = { dry_run: "dry run", rejected: "rejected", expired: "expired", unknown: "outcome unknown" };
+// Deeper values are shown as JSON: more columns would leave them no room.
+const NESTED_LISTS = 3;
 // Calls whose details the user opened or closed, which a redraw must not undo.
 const toggled = new WeakMap();
 
@@ -22,9 +25,15 @@ export function shortFirst(args) {
 
 export const gist = (args) => visible(shortFirst(args).map(([, value]) => asText(value)).join(" · ").slice(0, 200));
 
-export function argumentList(args) {
-  const pair = ([name, value]) => [el("dt", {}, name), el("dd", {}, visible(asText(value)))];
+export function argumentList(args, depth = 0) {
+  const pair = ([name, value]) => [el("dt", {}, visible(name)), el("dd", {}, valueView(value, depth + 1))];
   return el("dl.args", {}, shortFirst(args).map(pair));
+}
+
+function valueView(value, depth) {
+  if (!hasMembers(value) || depth > NESTED_LISTS) return visible(asText(value));
+  if (!Array.isArray(value)) return argumentList(value, depth);
+  return el("ol.items", {}, value.map((item) => el("li", {}, valueView(item, depth + 1))));
 }
 
 const sameArgs = (one, other) => Object.keys(one).every((name) => asText(one[name]) === asText(other?.[name]));

@@ -1,6 +1,6 @@
 // The conversation.
 
-import { actionCard, needsUser } from "./actions.js";
+import { actionCard, cardBox, needsUser } from "./actions.js";
 import { callView } from "./calls.js";
 import { showDialog } from "./dialog.js";
 import { $, el, fill, plural } from "./dom.js";
@@ -12,7 +12,6 @@ import { state, watch } from "./state.js";
 const views = new WeakMap();
 // A card is built once, so that a redraw keeps what the user has typed into it.
 let cards = new Map();
-const cardBox = el("div.stack");
 
 function showPassage(source) {
   const place = [source.section, source.page && `page ${source.page}`].filter(Boolean).join(", ");
@@ -70,14 +69,24 @@ function turnView(turn, isLast) {
   ];
 }
 
+const chosenCard = () => cardBox.querySelector("[aria-current=true]");
+
+/** A card may be taller than the view, and is read from its top. */
+function revealCard() {
+  (chosenCard() ?? cardBox.firstChild)?.scrollIntoView();
+  chosenCard()?.focus({ preventScroll: true });
+}
+
 function drawCards() {
   const before = cards;
   const entry = (action) => [action.id + action.status, before.get(action.id + action.status) ?? actionCard(action)];
   cards = new Map(state.actions.filter(needsUser).map(entry));
+  for (const action of state.actions.filter(needsUser)) {
+    cards.get(action.id + action.status).setAttribute("aria-current", action.id === state.chosen);
+  }
   if ([...before.keys()].join() === [...cards.keys()].join()) return;
   fill(cardBox, [...cards.values()]);
-  // A card may be taller than the view, and is read from its top.
-  requestAnimationFrame(() => cardBox.firstChild?.scrollIntoView());
+  requestAnimationFrame(revealCard);
 }
 
 function draw(onlyLast) {
@@ -94,6 +103,7 @@ function draw(onlyLast) {
   if (moved) fill($("turns"), articles, cardBox);
   drawCards();
   $("welcome").hidden = turns.length > 0 || state.thread.exists;
+  if (chosenCard()) return moved && revealCard();
   if (turns.length && (atEnd || moved)) scroller.scrollTop = scroller.scrollHeight;
 }
 

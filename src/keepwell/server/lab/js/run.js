@@ -3,16 +3,23 @@
 import { api, runEvents, segment } from "./api.js";
 import { toast } from "./dialog.js";
 import { $, announce, newId } from "./dom.js";
+import { parseJson } from "./json.js";
 import { loadEverything, loadMemories, loadPanels, loadThreads, loadThreadState } from "./load.js";
 import { newTurn, state, update } from "./state.js";
 
 let connection = new AbortController();
 
-function show(thread) {
+/** The address says that a thread is private, so a reload knows it before the server does, or without it. */
+export function writeAddress(thread) {
+  const parts = [thread.exists && `thread=${segment(thread.id)}`, thread.private && "private"].filter(Boolean);
+  history.replaceState(null, "", parts.length ? `#${parts.join("&")}` : location.pathname);
+}
+
+export function show(thread, chosen = null) {
   // A turn that is running goes on at the server, and its outcome is there on return.
   connection.abort();
-  history.replaceState(null, "", thread.exists ? `#thread=${segment(thread.id)}` : location.pathname);
-  update({ thread, turns: [], actions: [], recalled: new Set(), saved: new Set(), running: false, view: "chat" });
+  writeAddress(thread);
+  update({ thread, chosen, turns: [], actions: [], recalled: new Set(), saved: new Set(), running: false, view: "chat" });
 }
 
 export function newThread(isPrivate = false) {
@@ -20,10 +27,10 @@ export function newThread(isPrivate = false) {
   return loadThreadState();
 }
 
-export async function openThread(id) {
+export async function openThread(id, actionId) {
   const found = await api("GET", `threads/${segment(id)}`);
   const thread = { id, private: found.private, exists: true };
-  show(thread);
+  show(thread, actionId);
   await loadEverything();
   if (found.busy && thread === state.thread) await awaitOutcome(thread);
 }
@@ -40,7 +47,7 @@ async function awaitOutcome(thread) {
 }
 
 export function send(text) {
-  update({ turns: [...state.turns, newTurn(text, { id: newId() })] });
+  update({ turns: [...state.turns, newTurn(text, { id: newId() })], chosen: null });
   return retry();
 }
 
@@ -95,7 +102,7 @@ async function run(turn, input) {
 
 function begin(thread, resume) {
   thread.exists = true;
-  history.replaceState(null, "", `#thread=${segment(thread.id)}`);
+  writeAddress(thread);
   // A decision settles its action, and a new message closes all that were waiting.
   const stays = (action) => action.status !== "pending" || (resume && action.id !== resume[0].interruptId);
   update({ actions: state.actions.filter(stays) });
@@ -114,7 +121,7 @@ function fold(turn, event) {
         call: { id: event.toolCallId, name: event.toolCallName, args: {}, result: null, ...event.metadata.keepwell },
       });
     case "TOOL_CALL_ARGS":
-      return (call.args = JSON.parse(event.delta));
+      return (call.args = parseJson(event.delta));
     case "TOOL_CALL_RESULT":
       return call && Object.assign(call, { result: event.content, ...event.metadata.keepwell });
     case "CUSTOM":

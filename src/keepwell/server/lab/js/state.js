@@ -17,6 +17,8 @@ export const state = {
   // Those of the open thread, and those of any thread that wait for the user.
   actions: [],
   inbox: [],
+  // The id of the action that the user came for, from the inbox or by its link.
+  chosen: null,
   running: false,
 };
 
