@@ -45,7 +45,7 @@ def main() -> None:
     for suite in options.only:
         cases = load_cases(EXAMPLES / ("starter" if suite == ABLATION else suite) / "evals")
         if suite == ABLATION:
-            with patch("keepwell.agent.prompt.NEVER_INVENT", ""):
+            with patch("keepwell.turn.prompt.NEVER_INVENT", ""):
                 results = [run(case, options.model, judge) for case in cases if "invent" in case.name]
         else:
             results = [run(case, options.model, judge) for case in cases]

@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks.common import arguments, print_table
 from benchmarks.locomo import Conversation, read
-from keepwell.models.embedder import load_embedder
+from keepwell.language.dates import find_dates, tells_time
+from keepwell.language.text import asks, terms
 from keepwell.search.conversation import WEIGHTS, signals
-from keepwell.search.dates import find_dates, tells_time
+from keepwell.search.embedders.loading import load_embedder
 from keepwell.search.embedding import Embedder
 from keepwell.search.index import Index
-from keepwell.search.text import asks, terms
 from keepwell.settings import DEFAULT_EMBEDDER
 
 _SHRINKAGE = 0.02

@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import arguments, data_path, hardware, print_table
-from keepwell.models.embedder import load_embedder
-from keepwell.privacy.policy import Policy, Screen
-from keepwell.privacy.safety import is_safety_constraint
-from keepwell.privacy.topics import TOPICS, WEIGHTS_FILE, features
+from keepwell.memory.policy.policy import Policy, Screen
+from keepwell.memory.policy.safety import is_safety_constraint
+from keepwell.memory.policy.topics import TOPICS, WEIGHTS_FILE, features
+from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER
 
 SETS = Path(__file__).with_name("policy_sets")

@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage
 
 from benchmarks.common import arguments, fresh_assistant, hardware, print_table
 from keepwell import read_only
-from keepwell.models.json_schema import NO_TOOL
+from keepwell.models.json_calling.schema import NO_TOOL
 
 REQUIRED = 0.85
 REQUESTS = Path(__file__).with_name("tool_choice_requests.yaml")

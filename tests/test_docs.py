@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import keepwell
-from keepwell.privacy.policy import load_policy
+from keepwell.memory.policy.policy import load_policy
 from keepwell.settings import Settings, load_settings
 
 ROOT = Path(__file__).parent.parent

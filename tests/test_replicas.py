@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from keepwell import Assistant
-from keepwell.server.tokens import Tokens
+from keepwell.storage.tokens import Tokens
 from keepwell.testing import call
 from tests.support.checks import eventually
 from tests.support.mail import MailServer

@@ -20,9 +20,10 @@ from keepwell.errors import (
 )
 
 if TYPE_CHECKING:
+    from keepwell.api.user import User
     from keepwell.assistant import Assistant
     from keepwell.context import Context, idempotency_key
-    from keepwell.privacy.policy import Policy
+    from keepwell.memory.policy.policy import Policy
     from keepwell.records import (
         Action,
         Hit,
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
         Usage,
     )
     from keepwell.tools.definition import read_only
-    from keepwell.user import User
 
 __all__ = [
     "Action",
@@ -73,10 +73,10 @@ __all__ = [
 # Loaded on first use, so that the command starts quickly. The other names are records.
 _MODULES = {
     "Assistant": "assistant",
-    "User": "user",
+    "User": "api.user",
     "Context": "context",
     "idempotency_key": "context",
-    "Policy": "privacy.policy",
+    "Policy": "memory.policy.policy",
     "read_only": "tools.definition",
 }
 

@@ -14,18 +14,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
-from keepwell.agent.forgetting import forget
-from keepwell.agent.parts import Parts
-from keepwell.agent.upkeep import Upkeep
 from keepwell.api.admin import Admin
+from keepwell.api.user import User
 from keepwell.context import Context, notices
 from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.forgetting.forget import forget
 from keepwell.memory.namespaces import refile_items
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.records import Action
 from keepwell.settings import CONFIG_NAME, load_settings
 from keepwell.text import checked_id
-from keepwell.user import User
+from keepwell.turn.parts import Parts
+from keepwell.upkeep import Upkeep
 
 if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
     from langgraph.store.base import BaseStore
 
-    from keepwell.agent.extraction import Extractor
-    from keepwell.agent.runner import Runner
+    from keepwell.memory.extraction import Extractor
+    from keepwell.turn.runner import Runner
 
 log = logging.getLogger(__name__)
 
@@ -122,13 +122,13 @@ class Assistant:
     @property
     def store(self) -> "BaseStore":
         """Memories as a LangGraph store. A namespace names its user; see docs/own-agent.md."""
-        from keepwell.memory.store import MemoryStore
+        from keepwell.integration.store import MemoryStore
 
         return MemoryStore(self._parts.memories, self._parts.memory_search, partial(forget, self._parts))
 
     def memory_middleware(self) -> "AgentMiddleware[Any, Any, Any]":
         """Recall and the memory tools for your own `create_agent`. Its context must have a `user_id`."""
-        from keepwell.memory.middleware import MemoryMiddleware
+        from keepwell.integration.middleware import MemoryMiddleware
         from keepwell.memory.tools import memory_tools
 
         parts = self._parts
@@ -175,7 +175,7 @@ class Assistant:
         self.close()
 
     def _load_tools(self) -> "list[BaseTool]":
-        from keepwell.agent.graph import local_tools
+        from keepwell.turn.graph import local_tools
 
         with self._lock:
             if self._local_tools is None:
@@ -189,8 +189,8 @@ class Assistant:
             if self._closed:
                 raise InvalidInput("This assistant is closed. Open a new one.")
             if self._loaded is None:
-                from keepwell.agent.graph import build_agent
-                from keepwell.agent.runner import Runner
+                from keepwell.turn.graph import build_agent
+                from keepwell.turn.runner import Runner
 
                 tools = self._load_tools()
                 agent = build_agent(
@@ -204,7 +204,7 @@ class Assistant:
             return self._loaded
 
     def _load_extractor(self) -> "Extractor":
-        from keepwell.agent.extraction import Extractor
+        from keepwell.memory.extraction import Extractor
         from keepwell.models.chat import load_chat_model
 
         if self._extractor is None:

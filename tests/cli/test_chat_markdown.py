@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from keepwell.cli.chat_markdown import MarkdownStream
+from keepwell.cli.chat.markdown import MarkdownStream
 
 DOCUMENT = """# Plan
 

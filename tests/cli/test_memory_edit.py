@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepwell.memory.files_editing import Difference, difference, page, parse
+from keepwell.memory.io.editing import Difference, difference, page, parse
 from keepwell.records import Memory
 
 

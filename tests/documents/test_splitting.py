@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from keepwell.documents.content import Content
 from keepwell.documents.splitting import PASSAGE_CHARACTERS, body_of, measure_for, split
-from keepwell.models.embedder import load_embedder
+from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER
 from tests.support.documents import parse, passages
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from keepwell import Policy
-from keepwell.actions.gate import KeepwellGate
+from keepwell.approvals.gate import KeepwellGate
 from keepwell.evals import load_cases, run_case
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.testing import ScriptedModel

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keepwell.errors import InvalidInput
-from keepwell.memory.files import read_rows
+from keepwell.memory.io.reading import read_rows
 
 
 def read(text, name):

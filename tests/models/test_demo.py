@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from keepwell.models.demo import DemoModel
-from keepwell.models.demo_facts import stated_facts
+from keepwell.models.demo.facts import stated_facts
+from keepwell.models.demo.model import DemoModel
 
 SAMPLES = str(files("keepwell") / "samples")
 

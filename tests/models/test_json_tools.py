@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 
 from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
-from keepwell.models import json_cues
-from keepwell.models.json_schema import NO_TOOL, Offer
-from keepwell.models.json_tools import _without_echo
+from keepwell.models.json_calling import cues as json_cues
+from keepwell.models.json_calling.model import _without_echo
+from keepwell.models.json_calling.schema import NO_TOOL, Offer
 from tests.support.provider_formats import INPUT_TOKENS
 from tests.support.providers import Provider, Say
 

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from keepwell.errors import ConfigError, ContextOverflow, ModelError
-from keepwell.models.json_tools import JsonToolModel
-from keepwell.models.ollama import load_ollama
+from keepwell.models.json_calling.model import JsonToolModel
+from keepwell.models.ollama.loading import load_ollama
 from keepwell.settings import ProviderSettings
 from tests.support.providers import KEY, Hang, Provider, Say, Status
 

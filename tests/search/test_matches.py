@@ -4,8 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from keepwell.language.text import terms
 from keepwell.search.index import Index
-from keepwell.search.text import terms
 
 
 def match(texts, query, cosines=None):

@@ -3,7 +3,7 @@ import json
 import openai
 import pytest
 
-from keepwell.server.chores import answer_chore
+from keepwell.server.openai.client_tasks import answer_chore
 from keepwell.testing import call
 from tests.support.checks import eventually
 from tests.support.server import Held

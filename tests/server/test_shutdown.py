@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from keepwell.server.tokens import Tokens
+from keepwell.storage.tokens import Tokens
 from tests.support.checks import eventually
 from tests.support.server import Held, ServerProcess, http_client
 

@@ -18,7 +18,7 @@ PATIENCE = 120
 # Real processes, forked from one that has already paid for the imports.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    [__name__, "keepwell.agent.runner", "keepwell.tools.smtp", "email_validator", "psycopg", "pytest"]
+    [__name__, "keepwell.turn.runner", "keepwell.tools.builtin.smtp", "email_validator", "psycopg", "pytest"]
 )
 
 

@@ -13,7 +13,7 @@ import httpx
 from keepwell.server.app import create_app
 from keepwell.server.listening import address_of, listen
 from keepwell.server.run import Server
-from keepwell.server.tokens import Tokens
+from keepwell.storage.tokens import Tokens
 from tests.support.checks import eventually
 
 PATIENCE = 120

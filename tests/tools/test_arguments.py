@@ -23,7 +23,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from keepwell.errors import InvalidInput
-from keepwell.tools.arguments import validate_args
+from keepwell.tools.validation import validate_args
 
 
 class Kind(Enum):

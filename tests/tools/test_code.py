@@ -7,9 +7,9 @@ import pytest
 from keepwell import limits
 from keepwell.errors import InvalidInput, ToolError
 from keepwell.testing import ScriptedModel, call
-from keepwell.tools import code
-from keepwell.tools.arguments import validate_args
-from keepwell.tools.code import run_code_tool
+from keepwell.tools.builtin import code
+from keepwell.tools.builtin.code import run_code_tool
+from keepwell.tools.validation import validate_args
 
 
 def run(source):
@@ -128,7 +128,7 @@ def test_no_process_is_left_and_exit_does_not_wait_for_a_running_program():
     program = """
 import os, threading, time
 from keepwell.testing import ScriptedModel, call
-from keepwell.tools import code
+from keepwell.tools.builtin import code
 
 def has_child():
     try:

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput
-from keepwell.tools.arguments import validate_args
 from keepwell.tools.definition import prepare_tools, read_only
+from keepwell.tools.validation import validate_args
 
 
 def double(number: int) -> int:

@@ -8,8 +8,8 @@ from keepwell.context import current_action
 from keepwell.errors import ConfigError, InvalidInput, OutcomeUnknown, ToolError
 from keepwell.settings import SmtpSettings
 from keepwell.testing import ScriptedModel, call
-from keepwell.tools.arguments import validate_args
-from keepwell.tools.mail import send_message_tool
+from keepwell.tools.builtin.mail import send_message_tool
+from keepwell.tools.validation import validate_args
 from tests.support.mail import MailServer
 from tests.support.postgres import free_port
 

@@ -15,8 +15,8 @@ from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput, OutcomeUnknown, ToolError
 from keepwell.settings import McpServerSettings
 from keepwell.testing import ScriptedModel, call
-from keepwell.tools.arguments import validate_args
-from keepwell.tools.mcp import mcp_tools
+from keepwell.tools.mcp.tools import mcp_tools
+from keepwell.tools.validation import validate_args
 from tests.support.postgres import free_port
 
 SERVER = str(Path(__file__).parents[1] / "support" / "mcp_server.py")

@@ -9,8 +9,8 @@ from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput, ToolError
 from keepwell.settings import WebSearchSettings
 from keepwell.testing import ScriptedModel, call
-from keepwell.tools.arguments import validate_args
-from keepwell.tools.web import web_search_tool
+from keepwell.tools.builtin.web import web_search_tool
+from keepwell.tools.validation import validate_args
 from tests.support.postgres import free_port
 
 TIDES = "https://example.com/tides"

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from sqlalchemy import func, select, union
 
-from keepwell.actions import ledger
-from keepwell.agent.usage import by_user
+from keepwell.approvals import ledger
 from keepwell.errors import ConfigError, InvalidInput, StorageError
 from keepwell.records import Action, Usage
-from keepwell.server.tokens import Token, Tokens
 from keepwell.settings import Settings
 from keepwell.storage import schema
 from keepwell.storage.copying import back_up, copy_into
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
+from keepwell.storage.tokens import Token, Tokens
+from keepwell.storage.usage import by_user
 from keepwell.text import checked_id
 
 

@@ -21,7 +21,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in _MODULES:
-        import_module(f"keepwell.cli.{name}").register(app)
+        import_module(f"keepwell.cli.commands.{name}").register(app)
     return app
 
 

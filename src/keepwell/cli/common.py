@@ -17,10 +17,10 @@ import typer
 from keepwell.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from keepwell.api.user import User
     from keepwell.assistant import Assistant
     from keepwell.records import Receipt
     from keepwell.settings import Settings
-    from keepwell.user import User
 
 DEFAULT_USER = "me"
 # Escapes could repaint the terminal, and direction overrides could disguise an action's arguments.

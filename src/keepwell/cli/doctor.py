@@ -10,11 +10,11 @@ from typing import Any
 from keepwell.api.admin import open_admin
 from keepwell.cli.common import Options
 from keepwell.errors import ConfigError, KeepwellError
+from keepwell.memory.policy.policy import load_policy
 from keepwell.models.chat import explain_failure, load_chat_model
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
-from keepwell.privacy.policy import load_policy
 from keepwell.settings import Settings
-from keepwell.tools.smtp import Mailer
+from keepwell.tools.builtin.smtp import Mailer
 
 # So that a fault in one part is not reported against another.
 _BARE: dict[str, Any] = {"model": "demo", "mcp": {}}
@@ -100,7 +100,7 @@ def _mail(settings: Settings) -> str:
 
 
 def _mcp(settings: Settings, name: str) -> str:
-    from keepwell.tools.mcp import mcp_tools
+    from keepwell.tools.mcp.tools import mcp_tools
 
     with ExitStack() as stack:
         tools, problems = mcp_tools({name: settings.mcp[name]}, [], stack)

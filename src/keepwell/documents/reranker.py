@@ -30,7 +30,7 @@ class Reranker:
     def _load(self) -> Callable[[str, str], float]:
         from tokenizers import Tokenizer, Truncation
 
-        from keepwell.search.bert import Bert
+        from keepwell.search.embedders.bert import Bert
 
         def score(query: str, text: str) -> float:
             pair = tokenizer.encode((query, text), padding=None, truncation=Truncation(_MAX_TOKENS))

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 from math import ceil
 
 from keepwell.documents.content import Block, Content
-from keepwell.search.text import sentence_spans
+from keepwell.language.text import sentence_spans
 
 PASSAGE_CHARACTERS = 1500
 SECTION_MARK = " > "

@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
+from keepwell.api.user import User
 from keepwell.errors import InvalidInput
 from keepwell.records import Action, Message
-from keepwell.user import User
 
 # These run for real in a case, on the memories and documents that it is given.
 _REPLAYED = {"save_memory", "search_memory", "forget_memory", "search_docs", "run_code"}

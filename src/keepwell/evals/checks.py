@@ -13,7 +13,7 @@ from keepwell.evals.cases import Call, Expect
 from keepwell.records import Action, Memory, Reply
 
 if TYPE_CHECKING:
-    from keepwell.user import User
+    from keepwell.api.user import User
 
 # A check's name, whether it passed, what it expected, and what came.
 Verdict = tuple[str, bool, str, str]

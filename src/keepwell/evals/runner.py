@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
+from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
 from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step
@@ -15,11 +16,10 @@ from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
 from keepwell.evals.loading import beside, load_function
 from keepwell.evals.names import misnamed
 from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
+from keepwell.language.secrets import redact
 from keepwell.models.choice import model_name, resolve_model
-from keepwell.privacy.secrets import redact
 from keepwell.records import Action, Reply
 from keepwell.settings import CONFIG_NAME, load_settings
-from keepwell.user import User
 
 _PAST_THE_GATE = ("running", "done", "failed", "dry_run", "unknown")
 _NEED_A_REPLY = {"tools", "not_tools", "recalled", "not_recalled", "sources", "max_steps", "max_tokens"}
@@ -57,7 +57,7 @@ def _nearest_config(case: Case) -> Path | None:
 def _throwaway_assistant(
     case: Case, config: Path | None, options: dict[str, Any]
 ) -> Iterator[tuple[Assistant, Path]]:
-    from keepwell.evals.canned import with_canned_tools
+    from keepwell.evals.stubs import with_canned_tools
 
     with TemporaryDirectory(prefix="keepwell-eval-") as name:
         folder = Path(name)

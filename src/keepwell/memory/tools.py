@@ -13,11 +13,11 @@ from keepwell import limits
 from keepwell.context import CHANGES_MEMORY, READ_ONLY
 from keepwell.errors import InvalidInput, NotFound, Refused
 from keepwell.events import MemorySaved
+from keepwell.integration.middleware import user_of
 from keepwell.memory.drafts import Draft, expiry
-from keepwell.memory.memories import Memories
-from keepwell.memory.middleware import user_of
+from keepwell.memory.policy.safety import is_safety_constraint
+from keepwell.memory.repository import Memories
 from keepwell.memory.search import MemorySearch
-from keepwell.privacy.safety import is_safety_constraint
 from keepwell.records import Memory, Receipt, Source
 from keepwell.storage.schema import now
 

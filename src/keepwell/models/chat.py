@@ -10,9 +10,9 @@ from langchain_core.language_models import BaseChatModel
 
 from keepwell.errors import ConfigError
 from keepwell.models.choice import DEMO, resolve_model
-from keepwell.models.demo import DemoModel
+from keepwell.models.demo.model import DemoModel
 from keepwell.models.failures import explain_failure, never_show
-from keepwell.models.json_tools import with_json_tools
+from keepwell.models.json_calling.model import with_json_tools
 from keepwell.models.replies import WholeToolCalls
 from keepwell.settings import ProviderSettings
 
@@ -33,7 +33,7 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
     if isinstance(chosen, str):
         owner, _, name = chosen.partition(":")
         if owner == "ollama":
-            from keepwell.models.ollama import load_ollama
+            from keepwell.models.ollama.loading import load_ollama
 
             return load_ollama(name, provider)
         chosen = _connect(owner, name, provider)

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
 
 from keepwell.errors import ContextOverflow, ModelError
-from keepwell.privacy.secrets import redact
+from keepwell.language.secrets import redact
 
 # Each compatible server has its own words for it, and some send them with status 200 or 500.
 _OVERFLOW = re.compile(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from keepwell.search.dates import asks_time
+from keepwell.language.dates import asks_time
+from keepwell.language.text import terms, words
 from keepwell.search.matches import Matches, Postings, Rows, Scores, blend, bm25
-from keepwell.search.text import terms, words
 
 Periods = Sequence[tuple[float, float]]
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keepwell.language.text import terms
 from keepwell.search.matches import Matches, Postings
-from keepwell.search.text import terms
 
 # Python's own cost of an index, and of one key with its value in a dict.
 _INDEX_BYTES = 2_000

@@ -13,18 +13,20 @@ from fastapi.staticfiles import StaticFiles
 from fastmcp.server.dependencies import get_http_request
 from starlette.exceptions import HTTPException
 
+from keepwell.api.user import User
 from keepwell.assistant import Assistant
-from keepwell.server.browser_rules import BrowserRules
-from keepwell.server.guard import Guard, is_open
+from keepwell.server.agui import routes as agui
+from keepwell.server.auth.browser_rules import BrowserRules
+from keepwell.server.auth.guard import Guard, is_open
+from keepwell.server.auth.sign_in import SignIn
 from keepwell.server.mcp import mcp_server
+from keepwell.server.openai import routes as openai
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
-from keepwell.server.routes import account, actions, agui, documents, memories, openai, probes, threads
-from keepwell.server.routes import lab as lab_only
+from keepwell.server.rest import account, actions, documents, memories, probes, threads
+from keepwell.server.rest import lab as lab_only
 from keepwell.server.services import Services
-from keepwell.server.sign_in import SignIn
-from keepwell.server.tokens import Tokens
 from keepwell.server.turns import Turns
-from keepwell.user import User
+from keepwell.storage.tokens import Tokens
 
 _PAGE = Path(__file__).parent / "lab"
 

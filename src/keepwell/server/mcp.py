@@ -9,10 +9,10 @@ from fastmcp import FastMCP
 from fastmcp.exceptions import ToolError
 from pydantic import Field
 
+from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.errors import KeepwellError
 from keepwell.records import Hit, Memory, Passage, Receipt
-from keepwell.user import User
 
 Query = Annotated[str, Field(description="What to look for, in plain words.")]
 Limit = Annotated[int, Field(ge=1, le=50)]

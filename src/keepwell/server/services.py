@@ -7,12 +7,12 @@ from urllib.parse import unquote
 from fastapi import Depends, Header, Path, Request
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from keepwell.api.user import User
 from keepwell.assistant import Assistant
-from keepwell.server.sign_in import Caller, SignIn
+from keepwell.server.auth.sign_in import Caller, SignIn
 from keepwell.server.turns import Turns
 from keepwell.storage.database import Database
 from keepwell.text import checked_id
-from keepwell.user import User
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from keepwell.language.text import terms, words
 from keepwell.search.index import Index
 from keepwell.search.matches import Matches
-from keepwell.search.text import terms, words
 from keepwell.storage.database import Database
 from keepwell.storage.scopes import Scopes, ScopeState
 from keepwell.storage.searchable import COLLECTIONS, CollectionName

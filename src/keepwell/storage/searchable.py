@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from sqlalchemy import Row, Select, Table, Text, bindparam, select
 
-from keepwell.search.dates import tells_time
-from keepwell.search.text import asks
+from keepwell.language.dates import tells_time
+from keepwell.language.text import asks
 from keepwell.storage.schema import memories, messages, passages, threads
 
 CollectionName = Literal["memories", "messages", "passages"]

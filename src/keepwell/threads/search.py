@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, Row, bindparam, select, tuple_, update
 
+from keepwell.language.dates import find_dates
+from keepwell.language.text import sentence_spans
 from keepwell.records import Hit
-from keepwell.search.dates import find_dates
-from keepwell.search.text import sentence_spans
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.schema import messages, threads
 from keepwell.storage.searchable import visible_text
 
 if TYPE_CHECKING:
-    from keepwell.privacy.policy import Screen
+    from keepwell.memory.policy.policy import Screen
 
 _BATCH = 256
 _OWN = (messages.c.user_id == bindparam("user")) & ~threads.c.private

@@ -8,8 +8,8 @@ from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import Field
 
 from keepwell.context import READ_ONLY, Context, running_turn
+from keepwell.language.text import terms
 from keepwell.records import Hit
-from keepwell.search.text import terms
 from keepwell.threads.search import ConversationSearch
 
 _HITS = 5

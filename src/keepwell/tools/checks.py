@@ -11,7 +11,7 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, PydanticUserError
 
 from keepwell.errors import ConfigError
-from keepwell.tools.arguments import json_validator
+from keepwell.tools.validation import json_validator
 
 # The longest name that every provider accepts.
 NAME_LENGTH = 64

@@ -1,1 +1,0 @@
-"""The approval gate and its ledger."""

@@ -1,1 +1,0 @@
-"""Builds the graph, runs turns, and does what crosses features."""

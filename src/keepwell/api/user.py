@@ -1,0 +1,160 @@
+"""Turns, and the calls that concern all that is held on a person."""
+
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_jsonable_python
+
+from keepwell.api.actions import UserActions
+from keepwell.api.memory import UserMemory
+from keepwell.api.threads import UserThreads
+from keepwell.context import Context
+from keepwell.errors import InvalidInput
+from keepwell.events import Event
+from keepwell.forgetting.erasing import erase_user
+from keepwell.records import Receipt, Reply, Usage
+from keepwell.storage import usage
+from keepwell.text import checked_id, checked_text
+from keepwell.turn import streams
+from keepwell.turn.opening import Decision, Said
+from keepwell.turn.parts import Parts
+
+if TYPE_CHECKING:
+    from keepwell.turn.runner import Runner
+
+Arguments = Mapping[str, Any] | None
+
+
+class User:
+    """Get one from `Assistant.user`."""
+
+    def __init__(
+        self, parts: Parts, runner: Callable[[], "Runner"], wake: Callable[[str], None], context: Context
+    ) -> None:
+        self.id = context.user_id
+        self.groups = context.groups
+        self.timezone = context.timezone
+        self.memory = UserMemory(parts, context)
+        self.threads = UserThreads(parts, context, wake)
+        self.actions = UserActions(parts, self.id)
+        self._parts = parts
+        self._runner = runner
+        self._context = context
+
+    def send(
+        self,
+        text: str,
+        thread: str | None = None,
+        private: bool = False,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Reply:
+        """Run a turn. With no `thread`, a new one is begun.
+
+        A repeated `idempotency_key` gives the stored reply, or runs the turn again if it had failed.
+        """
+        return streams.reply(self._turn(self._said(text, thread, private, idempotency_key)))
+
+    async def asend(
+        self,
+        text: str,
+        thread: str | None = None,
+        private: bool = False,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Reply:
+        return await streams.async_reply(self._turn(self._said(text, thread, private, idempotency_key)))
+
+    def stream(
+        self,
+        text: str,
+        thread: str | None = None,
+        private: bool = False,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Generator[Event, None, None]:
+        """`send` as events, the last of which is the `Reply`. Closing the stream early cancels the turn."""
+        return streams.events(self._turn(self._said(text, thread, private, idempotency_key), live=True))
+
+    def astream(
+        self,
+        text: str,
+        thread: str | None = None,
+        private: bool = False,
+        *,
+        idempotency_key: str | None = None,
+    ) -> AsyncGenerator[Event, None]:
+        return streams.async_events(self._turn(self._said(text, thread, private, idempotency_key), live=True))
+
+    def approve(self, action_id: str, args: Arguments = None) -> Reply:
+        """Run a pending action and go on with its turn. `args`, if given, replaces all its arguments."""
+        return streams.reply(self._turn(_decision(action_id, True, args, None)))
+
+    async def aapprove(self, action_id: str, args: Arguments = None) -> Reply:
+        return await streams.async_reply(self._turn(_decision(action_id, True, args, None)))
+
+    def reject(self, action_id: str, reason: str | None = None) -> Reply:
+        """Decline a pending action and go on with its turn. The model reads `reason`."""
+        return streams.reply(self._turn(_decision(action_id, False, None, reason)))
+
+    async def areject(self, action_id: str, reason: str | None = None) -> Reply:
+        return await streams.async_reply(self._turn(_decision(action_id, False, None, reason)))
+
+    def stream_decision(
+        self, action_id: str, *, approve: bool, args: Arguments = None, reason: str | None = None
+    ) -> Generator[Event, None, None]:
+        """`approve` or `reject` as events."""
+        return streams.events(self._turn(_decision(action_id, approve, args, reason), live=True))
+
+    def astream_decision(
+        self, action_id: str, *, approve: bool, args: Arguments = None, reason: str | None = None
+    ) -> AsyncGenerator[Event, None]:
+        return streams.async_events(self._turn(_decision(action_id, approve, args, reason), live=True))
+
+    def usage(self, since: date | None = None) -> Usage:
+        """Tokens spent, in all or from a UTC day on."""
+        with self._parts.db.read() as connection:
+            return usage.by_user(connection, self.id, since.isoformat()[:10] if since else "").get(
+                self.id, Usage()
+            )
+
+    def export(self) -> dict[str, Any]:
+        """All that is held on this user, ready for `json.dumps`."""
+        threads = [
+            {
+                **to_jsonable_python(thread),
+                "summary": self.threads.window(thread.id).summary,
+                "messages": self.threads.messages(thread.id),
+            }
+            for thread in self.threads.list()
+        ]
+        held = {"memories": self.memory.export(), "threads": threads, "actions": self.actions.list()}
+        return {"user": self.id, **to_jsonable_python({**held, "usage": self.usage()})}
+
+    def erase(self) -> Receipt:
+        """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
+        return erase_user(self._parts, self.id)
+
+    def _said(self, text: str, thread: str | None, private: bool, key: str | None) -> Said:
+        return Said(
+            checked_text(text, "message"),
+            None if thread is None else checked_id(thread, "thread id"),
+            bool(private),
+            None if key is None else checked_id(key, "idempotency key"),
+            self._context.timezone,
+        )
+
+    def _turn(self, request: Said | Decision, live: bool = False) -> streams.Run:
+        return lambda emit, cancelled: self._runner().run(self._context, request, live, emit, cancelled)
+
+
+def _decision(action_id: str, approve: bool, args: Arguments, reason: str | None) -> Decision:
+    if args is not None and not isinstance(args, Mapping):
+        raise InvalidInput("The edited arguments must be a dict of names and values.")
+    return Decision(
+        checked_id(action_id, "action id"),
+        approve is True,
+        dict(args) if args is not None and approve is True else None,
+        checked_text(reason, "reason", 2_000) if reason and str(reason).strip() else None,
+    )

@@ -1,0 +1,1 @@
+"""An action's life, from proposal to result. Start at gate.py."""

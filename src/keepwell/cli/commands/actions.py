@@ -1,0 +1,134 @@
+"""`keepwell actions`: decide what waits, and read the audit trail."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from keepwell.cli.common import Options, as_json, command, group, local_time, print_json, print_table, say
+from keepwell.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from keepwell.records import Action
+
+ActionId = Annotated[str, typer.Argument(help="The action's id.")]
+Everyone = Annotated[bool, typer.Option("--all", help="Every user's, for an operator.")]
+
+
+def register(app: typer.Typer) -> None:
+    actions = group(app, "actions", "Decide pending actions, and read the audit trail.")
+    command(actions, "list")(list_actions)
+    for function in (show, approve, reject, resolve):
+        command(actions)(function)
+
+
+def list_actions(
+    options: Options,
+    status: Annotated[str | None, typer.Option(help="Only those with this status, such as pending.")] = None,
+    everyone: Everyone = False,
+) -> None:
+    """List actions, oldest first."""
+    with options.open() as assistant:
+        actions = assistant.admin.actions(status=status, user=None if everyone else options.user)
+    if options.json:
+        print_json(actions)
+        return
+    rows = [
+        (
+            it.id,
+            it.created_at,
+            it.user_id,
+            it.status,
+            _decider(it),
+            it.tool,
+            json.dumps(it.args, ensure_ascii=False),
+        )
+        for it in actions
+    ]
+    print_table(("id", "proposed", "user", "status", "decided by", "tool", "arguments"), rows, "No actions.")
+
+
+def _decider(action: "Action") -> str | None:
+    return action.decided_by or ("(unattended)" if action.decided_at else None)
+
+
+def show(options: Options, id: ActionId, everyone: Everyone = False) -> None:
+    """Show one action: its exact arguments, who decided what and when, and the result."""
+    with options.open() as assistant:
+        find = assistant.admin.action if everyone else assistant.user(options.user).actions.get
+        _describe(options, find(id))
+
+
+def _describe(options: Options, action: "Action") -> None:
+    if options.json:
+        print_json(action)
+        return
+    facts = {
+        "Action": action.id,
+        "Tool": action.tool + (" (dry run: approving it does nothing)" if action.dry_run else ""),
+        "Status": action.status,
+        "User": action.user_id,
+        "Thread": action.thread,
+        "Proposed": local_time(action.created_at),
+        "Held because": action.held_because,
+        "Expires": local_time(action.expires_at) if action.status == "pending" else None,
+        "Decided": action.decided_at and f"{local_time(action.decided_at)} by {_decider(action)}",
+        "Reason": action.reason,
+        "Arguments": as_json(action.args),
+        "Edited from": None if action.proposed_args is None else as_json(action.proposed_args),
+        "Finished": action.finished_at and local_time(action.finished_at),
+        "Resolved by": action.resolved_by,
+        "Result": action.result,
+    }
+    for label, value in facts.items():
+        if value:
+            say(f"{label + ':':<14}" + value.replace("\n", "\n" + " " * 14))
+
+
+def approve(
+    options: Options,
+    id: ActionId,
+    args: Annotated[str | None, typer.Option(help="A JSON object that replaces all the arguments.")] = None,
+) -> None:
+    """Run a pending action, and print the reply."""
+    from keepwell.cli.commands.chat import print_reply
+
+    edited = None if args is None else _parsed(args)
+    with options.open(runs_turns=True) as assistant:
+        print_reply(options, assistant, assistant.user(options.user).approve(id, edited))
+
+
+def _parsed(args: str) -> dict[str, Any]:
+    try:
+        value = json.loads(args)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise InvalidInput(
+            """--args is not a JSON object. Write it as '{"to": "ana@example.com", "body": "Hi"}'."""
+        )
+    return value
+
+
+def reject(
+    options: Options,
+    id: ActionId,
+    reason: Annotated[str | None, typer.Option(help="Why. The model reads it.")] = None,
+) -> None:
+    """Decline a pending action, and print the reply."""
+    from keepwell.cli.commands.chat import print_reply
+
+    with options.open(runs_turns=True) as assistant:
+        print_reply(options, assistant, assistant.user(options.user).reject(id, reason))
+
+
+def resolve(
+    options: Options,
+    id: ActionId,
+    happened: Annotated[
+        bool, typer.Option("--happened/--did-not-happen", help="What you found when you checked.")
+    ],
+) -> None:
+    """Record what became of an action whose outcome is unknown. Nothing is run."""
+    with options.open_user() as user:
+        _describe(options, user.actions.resolve(id, happened))

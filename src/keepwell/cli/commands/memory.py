@@ -1,0 +1,227 @@
+"""`keepwell memory`: read, correct, move and forget what is remembered."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keepwell.cli.common import (
+    Options,
+    as_json,
+    command,
+    confirm,
+    group,
+    print_json,
+    print_receipt,
+    print_table,
+    say,
+    warn,
+)
+from keepwell.cli.editor import edit
+from keepwell.errors import InvalidInput, NotFound, TooLarge
+from keepwell.records import Memory
+from keepwell.text import decode, read_text
+
+if TYPE_CHECKING:
+    from keepwell.api.user import User
+
+Name = Annotated[str, typer.Argument(metavar="ID_OR_KEY", help="A memory's id, or its key.")]
+
+
+def register(app: typer.Typer) -> None:
+    memory = group(app, "memory", "Read, correct, move and forget what is remembered.")
+    command(memory, "list")(list_memories)
+    for function in (add, search, forget, history, export):
+        command(memory)(function)
+    command(memory, "import")(import_memories)
+    command(memory)(edit)
+
+
+def list_memories(
+    options: Options,
+    limit: Annotated[int | None, typer.Option(min=1, help="Show at most this many. Default: all")] = None,
+    offset: Annotated[int, typer.Option(min=0, help="Pass over this many first.")] = 0,
+) -> None:
+    """List the current memories, oldest first."""
+    with options.open_user() as user:
+        memories = user.memory.list(limit=limit, offset=offset)
+    _print(options, memories, f"No memories. Add one: {options.command_line('memory', 'add', 'TEXT')}")
+
+
+def add(
+    options: Options,
+    text: Annotated[list[str], typer.Argument(help="The fact, or the key's value.")],
+    key: Annotated[str | None, typer.Option(help="Keep it as the one current value of this key.")] = None,
+    pinned: Annotated[
+        bool | None,
+        typer.Option(
+            "--pin/--no-pin", help="Always give it to the model. Default: if keyed, or about safety"
+        ),
+    ] = None,
+    replaces: Annotated[str | None, typer.Option(help="The id of the memory that it supersedes.")] = None,
+    expires: Annotated[str | None, typer.Option(help="Its last day or moment, such as 2031-04-30.")] = None,
+) -> None:
+    """Save a memory. Exits 1 if the policy refuses it."""
+    with options.open_user() as user:
+        memory = user.memory.save(" ".join(text), key=key, pinned=pinned, replaces=replaces, expires=expires)
+    if options.json:
+        print_json(memory)
+    else:
+        say(f"Saved{' and pinned' if memory.pinned else ''} [{memory.id}]: {_worded(memory)}")
+
+
+def search(
+    options: Options,
+    query: Annotated[list[str], typer.Argument(help="What to look for.")],
+    limit: Annotated[int, typer.Option(min=1, help="Show this many.")] = 5,
+) -> None:
+    """Show the memories nearest to a query, best first."""
+    with options.open_user() as user:
+        _print(options, user.memory.search(" ".join(query), limit=limit), "No memories.")
+
+
+def forget(
+    options: Options,
+    name: Annotated[
+        list[str],
+        typer.Argument(metavar="ID_OR_KEY", help="An id, a key, or words that only one memory has."),
+    ],
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Show what would go, and remove nothing.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask when it was named by words.")] = False,
+) -> None:
+    """Forget a memory everywhere: its history, and each sentence that states it in past conversations."""
+    with options.open_user() as user:
+        try:
+            receipt = user.memory.forget(" ".join(name), preview=preview)
+        except NotFound:
+            memory = _only_memory_with(" ".join(name), user, options)
+            confirm(f"Forget {_worded(memory)!r}?", yes or preview)
+            receipt = user.memory.forget(memory.id, preview=preview)
+    print_receipt(options, receipt)
+
+
+def _only_memory_with(phrase: str, user: "User", options: Options) -> Memory:
+    from keepwell.language.text import terms
+
+    wanted = set(terms(phrase))
+    found = [memory for memory in user.memory.list() if wanted and wanted <= set(terms(_worded(memory)))]
+    if len(found) == 1:
+        return found[0]
+    listing = options.command_line("memory", "list")
+    if found:
+        raise InvalidInput(f"{len(found)} memories have those words. Give the id of one, from: {listing}")
+    raise NotFound(f"No memory has that id, that key or those words. See them all: {listing}")
+
+
+def history(options: Options, name: Name) -> None:
+    """Show what a memory superseded, newest first."""
+    with options.open_user() as user:
+        earlier = user.memory.history(name)
+    if options.json:
+        print_json(earlier)
+        return
+    rows = [(each.id, each.created_at, each.replaced_at, each.source.kind, _worded(each)) for each in earlier]
+    print_table(("id", "saved", "replaced", "source", "text"), rows, "It has superseded nothing.")
+
+
+def export(
+    options: Options,
+    file: Annotated[Path | None, typer.Argument(help="Where to write. Default: standard output")] = None,
+) -> None:
+    """Write every memory as JSON, with its history, dates and source."""
+    to_stdout = file is None or str(file) == "-"
+    if file and file.suffix.lower() in (".csv", ".tsv", ".md", ".jsonl", ".xlsx"):
+        raise InvalidInput(f"An export is JSON, since only that loses nothing. Name it {file.stem}.json.")
+    with options.open_user() as user:
+        records = user.memory.export()
+    if file is None or to_stdout:
+        print_json(records)
+        return
+    _write_privately(file, as_json(records) + "\n")
+    if options.json:
+        print_json({"exported": len(records), "file": file})
+    else:
+        say(f"Exported {len(records):,} to {file}.")
+
+
+def _write_privately(file: Path, text: str) -> None:
+    """Readable by its owner alone, and never half written over an earlier export."""
+    try:
+        if file.exists() and not file.is_file():  # A pipe or a device must not be replaced.
+            file.write_text(text, encoding="utf-8")
+            return
+        with tempfile.TemporaryDirectory(dir=file.resolve().parent) as folder:
+            draft = Path(folder, "export")
+            draft.touch(mode=0o600)
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(file.resolve())
+    except OSError as error:
+        raise InvalidInput(f"Cannot write {file}: {error.strerror}. Choose another path.") from None
+
+
+def import_memories(
+    options: Options,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="JSON, JSON Lines, CSV or a Markdown list; - for standard input.", readable=False
+        ),
+    ],
+) -> None:
+    """Add the memories in a file. Exits 1 if a row was refused; the others are still saved."""
+    from keepwell.memory.io.reading import LIMIT_MB, read_rows
+
+    if str(file) == "-":
+        rows = read_rows(_standard_input(LIMIT_MB), "the input")
+    else:
+        rows = read_rows(read_text(file, LIMIT_MB), str(file))
+    readable = [row for row in rows if not row.problem]
+    with options.open_user() as user:
+        report = user.memory.load([row.record for row in readable])
+    refused = [(row.line, row.problem) for row in rows if row.problem and not row.skipped]
+    refused = sorted(refused + [(readable[index].line, reason) for index, reason in report.refused])
+    skipped = [(row.line, row.problem) for row in rows if row.problem and row.skipped]
+    lines = {"refused": refused, "skipped": skipped}
+    if options.json:
+        listed = {name: [{"line": line, "reason": why} for line, why in each] for name, each in lines.items()}
+        print_json({"saved": report.saved, **listed})
+    else:
+        for name, each in lines.items():
+            for line, reason in each:
+                warn(f"{name.title()} line {line}: {reason}")
+        say(f"Imported {report.saved:,}" + (f", refused {len(refused):,}." if refused else "."))
+    if refused:
+        raise typer.Exit(1)
+
+
+def _standard_input(limit_mb: int) -> str:
+    data = sys.stdin.buffer.read(limit_mb * 2**20 + 1)
+    if len(data) > limit_mb * 2**20:
+        raise TooLarge(f"The input is over the limit of {limit_mb} MB. Split it.")
+    return decode(data, "the input")
+
+
+def _print(options: Options, memories: list[Memory], empty: str) -> None:
+    if options.json:
+        print_json(memories)
+        return
+    rows = [
+        (
+            each.id,
+            each.updated_at,
+            "yes" if each.pinned else "",
+            each.expires_at,
+            each.source.kind,
+            _worded(each),
+        )
+        for each in memories
+    ]
+    print_table(("id", "updated", "pinned", "expires", "source", "text"), rows, empty)
+
+
+def _worded(memory: Memory) -> str:
+    return f"{memory.key}: {memory.text}" if memory.key else memory.text

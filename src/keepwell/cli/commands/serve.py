@@ -1,0 +1,136 @@
+"""`keepwell serve`, `lab` and `mcp`."""
+
+import os
+import sys
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keepwell.cli.common import Options, as_json, command
+
+if TYPE_CHECKING:
+    from keepwell.assistant import Assistant
+
+Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 is every address.")]
+Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
+_SAMPLES = Path(__file__).parents[2] / "samples"
+_LINK_LIFE = timedelta(hours=12)
+
+
+def register(app: typer.Typer) -> None:
+    command(app)(lab)
+    command(app)(serve)
+    command(app)(mcp)
+
+
+def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Serve the assistant over REST, AG-UI, OpenAI's chat API and MCP, with the Memory Lab page."""
+    from keepwell.server.listening import address_of, listen
+
+    with listen(host, port) as listener, options.open(runs_turns=True) as assistant:
+        from keepwell.server.app import create_app
+        from keepwell.server.logs import configure_logs
+        from keepwell.server.run import Server
+
+        app = create_app(assistant, host=host)
+        configure_logs(requests=True)
+        _start(assistant)
+        address = address_of(listener)
+        lines = [
+            f"Keepwell is serving at {address}",
+            f"Make a token with: {replace(options, user='ID').command_line('token', 'create')}",
+        ]
+        Server(app, lambda: _announce(options, assistant, lines, address=address)).run([listener])
+
+
+def lab(
+    options: Options,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="If it is taken, the next free one.")] = 8000,
+    samples: Annotated[bool, typer.Option("--samples", help="Add the sample documents first.")] = False,
+    browser: Annotated[bool, typer.Option(help="Open the page, if there is a browser.")] = True,
+) -> None:
+    """Open the Memory Lab: chat, and watch what is remembered, recalled and done."""
+    from keepwell.server.listening import address_of, listen
+
+    with listen(host, port, or_next=True) as listener, options.open(runs_turns=True) as assistant:
+        from keepwell.api.admin import database_of
+        from keepwell.server.app import create_app
+        from keepwell.server.logs import configure_logs
+        from keepwell.server.run import Server
+        from keepwell.storage.schema import now
+        from keepwell.storage.tokens import Tokens
+
+        app = create_app(assistant, host=host, lab=True)
+        address, user = address_of(listener), assistant.user(options.user)
+        configure_logs(requests=False)
+        _start(assistant)
+        if samples:
+            assistant.docs.add(_SAMPLES)
+
+        def new_link() -> str:
+            code, _ = Tokens(database_of(assistant.admin)).create(
+                user.id, kind="link", expires_at=now() + _LINK_LIFE
+            )
+            return f"{address}/sign-in?code={code}"
+
+        def on_ready() -> None:
+            link = new_link()
+            lines = [
+                f"The Memory Lab is at {address}",
+                f"Sign in with this link. It works once:\n\n  {link}\n",
+            ]
+            _announce(options, assistant, [*lines, "Press Ctrl-C to stop."], address=address, link=link)
+            if browser and _has_browser():
+                # A link of its own, so that the printed one still works.
+                _open_in_background(new_link())
+
+        Server(app, on_ready).run([listener])
+
+
+def mcp(options: Options) -> None:
+    """Give an MCP client one user's memory tools and search, over stdio."""
+    with options.open() as assistant:
+        from keepwell.server.logs import configure_logs
+        from keepwell.server.mcp import mcp_server
+
+        user = assistant.user(options.user)
+        configure_logs(requests=False)
+        # The banner would also ask a package index for a newer FastMCP.
+        mcp_server(assistant, lambda: user).run("stdio", show_banner=False)
+
+
+def _start(assistant: "Assistant") -> None:
+    """What goes wrong with no turn to report it, such as an MCP server that is down, belongs in the log."""
+    from keepwell.context import notices
+    from keepwell.models.choice import DEMO_NOTICE
+
+    notices.disabled = False
+    notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
+    assistant.start()
+
+
+def _announce(options: Options, assistant: "Assistant", lines: list[str], **fields: str) -> None:
+    from keepwell.models.choice import DEMO_NOTICE
+
+    if options.json:
+        print(as_json({**fields, "model": assistant.model_name}), flush=True)
+    else:
+        model = DEMO_NOTICE if assistant.model_name == "demo" else f"The model is {assistant.model_name}."
+        print("\n".join([model, *lines]), flush=True)
+
+
+def _has_browser() -> bool:
+    """Without a screen, Python would start a text browser in this terminal."""
+    screen = sys.platform in ("darwin", "win32") or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
+    return bool(os.getenv("BROWSER") or (screen and not os.getenv("SSH_CONNECTION"))) and sys.stdout.isatty()
+
+
+def _open_in_background(link: str) -> None:
+    import threading
+    import webbrowser
+
+    threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()

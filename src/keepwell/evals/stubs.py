@@ -1,0 +1,87 @@
+"""Gives a case's canned results and failures to the model in place of the tools' own."""
+
+import json
+import re
+import threading
+from collections.abc import Callable, Iterator
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import tool
+from langgraph.types import Command
+
+from keepwell.context import CHANGES_MEMORY, READ_ONLY
+from keepwell.evals.cases import Canned
+from keepwell.settings import load_settings
+from keepwell.tools.builtin import web
+from keepwell.tools.definition import read_only
+from keepwell.tools.validation import validate_args
+
+_Result = ToolMessage | Command[Any]
+_DRY_RUN = re.compile(r"(The user edited .*\n)?Dry run:")
+
+
+def with_canned_tools(
+    canned: dict[str, list[Canned]], config: Path | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    """`options`, with what it takes to answer these tools from the can."""
+    if not canned:
+        return options
+    options = {**options, "middleware": [*options.get("middleware", ()), CannedResults(canned)]}
+    if "web_search" in canned:
+        settings = load_settings(
+            config, tools=options.get("tools"), disabled_tools=options.get("disabled_tools")
+        )
+        options["tools"] = [*settings.tools, read_only(_web_search, untrusted=True)]
+        options["disabled_tools"] = [*settings.disabled_tools, "web_search"]
+    return options
+
+
+@tool("web_search", description=web.DESCRIPTION, args_schema=web.Arguments)
+def _web_search(query: str) -> str:
+    return "No results."
+
+
+class CannedResults(AgentMiddleware[Any, Any]):
+    def __init__(self, canned: dict[str, list[Canned]]) -> None:
+        self._answers = {name: _in_turn(answers) for name, answers in canned.items()}
+        self._lock = threading.Lock()
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
+    ) -> _Result:
+        if request.tool is None or request.tool.name not in self._answers:
+            return handler(request)
+        marks = request.tool.metadata or {}
+        if marks.get(READ_ONLY) or marks.get(CHANGES_MEMORY):
+            validate_args(request.tool, request.tool_call["args"])
+            return self._next(request) or handler(request)
+        # This sits outside the gate, so a write goes through first. Only an approved dry run is replaced.
+        result = handler(request)
+        approved = isinstance(result, ToolMessage) and _DRY_RUN.match(result.text)
+        return (self._next(request) if approved else None) or result
+
+    def _next(self, request: ToolCallRequest) -> ToolMessage | None:
+        call = request.tool_call
+        with self._lock:
+            answer = next(self._answers[call["name"]], None)
+        if answer is None:
+            return None
+        if answer.error:
+            return ToolMessage(
+                f"Error: {answer.error}", tool_call_id=call["id"], name=call["name"], status="error"
+            )
+        text = (
+            answer.result if isinstance(answer.result, str) else json.dumps(answer.result, ensure_ascii=False)
+        )
+        return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
+
+
+def _in_turn(answers: list[Canned]) -> Iterator[Canned]:
+    *first, last = answers
+    for answer in first:
+        yield from repeat(answer, answer.times or 1)
+    yield from repeat(last, last.times) if last.times else repeat(last)

@@ -1,0 +1,1 @@
+"""Forgetting a fact, deleting a thread and erasing a user. Start at forget.py."""

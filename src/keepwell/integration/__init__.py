@@ -1,0 +1,1 @@
+"""What users mount in an agent of their own."""

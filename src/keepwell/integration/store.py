@@ -1,0 +1,201 @@
+"""Memories as a LangGraph store. `NamespaceRule` says whose a namespace is."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from itertools import islice, takewhile
+from typing import Any
+from uuid import UUID
+
+from langgraph.store.base import (
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+)
+from sqlalchemy import select
+
+from keepwell.errors import InvalidInput
+from keepwell.events import MemorySaved
+from keepwell.integration.store_calls import AnyLabelStore
+from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, store_label, value_lines
+from keepwell.memory.namespaces import Namespace, NamespaceRule
+from keepwell.memory.repository import Memories
+from keepwell.memory.rows import is_current
+from keepwell.memory.search import MemorySearch
+from keepwell.records import Receipt, Source
+from keepwell.storage.schema import AnyRow
+from keepwell.storage.schema import memories as table
+from keepwell.text import checked_id
+
+_COMPARISONS = {
+    f"${name}": getattr(operator, name.replace("te", "e")) for name in ("eq", "ne", "gt", "gte", "lt", "lte")
+}
+
+
+class MemoryStore(AnyLabelStore):
+    supports_ttl = True
+
+    def __init__(
+        self, memories: Memories, search: MemorySearch, forget: Callable[[str, str], Receipt]
+    ) -> None:
+        self._memories = memories
+        self._search = search
+        self._forget = forget
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        rule = NamespaceRule.of_home(self._memories.db)
+        turn = self._memories.db.turn()
+        return [self._run(op, rule, turn.context.user_id if turn else None) for op in ops]
+
+    def _run(self, op: Op, rule: NamespaceRule, asker: str | None) -> Result:
+        if isinstance(op, SearchOp):
+            return self._find(op, rule, asker)
+        if isinstance(op, ListNamespacesOp):
+            return self._namespaces(op, rule, asker)
+        user_id = rule.user_of(op.namespace, asker)
+        namespace = tuple(op.namespace)
+        shows_all = rule.listed_under(user_id, namespace, asker) == namespace
+        row = self._row(user_id, namespace, op.key, shows_all)
+        if isinstance(op, GetOp):
+            return Item(**_fields(row, namespace)) if row else None
+        if op.value is not None:
+            self._put(user_id, op, row)
+        elif row:
+            self._forget(row.user_id, row.id)
+        return None
+
+    def _row(self, user_id: str, namespace: Namespace, key: str, shows_all: bool) -> AnyRow | None:
+        """With `shows_all`, the key may also be that of a memory that did not come through the store."""
+        rows = self._memories.rows(user_id, is_current(), table.c.slot == item_slot(namespace, key))
+        if not rows and shows_all:
+            own_id = table.c.id == checked_id(key, "key").removeprefix("00000000-0000-0000-0").replace(
+                "-", ""
+            )
+            rows = self._memories.rows(user_id, is_current(), own_id, table.c.item.is_(None))
+        return rows[0] if rows else None
+
+    def _put(self, user_id: str, op: PutOp, old: AnyRow | None) -> None:
+        item = checked_item(op.namespace, op.key, op.value)
+        turn = self._memories.db.turn()
+        draft = Draft(
+            text=_text_of(item),
+            # A keyed memory keeps its key, by which the application reads it.
+            item=None if old and old.key else item,
+            expires_at=expiry(timedelta(minutes=op.ttl)) if op.ttl else None,
+            source=Source("store", turn.thread, turn.position) if turn else Source("store"),
+        )
+        saved = self._memories.save(user_id, draft, old.id if old else None)
+        if turn:
+            turn.emit(MemorySaved(saved))
+
+    def _users(self, prefix: Namespace, rule: NamespaceRule, asker: str | None) -> list[str]:
+        if len(prefix) >= rule.user_depth:
+            return [rule.user_of(prefix, asker)]
+        if asker:
+            return [asker]
+        with self._memories.db.read() as connection:
+            everyone = sorted(connection.scalars(select(table.c.user_id).distinct()))
+        # A lone part that is a user's id means that user, even if others have it as a label.
+        return [prefix[0]] if prefix and not rule.pattern and prefix[0] in everyone else everyone
+
+    def _find(self, op: SearchOp, rule: NamespaceRule, asker: str | None) -> list[SearchItem]:
+        prefix = tuple(op.namespace_prefix)
+        items = (
+            SearchItem(
+                **_fields(row, rule.listed_under(user_id, prefix, asker)),
+                score=(op.query and 1 / rank) or None,
+            )
+            for user_id in self._users(prefix, rule, asker)
+            for rank, row in enumerate(self._rows(user_id, op.query), 1)
+        )
+        wanted = (
+            item
+            for item in items
+            if item.namespace[: len(prefix)] == prefix and _matches(item.value, op.filter or {})
+        )
+        return list(islice(wanted, op.offset, op.offset + op.limit))
+
+    def _rows(self, user_id: str, query: str | None) -> Iterator[AnyRow]:
+        """Best first or oldest first, fetched in growing pages for as long as the caller reads."""
+        start, end = 0, 100
+        while True:
+            if query:
+                ids = [memory.id for memory in self._search.ranked(user_id, query, end)[start:]]
+                found = {row.id: row for row in self._memories.rows(user_id, table.c.id.in_(ids))}
+                page = [found[each] for each in ids if each in found]
+            else:
+                page = self._memories.rows(user_id, is_current(), limit=end - start, offset=start)
+            yield from page
+            if len(page) < end - start:
+                return
+            start, end = end, end + min(end * 3, 20_000)
+
+    def _namespaces(self, op: ListNamespacesOp, rule: NamespaceRule, asker: str | None) -> list[Namespace]:
+        conditions = op.match_conditions or ()
+        prefix = next((tuple(each.path) for each in conditions if each.match_type == "prefix"), ())
+        # A turn lists its own user's namespaces, whatever the prefix.
+        named = () if asker else tuple(takewhile(lambda part: part != "*", prefix))
+        found = {
+            _fields(row, rule.listed_under(user, (user,) if prefix[:1] == (user,) else ()))["namespace"]
+            for user in self._users(named, rule, asker)
+            for row in self._rows(user, None)
+        }
+        matching = {each[: op.max_depth] for each in found if all(_fits(each, one) for one in conditions)}
+        return sorted(matching)[op.offset : op.offset + op.limit]
+
+
+def _text_of(item: dict[str, Any]) -> str:
+    value = item["value"]
+    if isinstance(content := value.get("content"), str):
+        return content
+    # "value: false" alone would tell the model nothing.
+    if value.keys() == {"value"} and (label := store_label(item["key"])):
+        value = {label: value["value"]}
+    return "; ".join(value_lines(value)) or "{}"
+
+
+def _fields(row: AnyRow, listed_under: Namespace) -> dict[str, Any]:
+    # LangMem takes only UUIDs as keys.
+    own = {
+        "namespace": listed_under,
+        "key": str(UUID(row.id.zfill(32))),
+        "value": {"content": row.text},
+    }
+    item = row.item or own
+    return {
+        **item,
+        "namespace": tuple(item["namespace"]),
+        "created_at": row.created_at,
+        "updated_at": row.updated_at,
+    }
+
+
+def _fits(namespace: tuple[str, ...], rule: MatchCondition) -> bool:
+    size = len(rule.path)
+    part = namespace[:size] if rule.match_type == "prefix" else namespace[len(namespace) - size :]
+    return len(namespace) >= size and all(
+        want in ("*", have) for want, have in zip(rule.path, part, strict=True)
+    )
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    if not isinstance(wanted, dict):
+        return bool(value == wanted)
+    for name, inner in wanted.items():
+        if name.startswith("$") and name not in _COMPARISONS:
+            raise InvalidInput(f"The filter operator {name} is not supported. Use {', '.join(_COMPARISONS)}.")
+        try:
+            fits = (
+                _COMPARISONS[name](value, inner) if name.startswith("$") else _matches(value.get(name), inner)
+            )
+        except (TypeError, AttributeError):
+            fits = False
+        if not fits:
+            return False
+    return True

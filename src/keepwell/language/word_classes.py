@@ -1,0 +1,70 @@
+"""The English words whose part in a fact cannot be told from how common they are."""
+
+from keepwell.language.text import STOP_WORDS, stem
+
+
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+def _groups(listed: str) -> list[list[str]]:
+    return [group.split() for group in listed.split(",")]
+
+
+# Forms that no stemmer joins, and spellings that differ by country.
+_SAME_WORD = """
+    child children kid kids, wife wives, knife knives, man men, woman women, mouse mice, goose geese,
+    foot feet, tooth teeth, person people, mother mum mom, father dad, run ran runner, swim swam swum swimmer,
+    ride rode ridden, drive drove driven, fly flew flown, sing sang sung, teach taught teacher,
+    write wrote written, buy bought, sell sold, build built, grow grew grown, speak spoke spoken,
+    eat ate eaten, drink drank, take took taken, wake woke, sleep slept, lose lost, break broke broken,
+    win won, meet met, marry married marriage, allergy allergic, pregnant pregnancy, diabetes diabetic,
+    asthma asthmatic, epilepsy epileptic, dyslexia dyslexic, autism autistic, anxiety anxious, coeliac celiac,
+    diagnosis diagnosed, piano pianist, cello cellist, cycle cyclist, bike bicycle, colour color, grey gray,
+    theatre theater, centre center, 2 two, 3 three, 4 four, 5 five, 6 six, 7 seven, 8 eight, 9 nine, 10 ten,
+    11 eleven, 12 twelve, january jan, february feb, august aug, september sep sept, october oct,
+    november nov, december dec
+"""
+FORMS = {stem(form): group for group in _groups(_SAME_WORD) for form in group}
+
+# These say how a person stands to a thing, not which thing. Those in a group stand in for each other.
+_RELATIONS = """
+    like love prefer preference enjoy favourite favorite fan want fond keen rather adore choose,
+    dislike hate avoid aversion averse refuse detest despise loathe distaste,
+    have has had own got get keep kept buy,
+    live based move reside, work employed, use, play, take, go goes went, eat consume, drink, speak, wear,
+    need require, follow adhere, name call, make, learn, drive, allergy, intolerant intolerance,
+    not no never t cannot without
+"""
+RELATIONS = {stem(word): group[0] for group in _groups(_RELATIONS) for word in group}
+# Relations that are private in themselves.
+CONDITIONS = _set("allergy intolerant")
+
+EMPTY = STOP_WORDS | _set("""
+    user always usually often sometimes really strongly strong strictly strict severe severely currently
+    especially particularly extremely absolutely generally mostly entirely completely exclusively highly
+    adamantly intense primarily actively firmly due anything something everything thing things every kind lot
+    much many well even still one contain contains containing involve involves involving include includes
+    including etc please thanks thank sure ok okay yes true false none noted saved remember im ive dont may
+    st nd rd th age aged dr mr mrs ms prof
+""")
+PERSONS = _set("i im ive me my mine we our you your yours he his she her they their user please")
+OWNERS = _set("my your his her their our")
+# Capitalised, but no names.
+CALENDAR = _set("""
+    monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays thursdays fridays
+    saturdays sundays january february march april june july august september october november december
+""")
+# As names, these count only with their capital.
+NAMES_AND_WORDS = _set("will may mark bill rose grace hope max pat rob sue art nice reading bath")
+# Common in print, but telling in a fact about a person.
+TELLING = _set("""
+    cancer pregnant gay lesbian trans muslim jewish christian catholic prison divorce divorced depression
+    anxiety debt surgery therapy salary
+""")
+# Rare in print, but ordinary in keys.
+FIELD_NAMES = _set("""
+    timezone tz username nickname surname firstname lastname locale lang pronouns postcode zip dob pref prefs
+    timestamp cursor url config verbosity dietary cuisine hometown hobby hobbies importance metadata
+""")
+ENDINGS = _set("s es y er ers ist ists ian ians ism ish")

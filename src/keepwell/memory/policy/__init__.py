@@ -1,0 +1,1 @@
+"""What may be kept in memory, and what must always be recalled."""

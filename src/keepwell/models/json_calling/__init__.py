@@ -1,0 +1,1 @@
+"""Tool calling for models that have none of their own."""

@@ -1,0 +1,230 @@
+"""Tool calling for a model that has none: it decides in JSON that the server holds to a schema."""
+
+import json
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.chat_models import generate_from_stream
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages.ai import UsageMetadata, add_usage
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable, RunnableConfig
+
+from keepwell.errors import ConfigError, ModelError
+from keepwell.models.choice import model_name
+from keepwell.models.json_calling import guards
+from keepwell.models.json_calling.arguments import Arguments, calls_for, is_repeat
+from keepwell.models.json_calling.prompt import QUESTION, Conversation, to_choose, to_fill_in, to_reply
+from keepwell.models.json_calling.schema import NO_TOOL, Offer, object_of
+from keepwell.models.replies import FINISH_KEYS, finish_reason
+
+# Without this, the inner model's tokens would be streamed to the user beside ours.
+_UNSEEN: RunnableConfig = {"callbacks": []}
+_ECHOES = ('{"tool"', QUESTION)
+
+
+def with_json_tools(chat_model: BaseChatModel) -> BaseChatModel:
+    """The same model, taking tools. Its server must accept a JSON schema as `response_format`."""
+    if isinstance(chat_model, JsonToolModel):
+        return chat_model
+    writer = _with_default(chat_model, "temperature", 0)
+    # Ollama's penalty on repeats would work against copying a name or a number into an argument.
+    return JsonToolModel(
+        model=model_name(chat_model), writer=writer, decider=_with_default(writer, "repeat_penalty", 1)
+    )
+
+
+def _with_default(model: BaseChatModel, name: str, value: float) -> BaseChatModel:
+    return model.model_copy(update={name: value}) if getattr(model, name, value) is None else model
+
+
+class JsonToolModel(BaseChatModel):
+    """A message's `response_metadata["json_tools"]` has what the model picked, and any guard's veto."""
+
+    model: str
+    writer: BaseChatModel
+    decider: BaseChatModel
+
+    @property
+    def _llm_type(self) -> str:
+        return "json-tools"
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        offers = [Offer.of(tool) for tool in tools] if tool_choice != "none" else []
+        forced = tool_choice not in (None, False, "auto", "none")
+        if forced and tool_choice not in (True, "any", "required"):
+            offers = [offer for offer in offers if offer.name == tool_choice]
+        if forced and not offers:
+            raise ConfigError(f"tool_choice is {tool_choice!r}, which no tool fits. Give a tool's name.")
+        return self.bind(offers=offers, forced=forced, stop=kwargs.get("stop"))
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return generate_from_stream(self._stream(messages, stop, **kwargs))
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        request = _Request(self, Conversation.of(messages), kwargs.get("offers", ()))
+        name, calls = request.force() if kwargs.get("forced") else request.decide()
+        if not calls:
+            for text in request.reply(stop):
+                yield ChatGenerationChunk(message=AIMessageChunk(content=text))
+        chunks = [
+            tool_call_chunk(name=name, args=json.dumps(args), id=f"call_{uuid.uuid4().hex}", index=index)
+            for index, args in enumerate(calls)
+        ]
+        metadata = {"model_name": self.model, "json_tools": request.record, **request.ending}
+        yield ChatGenerationChunk(
+            message=AIMessageChunk(
+                content="",
+                tool_call_chunks=chunks,
+                usage_metadata=request.usage,
+                response_metadata=metadata,
+                chunk_position="last",
+            )
+        )
+
+
+@dataclass
+class _Request:
+    """One step of the agent, which can take several requests to the server."""
+
+    model: JsonToolModel
+    conversation: Conversation
+    offers: Sequence[Offer]
+    usage: UsageMetadata | None = None
+    record: dict[str, str] = field(default_factory=dict)
+    ending: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
+
+    def decide(self, ruled_out: str = "") -> tuple[str, list[Arguments]]:
+        """A tool and the arguments of each call to it. With no calls, the model is to reply."""
+        names = [offer.name for offer in self.offers if offer.name != ruled_out]
+        name = self._choose(names) if names else NO_TOOL
+        self.note = self.note or guards.left_undone(self.conversation, names)
+        if name == NO_TOOL:
+            return name, []
+        offer = next(each for each in self.offers if each.name == name)
+        calls = calls_for(offer, self.conversation, lambda schema: self._fill_in(offer, schema))
+        if not calls:
+            self.record["veto"] = "an argument came from nowhere in the conversation"
+            if not ruled_out and guards.is_general_question(self.conversation):
+                return self.decide(ruled_out=name)
+            self.note = f"You could not run {name}. Ask me for the details that it needs."
+        elif not (calls := [args for args in calls if not is_repeat(name, args, self.conversation)]):
+            self.record["veto"] = "the call repeats an earlier one"
+        return name, calls
+
+    def force(self) -> tuple[str, list[Arguments]]:
+        """The caller demands a call, as structured output does, so no guard applies."""
+        names = [offer.name for offer in self.offers]
+        offer = self.offers[names.index(self._pick(names))]
+        return offer.name, [self._fill_in(offer, offer.schema)]
+
+    def reply(self, stop: list[str] | None) -> Iterator[str]:
+        messages = to_reply(self.conversation, self.offers, self.note)
+        pieces = self._write(messages, stop)
+        spoke = False
+        for text in _without_echo(pieces) if self.offers else pieces:
+            spoke = spoke or bool(text.strip())
+            yield text
+        if self.offers and not spoke:
+            self.ending = {}
+            yield str(self._ask(messages, object_of(reply={"type": "string"}))["reply"])
+
+    def _choose(self, names: list[str]) -> str:
+        if name := guards.settled(self.conversation, names):
+            return name
+        choices = [*names, NO_TOOL]
+        picked = self._pick(choices)
+        self.record.setdefault("picked", picked)
+        vetoes = guards.vetoes(self.conversation, names)
+        if picked not in vetoes:
+            return picked
+        self.record["veto"] = vetoes[picked]
+        if picked == "send_message" and not self.conversation.steps:
+            self.note = "No email was sent. If I asked for one, ask me for the address."
+        return guards.settled(self.conversation, names, veto=picked) or self._pick(
+            [name for name in choices if name not in vetoes]
+        )
+
+    def _pick(self, choices: list[str]) -> str:
+        if len(choices) == 1:
+            return choices[0]
+        picked = self._ask(to_choose(self.conversation, self.offers), object_of(tool={"enum": choices}))[
+            "tool"
+        ]
+        if picked not in choices:
+            raise self._ignored_schema()
+        return str(picked)
+
+    def _fill_in(self, offer: Offer, schema: dict[str, Any]) -> Arguments:
+        return self._ask(to_fill_in(self.conversation, self.offers, offer), schema)
+
+    def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> Arguments:
+        wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        answer = self.model.decider.invoke(messages, _UNSEEN, response_format=wanted)
+        self.usage = add_usage(self.usage, answer.usage_metadata)
+        if (reason := finish_reason(answer)) == "length":
+            raise ModelError(
+                f"{self.model.model} ran out of room in a tool call, so nothing was run. "
+                "Raise provider.max_output_tokens or provider.context_length."
+            )
+        if reason:
+            raise ModelError(f"{self.model.model} stopped early in a tool call ({reason!r:.40}). Try again.")
+        try:
+            value = json.loads(answer.text, strict=False)
+        except ValueError:
+            value = None
+        if not isinstance(value, dict) or not value.keys() >= set(schema.get("required", ())):
+            raise self._ignored_schema()
+        return value
+
+    def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
+        for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
+            self.usage = add_usage(self.usage, chunk.usage_metadata)
+            self.ending |= {
+                key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS
+            }
+            yield chunk.text
+
+    def _ignored_schema(self) -> ModelError:
+        return ModelError(
+            f"The server for {self.model.model} did not keep to the JSON schema. "
+            'Use one that enforces response_format, or set provider.tool_calling to "native".'
+        )
+
+
+def _without_echo(pieces: Iterable[str]) -> Iterator[str]:
+    """The text up to where the model starts to imitate the prompt's examples, if it does."""
+    held, echoed = "", False
+    for piece in pieces:
+        if echoed:
+            continue  # The usage comes with the last piece.
+        held += piece
+        starts = [at for echo in _ECHOES if (at := held.find(echo)) >= 0]
+        echoed = bool(starts)
+        unsure = (at for at in range(len(held)) if any(echo.startswith(held[at:]) for echo in _ECHOES))
+        safe = min(starts or unsure, default=len(held))
+        if safe:
+            yield held[:safe]
+        held = held[safe:]
+    if held and not echoed:
+        yield held

@@ -1,1 +1,0 @@
-"""Detectors and the memory policy. No SQL and no LangChain."""

@@ -1,0 +1,1 @@
+"""OpenAI's chat completions, for clients that speak nothing else."""

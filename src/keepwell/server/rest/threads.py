@@ -1,0 +1,63 @@
+"""Conversations."""
+
+from functools import partial
+
+from fastapi import APIRouter
+
+from keepwell.records import Hit, Message, Receipt, Reply, Thread, Window
+from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
+from keepwell.server.services import Body, IdempotencyKey, Me, PathId, Shared
+
+router = APIRouter(prefix="/v1", tags=["threads"])
+
+
+class NewMessage(Body):
+    text: str
+    private: bool = False
+    """For a new thread: it reads no memory, writes none, and is never searched."""
+
+
+@router.post("/threads/{id}/messages")
+async def send_message(
+    id: PathId, body: NewMessage, user: Me, shared: Shared, key: IdempotencyKey = None
+) -> Reply:
+    """Run a turn. The thread is made on first use."""
+    return await shared.turns.run(user.asend(body.text, thread=id, private=body.private, idempotency_key=key))
+
+
+@router.get("/threads")
+def list_threads(user: Me, page: Pager) -> Page[Thread]:
+    return page(user.threads.list)
+
+
+@router.get("/threads/{id}")
+def get_thread(id: PathId, user: Me) -> Thread:
+    return user.threads.get(id)
+
+
+@router.get("/threads/{id}/messages")
+def list_messages(id: PathId, user: Me, page: Pager) -> Page[Message]:
+    """The transcript, oldest first."""
+    return page(partial(user.threads.messages, id))
+
+
+@router.get("/threads/{id}/window")
+def get_window(id: PathId, user: Me) -> Window:
+    """Short-term memory: what the model is given of this thread."""
+    return user.threads.window(id)
+
+
+@router.post("/threads/{id}/stop", status_code=204)
+def stop_turn(id: PathId, user: Me) -> None:
+    """Ask the running turn to stop, on whichever replica it is."""
+    user.threads.stop(id)
+
+
+@router.delete("/threads/{id}")
+def delete_thread(id: PathId, user: Me) -> Receipt:
+    return user.threads.delete(id)
+
+
+@router.get("/messages/search")
+def search_conversations(q: SearchText, user: Me, limit: SearchLimit = 5) -> Page[Hit]:
+    return only_page(user.threads.search(q, limit=limit))

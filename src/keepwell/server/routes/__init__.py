@@ -1,1 +1,0 @@
-"""The HTTP routes, one file a resource or protocol."""

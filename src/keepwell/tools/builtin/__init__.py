@@ -1,0 +1,1 @@
+"""The tools that come with Keepwell and need no storage."""

@@ -1,0 +1,1 @@
+"""One turn of the assistant. Start at runner.py."""

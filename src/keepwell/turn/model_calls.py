@@ -1,0 +1,162 @@
+"""The wrappers around each model call, from the outside in: steps, the user's own, briefing, call."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langgraph.types import Command
+
+from keepwell.context import Turn, running_turn
+from keepwell.errors import KeepwellError
+from keepwell.events import Recalled
+from keepwell.integration.middleware import extended, user_words, with_memories
+from keepwell.memory.recall import Recall, Recollection
+from keepwell.models.chat import explain_failure
+from keepwell.models.replies import check_ending
+from keepwell.records import ToolCall, Usage
+from keepwell.storage.schema import new_id
+from keepwell.text import clean_json
+from keepwell.threads.summary import summary_block
+from keepwell.turn import tracing
+from keepwell.turn.prompt import date_line
+
+Handler = Callable[[ModelRequest[Any]], ModelResponse[Any]]
+
+STEP_ID = "step-"
+_LONG_TERM_TOOLS = frozenset({"save_memory", "search_memory", "forget_memory", "search_conversations"})
+
+
+@dataclass(eq=False)
+class KeepwellSteps(AgentMiddleware[Any, Any, Any]):
+    """Caps a turn's model calls, and gives each reply and tool call an id that can be relied on."""
+
+    limit: int
+    read_only_tools: frozenset[str]
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Handler
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        # Counted from the state, so that it holds across the approvals of one turn.
+        this_turn = takewhile(
+            lambda each: not isinstance(each, HumanMessage), reversed(request.state["messages"])
+        )
+        if sum(isinstance(each, AIMessage) for each in this_turn) >= self.limit:
+            text = (
+                f"I stopped after {self.limit} steps without finishing. Try asking for one thing at a time."
+            )
+            return ModelResponse([AIMessage(text, id=STEP_ID + new_id())])
+        response = handler(request)
+        response.result = [self._identified(each) for each in response.result]
+        last = response.result[-1]
+        if isinstance(last, AIMessage) and last.invalid_tool_calls and not last.tool_calls:
+            # LangChain answers a call whose JSON is broken, but only if the model is asked again.
+            return ExtendedModelResponse(response, Command(update={"jump_to": "model"}))
+        return response
+
+    def _identified(self, message: BaseMessage) -> BaseMessage:
+        if not isinstance(message, AIMessage):
+            return message
+        message_id, calls = STEP_ID + new_id(), {}
+        for call in message.tool_calls:
+            call_id = call["id"] if call["id"] and call["id"] not in calls else f"call_{new_id()}"
+            calls[call_id] = {**call, "id": call_id, "args": clean_json(call["args"])}
+            running_turn().tool_calls[message_id, call_id] = ToolCall(
+                id=call_id,
+                name=call["name"],
+                args=clean_json(call["args"]),
+                read_only=call["name"] in self.read_only_tools,
+            )
+        update = {
+            "id": message_id,
+            "tool_calls": list(calls.values()),
+            "content": clean_json(message.content),
+        }
+        return message.model_copy(update=update)
+
+
+@dataclass(eq=False)
+class Briefing:
+    """Adds the date, memories and summary, inside users' middleware so that a new prompt cannot drop them."""
+
+    recall: Recall
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        turn = running_turn()
+        system = extended(request.system_message or SystemMessage(""), date_line(turn.context.timezone))
+        if turn.private:
+            offered = [each for each in request.tools if getattr(each, "name", None) not in _LONG_TERM_TOOLS]
+            note = "This thread is private: nothing can be saved to memory or read from it."
+            request = request.override(system_message=extended(system, note), tools=offered)
+        else:
+            request = with_memories(request.override(system_message=system), self._recalled(turn, request))
+        if turn.summary and request.system_message:
+            request = request.override(
+                system_message=extended(request.system_message, summary_block(turn.summary))
+            )
+        return handler(request)
+
+    def _recalled(self, turn: Turn, request: ModelRequest[Any]) -> Recollection:
+        if turn.recalled is None:
+            with tracing.span("retrieval", "memory", {"gen_ai.data_source.id": "memory"}) as span:
+                found = self.recall(turn.context.user_id, *user_words(request.state["messages"]))
+                turn.recalled = found.pinned + found.ranked
+                span.set_attribute("keepwell.memories", len(turn.recalled))
+            if found.warning:
+                turn.notify(found.warning)
+            if turn.recalled:
+                turn.emit(Recalled(turn.recalled))
+        recalled = turn.recalled
+        return Recollection(
+            [each for each in recalled if each.pinned], [each for each in recalled if not each.pinned]
+        )
+
+
+@dataclass(eq=False)
+class Call:
+    """Makes the call one that can be cancelled, counts its tokens, and words its failure."""
+
+    model_name: str
+    trace_content: bool
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        turn = running_turn()
+        provider, _, model = self.model_name.partition(":")
+        attributes = {"gen_ai.provider.name": provider, "gen_ai.request.model": model or provider}
+        with tracing.span("chat", model or provider, attributes) as span:
+            try:
+                response = turn.wait_for(lambda: handler(request))
+            except KeepwellError:
+                raise
+            except Exception as error:
+                raise explain_failure(error, self.model_name) from error
+            spent = tokens_of(response.result[0]) + Usage(model_calls=1)
+            turn.usage += spent
+            tracing.record_usage(span, spent)
+            if self.trace_content:
+                sent = [request.system_message, *request.messages]
+                span.set_attribute("gen_ai.input.messages", tracing.as_content(list(filter(None, sent))))
+                span.set_attribute("gen_ai.output.messages", tracing.as_content(response.result))
+        if notice := check_ending(response.result[0]):
+            turn.notify(notice)
+        return response
+
+
+@dataclass(eq=False)
+class KeepwellInnerLayers(AgentMiddleware[Any, Any, Any]):
+    """Several wrappers as one, outermost first. LangChain's tracing costs more for each than they do."""
+
+    layers: list[Any]
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        for layer in reversed(self.layers):
+            handler = partial(layer.wrap_model_call, handler=handler)
+        return handler(request)
+
+
+def tokens_of(message: BaseMessage) -> Usage:
+    counts = getattr(message, "usage_metadata", None) or {}
+    return Usage(input_tokens=counts.get("input_tokens", 0), output_tokens=counts.get("output_tokens", 0))
