@@ -63,6 +63,10 @@ class Options:
         with self.open(runs_turns=runs_turns) as assistant:
             yield assistant.user(self.user)
 
+    def show(self, data: Any, text: str) -> None:
+        """Print the command's result: `data` under --json, and otherwise `text`."""
+        say(as_json(data) if self.json else text)
+
     def command_line(self, *words: str) -> str:
         """A command to paste, with the options that this one was given."""
         user = None if self.user == DEFAULT_USER else self.user
@@ -71,28 +75,26 @@ class Options:
         return shlex.join(["keepwell", *words, *flags])
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., None]], None]:
+def add_command(app: typer.Typer, function: Callable[..., None], name: str | None = None) -> None:
     """Register a function whose first parameter is `Options` as a command with the common options."""
+    own = list(inspect.signature(function).parameters.values())[1:]
+    common = inspect.signature(Options).parameters
 
-    def register(function: Callable[..., None]) -> None:
-        own = list(inspect.signature(function).parameters.values())[1:]
-        common = inspect.signature(Options).parameters
+    def run(**values: Any) -> None:
+        function(Options(**{key: values.pop(key) for key in common}), **values)
 
-        def run(**values: Any) -> None:
-            function(Options(**{key: values.pop(key) for key in common}), **values)
-
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        app.command(name or function.__name__, help=inspect.getdoc(function))(run)
-
-    return register
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    app.command(name or function.__name__, help=inspect.getdoc(function))(run)
 
 
-def group(app: typer.Typer, name: str, help: str) -> typer.Typer:
-    commands = typer.Typer(help=help, no_args_is_help=True)
-    app.add_typer(commands, name=name)
-    return commands
+def add_group(app: typer.Typer, name: str, help: str, *functions: Callable[..., None]) -> None:
+    """Each command is named by its function's first word: `list_threads` is `list`."""
+    group = typer.Typer(help=help, no_args_is_help=True)
+    app.add_typer(group, name=name)
+    for function in functions:
+        add_command(group, function, function.__name__.partition("_")[0])
 
 
 def plain(text: object) -> str:
@@ -115,20 +117,22 @@ def as_json(value: Any) -> str:
     return plain(json.dumps(to_jsonable_python(value, fallback=str), ensure_ascii=False, indent=2))
 
 
+def one_line_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
 def print_json(value: Any) -> None:
     print(as_json(value))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> str:
     """Columns that are never cut or wrapped, so that ids can be copied and lines searched. Put text last."""
     lines = [[" ".join(plain(_cell(value)).split()) for value in row] for row in rows]
     if not lines:
-        say(empty)
-        return
+        return empty
     lines.insert(0, [heading.upper() for heading in headings])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 
 
 def _cell(value: object) -> object:
@@ -142,14 +146,12 @@ def local_time(moment: datetime) -> str:
 
 
 def print_receipt(options: Options, receipt: "Receipt") -> None:
-    if options.json:
-        print_json(receipt)
-        return
-    places = [f"  {place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
-    say("Would remove from:" if receipt.preview else "Removed from:")
-    say("\n".join(places) or "  nowhere: nothing was held")
+    places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
+    heading = "Would remove from:" if receipt.preview else "Removed from:"
+    text = "\n  ".join([heading, *(places or ["nowhere: nothing was held"])])
     if receipt.sentences:
-        say("These sentences would go:\n" + "\n".join(f"  {sentence}" for sentence in receipt.sentences))
+        text += "\n  ".join(["\nThese sentences would go:", *receipt.sentences])
+    options.show(receipt, text)
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, print_json, say, warn
+from keepwell.cli.common import Options, warn
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError, NotFound, Refused
 from keepwell.text import read_text
 
@@ -56,10 +56,7 @@ def edit(
                 warn(f"Your edits are kept. To go on with them, run: {again}")
             raise
     _remove(file)
-    if options.json:
-        print_json({name: done[name] for name in ("added", "changed", "forgotten")})
-    else:
-        say(_summary(done))
+    options.show({name: done[name] for name in ("added", "changed", "forgotten")}, _summary(done))
 
 
 def _editor() -> list[str]:

@@ -11,7 +11,7 @@ from prompt_toolkit.input.typeahead import clear_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from keepwell.cli.chat.view import PlainView
-from keepwell.cli.common import plain
+from keepwell.cli.common import one_line_json, plain
 from keepwell.records import Action
 
 
@@ -53,7 +53,7 @@ def new_line_keys() -> KeyBindings:
 
 
 def _edited(name: str, value: Any, view: PlainView) -> Any:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value if isinstance(value, str) else one_line_json(value)
     while True:
         shown = plain(text)
         typed = prompt(f"{plain(name)}: ", default=shown, key_bindings=new_line_keys())

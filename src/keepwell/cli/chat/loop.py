@@ -9,8 +9,8 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 
 from keepwell.cli.chat.approval import new_line_keys
-from keepwell.cli.chat.session import Conversation
-from keepwell.cli.common import plain, print_table
+from keepwell.cli.chat.session import Session
+from keepwell.cli.common import plain, say, table
 from keepwell.errors import InvalidInput, KeepwellError, NotFound, suggest
 from keepwell.records import Message, Thread
 from keepwell.text import decode
@@ -27,120 +27,120 @@ _THREADS_LISTED = 20
 _RECAP = 4
 
 
-def run_chat(conversation: Conversation, model: str) -> None:
-    view = conversation.view
-    if conversation.interactive:
-        view.aside(f"Keepwell, as {conversation.user.id}, with {model}. /help lists commands; Ctrl-D leaves.")
-        _resume(conversation)
-    for line in _lines(conversation):
+def run_chat(session: Session, model: str) -> None:
+    view = session.view
+    if session.interactive:
+        view.aside(f"Keepwell, as {session.user.id}, with {model}. /help lists commands; Ctrl-D leaves.")
+        _resume(session)
+    for line in _lines(session):
         if line in ("/quit", "/exit"):
             break
         try:
-            _run(conversation, line)
+            _run(session, line)
         except KeyboardInterrupt:
             view.problem("Stopped. The thread is kept.")
         except KeepwellError as error:
-            if not conversation.interactive:
+            if not session.interactive:
                 raise
             view.problem(f"Error: {error}")
-    if conversation.thread:
-        conversation.say_how_to_continue("chat")
+    if session.thread:
+        session.say_how_to_continue("chat")
 
 
-def _lines(conversation: Conversation) -> Iterator[str]:
-    if not conversation.interactive:
+def _lines(session: Session) -> Iterator[str]:
+    if not session.interactive:
         yield from filter(None, (decode(line, "the message").strip() for line in sys.stdin.buffer))
         return
     last = ""
     while True:
-        session: PromptSession[str] = PromptSession(
-            [("bold", "private> " if conversation.private else "you> ")],
-            history=InMemoryHistory(_history(conversation, unsent=last)),
+        reader: PromptSession[str] = PromptSession(
+            [("bold", "private> " if session.private else "you> ")],
+            history=InMemoryHistory(_history(session, unsent=last)),
             completer=WordCompleter(list(_COMMANDS), sentence=True, meta_dict=_COMMANDS),
             complete_while_typing=False,
             key_bindings=new_line_keys(),
         )
-        conversation.view.say("")
+        session.view.say("")
         try:
-            last = session.prompt().strip()
+            last = reader.prompt().strip()
         except KeyboardInterrupt:
-            conversation.view.aside("Ctrl-D leaves.")
+            session.view.aside("Ctrl-D leaves.")
             continue
         except EOFError:
             return
         if last:
-            conversation.accepted = False
+            session.accepted = False
             yield last
-            last = "" if conversation.accepted else last
+            last = "" if session.accepted else last
 
 
-def _history(conversation: Conversation, unsent: str) -> list[str]:
+def _history(session: Session, unsent: str) -> list[str]:
     """Read from the transcripts before each prompt and never stored, so a forgotten fact leaves it too."""
-    threads = conversation.user.threads.list(limit=5)
-    threads = [each for each in reversed(threads) if not each.private or each.id == conversation.thread]
-    threads.sort(key=lambda each: each.id == conversation.thread)
-    messages = [message for thread in threads for message in _latest(conversation, thread, 100)]
+    threads = session.user.threads.list(limit=5)
+    threads = [each for each in reversed(threads) if not each.private or each.id == session.thread]
+    threads.sort(key=lambda each: each.id == session.thread)
+    messages = [message for thread in threads for message in _latest(session, thread, 100)]
     lines = [plain(message.text) for message in messages if message.role == "user"]
     return [*lines, unsent] if unsent else lines
 
 
-def _latest(conversation: Conversation, thread: Thread, count: int) -> list[Message]:
-    return conversation.user.threads.messages(thread.id, offset=max(0, thread.length - count))
+def _latest(session: Session, thread: Thread, count: int) -> list[Message]:
+    return session.user.threads.messages(thread.id, offset=max(0, thread.length - count))
 
 
-def _run(conversation: Conversation, line: str) -> None:
+def _run(session: Session, line: str) -> None:
     found = re.fullmatch(r"(/[a-z?]*)(?: +(.*))?", line)
     if not found:
-        conversation.send(line)
+        session.send(line)
         return
     name, argument = found.groups("")
     if name == "/new" and argument in ("", "private"):
-        conversation.thread = None
-        conversation.private = bool(argument) or conversation.always_private
-        conversation.view.aside("New private thread." if conversation.private else "New thread.")
+        session.thread = None
+        session.private = bool(argument) or session.always_private
+        session.view.aside("New private thread." if session.private else "New thread.")
     elif name == "/threads":
-        _threads(conversation, argument)
+        _threads(session, argument)
     elif name == "/memories":
-        memories = conversation.user.memory.list()
+        memories = session.user.memory.list()
         rows = [(each.id, "yes" if each.pinned else "", each.key, each.text) for each in memories]
-        print_table(("id", "pinned", "key", "text"), rows, "Nothing is remembered about you.")
+        say(table(("id", "pinned", "key", "text"), rows, "Nothing is remembered about you."))
     elif name in (*_COMMANDS, "/?", "/"):
-        conversation.view.say("\n".join([*(f"{key:<11}{text}" for key, text in _COMMANDS.items()), _KEYS]))
+        session.view.say("\n".join([*(f"{key:<11}{text}" for key, text in _COMMANDS.items()), _KEYS]))
     else:
         raise InvalidInput(f"There is no command {name}. {suggest(name, _COMMANDS)}")
 
 
-def _threads(conversation: Conversation, choice: str) -> None:
-    threads = conversation.user.threads.list(limit=_THREADS_LISTED)
+def _threads(session: Session, choice: str) -> None:
+    threads = session.user.threads.list(limit=_THREADS_LISTED)
     numbered = {str(number): thread for number, thread in enumerate(threads, 1)}
     if not choice:
         rows = [
-            (number + "*" * (each.id == conversation.thread), each.id, each.updated_at, _title(each))
+            (number + "*" * (each.id == session.thread), each.id, each.updated_at, _title(each))
             for number, each in numbered.items()
         ]
-        print_table(("#", "id", "updated", "title"), rows, "You have no threads yet.")
+        say(table(("#", "id", "updated", "title"), rows, "You have no threads yet."))
         return
-    chosen = numbered.get(choice) or conversation.user.threads.get(choice)
-    conversation.thread, conversation.private = chosen.id, chosen.private
-    _resume(conversation)
+    chosen = numbered.get(choice) or session.user.threads.get(choice)
+    session.thread, session.private = chosen.id, chosen.private
+    _resume(session)
 
 
 def _title(thread: Thread) -> str:
     return f"(private) {thread.title}" if thread.private else thread.title
 
 
-def _resume(conversation: Conversation) -> None:
+def _resume(session: Session) -> None:
     """Show where the thread stood, and ask about what still waits in it."""
-    if conversation.thread is None:
+    if session.thread is None:
         return
     try:
-        thread = conversation.user.threads.get(conversation.thread)
+        thread = session.user.threads.get(session.thread)
     except NotFound:
         return
-    conversation.private = conversation.private or thread.private
-    for message in _latest(conversation, thread, _RECAP):
+    session.private = session.private or thread.private
+    for message in _latest(session, thread, _RECAP):
         if message.role == "user":
-            conversation.view.aside(f"\nyou> {message.text}")
+            session.view.aside(f"\nyou> {message.text}")
         else:
-            conversation.view.markdown(message.text)
-    conversation.settle(conversation.user.actions.list(status="pending", thread=thread.id))
+            session.view.markdown(message.text)
+    session.settle(session.user.actions.list(status="pending", thread=thread.id))

@@ -1,12 +1,11 @@
-"""One conversation in the terminal: sends a message, shows the turn, and has its actions decided."""
+"""A session in the terminal: sends a message, shows the turn, and has its actions decided."""
 
 import sys
 from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING, cast
 
-from keepwell.cli.chat.terminal import TerminalView
-from keepwell.cli.chat.view import PlainView
+from keepwell.cli.chat.view import PlainView, TerminalView
 from keepwell.cli.common import Options
 from keepwell.errors import AlreadyDecided, InvalidInput
 from keepwell.events import Event, Started
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from keepwell.api.user import User
 
 
-class Conversation:
+class Session:
     def __init__(self, options: Options, user: "User", thread: str | None, private: bool) -> None:
         self.options = options
         self.user = user

@@ -1,13 +1,15 @@
-"""What is shown of a turn, as plain text: the reply on stdout, and the steps on stderr."""
+"""What is shown of a turn, in a pipe and on a terminal."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from keepwell.cli.common import local_time, plain, print_json, say, warn
-from keepwell.events import Event, Notice, Recalled, ToolFinished, ToolProgress, ToolStarted
+from rich.console import Console
+from rich.text import Text
+
+from keepwell.cli.chat.markdown import MarkdownStream
+from keepwell.cli.common import local_time, one_line_json, plain, print_json, say, warn
+from keepwell.events import Event, Notice, Recalled, TextDelta, ToolFinished, ToolProgress, ToolStarted
 from keepwell.records import Action, Reply, ToolCall
 
 _LINE = 160
@@ -15,6 +17,8 @@ _MEMORIES_SHOWN = 3
 
 
 class PlainView:
+    """The reply on stdout, and the steps on stderr."""
+
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json
         self._noticed: set[str] = set()
@@ -30,7 +34,7 @@ class PlainView:
 
     def step(self, text: str) -> None:
         if not self._as_json:
-            warn(one_line(text)[:_LINE])
+            warn(_one_line(text)[:_LINE])
 
     def markdown(self, text: str) -> None:
         say(text)
@@ -47,7 +51,7 @@ class PlainView:
                 shown = "; ".join(memory.text for memory in memories[:_MEMORIES_SHOWN])
                 self.step(f"* recalled {len(memories)}: {shown}" + (f"; and {more} more" if more > 0 else ""))
             case ToolStarted(call):
-                arguments = ", ".join(f"{name}={_json(value)}" for name, value in call.args.items())
+                arguments = ", ".join(f"{name}={one_line_json(value)}" for name, value in call.args.items())
                 self.step(f"* {call.name}({arguments})")
             case ToolProgress(data):
                 self.step(f"  {data}")
@@ -86,8 +90,8 @@ class PlainView:
         self.say("")
         self._heading(f"{action.tool} waits for approval ({effect})")
         for name, value in action.args.items():
-            text = value if isinstance(value, str) and value == value.strip() != "" else _json(value)
-            lines = plain(f"{one_line(name)}: {text}").split("\n")
+            text = value if isinstance(value, str) and value == value.strip() != "" else one_line_json(value)
+            lines = plain(f"{_one_line(name)}: {text}").split("\n")
             self.say("  " + "\n    | ".join(piece for line in lines for piece in self._wrapped(line)))
         if action.held_because:
             self.say(f"Held because: {action.held_because}")
@@ -100,11 +104,63 @@ class PlainView:
         return [line]
 
 
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+class TerminalView(PlainView):
+    """The same content as in a pipe, live and in colour."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = Console(markup=False, emoji=False, highlight=False)
+        self._stream = MarkdownStream(self._console)
+        self._streamed: list[str] = []
+
+    def _print(self, text: str, style: str = "") -> None:
+        # The terminal wraps, not rich, so that a command can be copied as one line.
+        self._console.print(plain(text), style=style, soft_wrap=True)
+
+    def say(self, text: str) -> None:
+        self._print(text)
+
+    def aside(self, text: str) -> None:
+        self._print(text, "dim")
+
+    def problem(self, text: str) -> None:
+        self._print(text, "yellow")
+
+    def _heading(self, text: str) -> None:
+        self._print(text, "bold yellow")
+
+    def _wrapped(self, line: str) -> list[str]:
+        return [piece.plain for piece in Text(line).wrap(self._console, max(20, self._console.width - 6))]
+
+    def step(self, text: str) -> None:
+        self._console.print(_one_line(text)[:1000], style="dim", no_wrap=True, overflow="ellipsis")
+        self._stream.leave_a_gap()
+
+    def markdown(self, text: str) -> None:
+        self._stream.add(text)
+        self._stream.flush()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._streamed.clear()
+        with super().working(), self._stream.live():
+            yield
+
+    def event(self, event: Event) -> None:
+        if isinstance(event, TextDelta):
+            self._streamed.append(event.text)
+            self._stream.add(event.text)
+        else:
+            self._stream.flush()
+            super().event(event)
+
+    def _reply_text(self, text: str) -> None:
+        # Some replies are not streamed: a tool's direct result, or the one that ends a turn at its cap.
+        if text.strip() not in "".join(self._streamed):
+            self.markdown(text)
 
 
-def one_line(text: str) -> str:
+def _one_line(text: str) -> str:
     return plain(text).replace("\n", " ").replace("\t", " ")
 
 

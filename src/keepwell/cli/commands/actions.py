@@ -1,25 +1,22 @@
 """`keepwell actions`: decide what waits, and read the audit trail."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from keepwell.cli.common import Options, as_json, command, group, local_time, print_json, print_table, say
+from keepwell.cli.commands.chat import print_reply
+from keepwell.cli.common import Options, add_group, as_json, local_time, one_line_json, table
 from keepwell.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from keepwell.records import Action
+from keepwell.records import Action
 
 ActionId = Annotated[str, typer.Argument(help="The action's id.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every user's, for an operator.")]
 
 
 def register(app: typer.Typer) -> None:
-    actions = group(app, "actions", "Decide pending actions, and read the audit trail.")
-    command(actions, "list")(list_actions)
-    for function in (show, approve, reject, resolve):
-        command(actions)(function)
+    commands = (list_actions, show, approve, reject, resolve)
+    add_group(app, "actions", "Decide pending actions, and read the audit trail.", *commands)
 
 
 def list_actions(
@@ -30,25 +27,17 @@ def list_actions(
     """List actions, oldest first."""
     with options.open() as assistant:
         actions = assistant.admin.actions(status=status, user=None if everyone else options.user)
-    if options.json:
-        print_json(actions)
-        return
     rows = [
-        (
-            it.id,
-            it.created_at,
-            it.user_id,
-            it.status,
-            _decider(it),
-            it.tool,
-            json.dumps(it.args, ensure_ascii=False),
-        )
+        (it.id, it.created_at, it.user_id, it.status, _decider(it), it.tool, one_line_json(it.args))
         for it in actions
     ]
-    print_table(("id", "proposed", "user", "status", "decided by", "tool", "arguments"), rows, "No actions.")
+    options.show(
+        actions,
+        table(("id", "proposed", "user", "status", "decided by", "tool", "arguments"), rows, "No actions."),
+    )
 
 
-def _decider(action: "Action") -> str | None:
+def _decider(action: Action) -> str | None:
     return action.decided_by or ("(unattended)" if action.decided_at else None)
 
 
@@ -59,10 +48,7 @@ def show(options: Options, id: ActionId, everyone: Everyone = False) -> None:
         _describe(options, find(id))
 
 
-def _describe(options: Options, action: "Action") -> None:
-    if options.json:
-        print_json(action)
-        return
+def _describe(options: Options, action: Action) -> None:
     facts = {
         "Action": action.id,
         "Tool": action.tool + (" (dry run: approving it does nothing)" if action.dry_run else ""),
@@ -80,9 +66,8 @@ def _describe(options: Options, action: "Action") -> None:
         "Resolved by": action.resolved_by,
         "Result": action.result,
     }
-    for label, value in facts.items():
-        if value:
-            say(f"{label + ':':<14}" + value.replace("\n", "\n" + " " * 14))
+    lines = (f"{label + ':':<14}{value}" for label, value in facts.items() if value)
+    options.show(action, "\n".join(line.replace("\n", "\n" + " " * 14) for line in lines))
 
 
 def approve(
@@ -91,8 +76,6 @@ def approve(
     args: Annotated[str | None, typer.Option(help="A JSON object that replaces all the arguments.")] = None,
 ) -> None:
     """Run a pending action, and print the reply."""
-    from keepwell.cli.commands.chat import print_reply
-
     edited = None if args is None else _parsed(args)
     with options.open(runs_turns=True) as assistant:
         print_reply(options, assistant, assistant.user(options.user).approve(id, edited))
@@ -116,8 +99,6 @@ def reject(
     reason: Annotated[str | None, typer.Option(help="Why. The model reads it.")] = None,
 ) -> None:
     """Decline a pending action, and print the reply."""
-    from keepwell.cli.commands.chat import print_reply
-
     with options.open(runs_turns=True) as assistant:
         print_reply(options, assistant, assistant.user(options.user).reject(id, reason))
 

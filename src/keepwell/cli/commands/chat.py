@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keepwell import limits
-from keepwell.cli.common import Options, command, warn
+from keepwell.cli.common import Options, add_command, warn
 from keepwell.errors import InvalidInput, TooLarge
 from keepwell.models.choice import DEMO, DEMO_NOTICE
 from keepwell.text import checked_text, decode
 
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
+    from keepwell.cli.chat.session import Session
     from keepwell.records import Reply
 
 Thread = Annotated[
@@ -22,59 +23,58 @@ Private = Annotated[bool, typer.Option("--private", help="Neither read nor write
 
 
 def register(app: typer.Typer) -> None:
-    @command(app)
-    def chat(options: Options, thread: Thread = None, private: Private = False) -> None:
-        """Talk to the assistant in the terminal."""
-        if options.json:
-            raise InvalidInput("chat has no JSON form. Use: keepwell ask --json TEXT")
-        from keepwell.cli.chat.loop import run_chat
-        from keepwell.cli.chat.session import Conversation
+    add_command(app, chat)
+    add_command(app, ask)
 
-        with options.open(runs_turns=True) as assistant:
-            conversation = Conversation(options, assistant.user(options.user), thread, private)
-            _say_if_demo(assistant)
-            # Now, so that a missing key shows before anything is typed.
-            assistant.start()
-            run_chat(conversation, assistant.model_name)
 
-    @command(app)
-    def ask(
-        options: Options,
-        text: Annotated[list[str], typer.Argument(help="The message, or - to read it from stdin.")],
-        thread: Thread = None,
-        private: Private = False,
-    ) -> None:
-        """Send one message and print the reply."""
-        message = checked_text(_read_stdin() if text == ["-"] else " ".join(text), "message")
-        from keepwell.cli.chat.session import Conversation
+def chat(options: Options, thread: Thread = None, private: Private = False) -> None:
+    """Talk to the assistant in the terminal."""
+    if options.json:
+        raise InvalidInput("chat has no JSON form. Use: keepwell ask --json TEXT")
+    from keepwell.cli.chat.loop import run_chat
 
-        with options.open(runs_turns=True) as assistant:
-            conversation = Conversation(options, assistant.user(options.user), thread, private)
-            _say_if_demo(assistant)
-            # Now, so that the bar of a first download has the screen to itself.
-            assistant.start()
-            try:
-                conversation.send(message)
-            except KeyboardInterrupt:
-                warn("Stopped.")
-                raise typer.Exit(130) from None
-            if not thread and not options.json:
-                conversation.say_how_to_continue("ask", "TEXT")
+    with options.open(runs_turns=True) as assistant:
+        session = _session(options, assistant, thread, private)
+        assistant.start()  # Now, so that a missing key shows before anything is typed.
+        run_chat(session, assistant.model_name)
+
+
+def ask(
+    options: Options,
+    text: Annotated[list[str], typer.Argument(help="The message, or - to read it from stdin.")],
+    thread: Thread = None,
+    private: Private = False,
+) -> None:
+    """Send one message and print the reply."""
+    message = checked_text(_read_stdin() if text == ["-"] else " ".join(text), "message")
+
+    with options.open(runs_turns=True) as assistant:
+        session = _session(options, assistant, thread, private)
+        assistant.start()  # Now, so that a first download's progress bar has the screen to itself.
+        try:
+            session.send(message)
+        except KeyboardInterrupt:
+            warn("Stopped.")
+            raise typer.Exit(130) from None
+        if not thread and not options.json:
+            session.say_how_to_continue("ask", "TEXT")
 
 
 def print_reply(options: Options, assistant: "Assistant", reply: "Reply") -> None:
     """Show a finished turn as `ask` would, with the commands for what still waits."""
-    from keepwell.cli.chat.session import Conversation
 
-    _say_if_demo(assistant)
-    conversation = Conversation(options, assistant.user(options.user), reply.thread, private=False)
-    conversation.view.event(reply)
-    conversation.leave_pending(reply.pending)
+    session = _session(options, assistant, reply.thread, private=False)
+    session.view.event(reply)
+    session.leave_pending(reply.pending)
 
 
-def _say_if_demo(assistant: "Assistant") -> None:
+def _session(options: Options, assistant: "Assistant", thread: str | None, private: bool) -> "Session":
+    from keepwell.cli.chat.session import Session
+
+    session = Session(options, assistant.user(options.user), thread, private)
     if assistant.model_name == DEMO:
         warn(DEMO_NOTICE)
+    return session
 
 
 def _read_stdin() -> str:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import Options, command, group, print_json, print_table, say, warn
+from keepwell.cli.common import Options, add_group, print_json, say, table, warn
 from keepwell.documents.reports import AddReport, Document, citation
 from keepwell.errors import InvalidInput
 
@@ -19,11 +19,8 @@ _SKIPPED_SHOWN = 10
 
 
 def register(app: typer.Typer) -> None:
-    docs = group(app, "docs", "Add and search the documents that the assistant answers from.")
-    command(docs)(add)
-    command(docs)(search)
-    command(docs, "list")(list_documents)
-    command(docs)(remove)
+    commands = (add, search, list_documents, remove)
+    add_group(app, "docs", "Add and search the documents that the assistant answers from.", *commands)
 
 
 def add(
@@ -107,24 +104,16 @@ def search(
     with options.open() as assistant:
         found = assistant.docs.search(query, limit, groups or ())
         is_empty = not found and not assistant.docs.list()
-    if options.json:
-        print_json(found)
-    elif is_empty:
-        say(_no_documents(options))
-    else:
-        blocks = (f"[{at}] {citation(each)}\n{indent(each.text, '    ')}" for at, each in enumerate(found, 1))
-        say("\n\n".join(blocks) or "No match.")
+    blocks = (f"[{at}] {citation(each)}\n{indent(each.text, '    ')}" for at, each in enumerate(found, 1))
+    options.show(found, _no_documents(options) if is_empty else "\n\n".join(blocks) or "No match.")
 
 
 def list_documents(options: Options) -> None:
     """List every document, with the groups that may read it."""
     with options.open() as assistant:
         documents = assistant.docs.list()
-    if options.json:
-        print_json(documents)
-        return
     rows = ((each.passages, ",".join(each.groups) or "(all)", each.source, each.title) for each in documents)
-    print_table(("passages", "groups", "source", "title"), rows, _no_documents(options))
+    options.show(documents, table(("passages", "groups", "source", "title"), rows, _no_documents(options)))
 
 
 def _no_documents(options: Options) -> str:
@@ -138,7 +127,4 @@ def remove(
     """Stop searching a file, or everything in a folder. The files themselves stay."""
     with options.open() as assistant:
         removed = assistant.docs.remove(path)
-    if options.json:
-        print_json({"removed": removed})
-    else:
-        say(f"Documents: {len(removed)} removed.")
+    options.show({"removed": removed}, f"Documents: {len(removed)} removed.")

@@ -1,6 +1,5 @@
 """`keepwell eval`: run cases, capture one from a thread, and print their JSON Schema."""
 
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from keepwell.cli.common import Options, command, print_json, print_table, say, warn
+from keepwell.cli.common import Options, add_command, print_json, say, table, warn
 from keepwell.errors import InvalidInput, suggest
 
 if TYPE_CHECKING:
@@ -26,8 +25,8 @@ class _RunByDefault(TyperGroup):
 def register(app: typer.Typer) -> None:
     commands = typer.Typer(cls=_RunByDefault, help="Run eval cases, or capture one from a thread.")
     app.add_typer(commands, name="eval")
-    command(commands)(run)
-    command(commands)(capture)
+    add_command(commands, run)
+    add_command(commands, capture)
     commands.command()(schema)
 
 
@@ -91,7 +90,7 @@ def _run_all(cases: "list[Case]", jobs: int, run_one: "Callable[[Case], CaseResu
     from concurrent.futures import ThreadPoolExecutor
     from contextlib import redirect_stdout
 
-    def run_and_tell(case: "Case") -> "CaseResult":
+    def run_with_progress(case: "Case") -> "CaseResult":
         result = run_one(case)
         if sys.stderr.isatty():
             warn(f"[{cases.index(case) + 1}/{len(cases)}] {result.status}: {case}")
@@ -100,22 +99,22 @@ def _run_all(cases: "list[Case]", jobs: int, run_one: "Callable[[Case], CaseResu
     # What users' tools and checks print must not end up in the report.
     with redirect_stdout(sys.stderr):
         if jobs == 1:  # In this thread, Ctrl-C stops the running turn at once.
-            return [run_and_tell(case) for case in cases]
+            return [run_with_progress(case) for case in cases]
         with ThreadPoolExecutor(jobs) as pool:
-            return list(pool.map(run_and_tell, cases))
+            return list(pool.map(run_with_progress, cases))
 
 
 def _print_report(results: "list[CaseResult]") -> None:
     from keepwell.evals.reports import counts
 
-    print_table(("result", "passed", "seconds", "case"), map(_row, results), empty="")
+    say(table(("result", "passed", "seconds", "case"), map(_row, results), empty=""))
     for result in results:
         if result.status in ("failed", "error"):
             say(f"\n{result.status.upper()}: {' '.join(result.name.split())}")
             for line in result.explain().splitlines():
                 say(f"  {line[:_LONGEST_LINE]}{'...' if len(line) > _LONGEST_LINE else ''}")
-    summary = ", ".join(f"{count} {name}" for name, count in counts(results).items() if count)
-    summary = re.sub(r"\b1 errors", "1 error", summary)
+    found = {name.removesuffix("s") if count == 1 else name: count for name, count in counts(results).items()}
+    summary = ", ".join(f"{count} {name}" for name, count in found.items() if count)
     say(f"\n{summary}, on {', '.join(dict.fromkeys(result.model for result in results))}")
 
 
@@ -144,10 +143,7 @@ def capture(options: Options, thread: Annotated[str, typer.Argument(help="The th
 
     with options.open_user() as user:
         case, last_reply = capture_case(user, thread)
-    if options.json:
-        print_json([case])
-    else:
-        say(as_yaml(case, last_reply))
+    options.show([case], as_yaml(case, last_reply))
 
 
 def schema() -> None:

@@ -9,14 +9,13 @@ import typer
 
 from keepwell.cli.common import (
     Options,
+    add_group,
     as_json,
-    command,
     confirm,
-    group,
     print_json,
     print_receipt,
-    print_table,
     say,
+    table,
     warn,
 )
 from keepwell.cli.editor import edit
@@ -31,18 +30,14 @@ Name = Annotated[str, typer.Argument(metavar="ID_OR_KEY", help="A memory's id, o
 
 
 def register(app: typer.Typer) -> None:
-    memory = group(app, "memory", "Read, correct, move and forget what is remembered.")
-    command(memory, "list")(list_memories)
-    for function in (add, search, forget, history, export):
-        command(memory)(function)
-    command(memory, "import")(import_memories)
-    command(memory)(edit)
+    commands = (list_memories, add, search, forget, history, export, import_memories, edit)
+    add_group(app, "memory", "Read, correct, move and forget what is remembered.", *commands)
 
 
 def list_memories(
     options: Options,
     limit: Annotated[int | None, typer.Option(min=1, help="Show at most this many. Default: all")] = None,
-    offset: Annotated[int, typer.Option(min=0, help="Pass over this many first.")] = 0,
+    offset: Annotated[int, typer.Option(min=0, help="Skip this many first.")] = 0,
 ) -> None:
     """List the current memories, oldest first."""
     with options.open_user() as user:
@@ -66,10 +61,7 @@ def add(
     """Save a memory. Exits 1 if the policy refuses it."""
     with options.open_user() as user:
         memory = user.memory.save(" ".join(text), key=key, pinned=pinned, replaces=replaces, expires=expires)
-    if options.json:
-        print_json(memory)
-    else:
-        say(f"Saved{' and pinned' if memory.pinned else ''} [{memory.id}]: {_worded(memory)}")
+    options.show(memory, f"Saved{' and pinned' if memory.pinned else ''} [{memory.id}]: {_with_key(memory)}")
 
 
 def search(
@@ -99,7 +91,7 @@ def forget(
             receipt = user.memory.forget(" ".join(name), preview=preview)
         except NotFound:
             memory = _only_memory_with(" ".join(name), user, options)
-            confirm(f"Forget {_worded(memory)!r}?", yes or preview)
+            confirm(f"Forget {_with_key(memory)!r}?", yes or preview)
             receipt = user.memory.forget(memory.id, preview=preview)
     print_receipt(options, receipt)
 
@@ -108,7 +100,7 @@ def _only_memory_with(phrase: str, user: "User", options: Options) -> Memory:
     from keepwell.language.text import terms
 
     wanted = set(terms(phrase))
-    found = [memory for memory in user.memory.list() if wanted and wanted <= set(terms(_worded(memory)))]
+    found = [memory for memory in user.memory.list() if wanted and wanted <= set(terms(_with_key(memory)))]
     if len(found) == 1:
         return found[0]
     listing = options.command_line("memory", "list")
@@ -121,11 +113,9 @@ def history(options: Options, name: Name) -> None:
     """Show what a memory superseded, newest first."""
     with options.open_user() as user:
         earlier = user.memory.history(name)
-    if options.json:
-        print_json(earlier)
-        return
-    rows = [(each.id, each.created_at, each.replaced_at, each.source.kind, _worded(each)) for each in earlier]
-    print_table(("id", "saved", "replaced", "source", "text"), rows, "It has superseded nothing.")
+    rows = [(it.id, it.created_at, it.replaced_at, it.source.kind, _with_key(it)) for it in earlier]
+    headings = ("id", "saved", "replaced", "source", "text")
+    options.show(earlier, table(headings, rows, "It has superseded nothing."))
 
 
 def export(
@@ -133,19 +123,15 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="Where to write. Default: standard output")] = None,
 ) -> None:
     """Write every memory as JSON, with its history, dates and source."""
-    to_stdout = file is None or str(file) == "-"
     if file and file.suffix.lower() in (".csv", ".tsv", ".md", ".jsonl", ".xlsx"):
         raise InvalidInput(f"An export is JSON, since only that loses nothing. Name it {file.stem}.json.")
     with options.open_user() as user:
         records = user.memory.export()
-    if file is None or to_stdout:
+    if file is None or str(file) == "-":
         print_json(records)
         return
     _write_privately(file, as_json(records) + "\n")
-    if options.json:
-        print_json({"exported": len(records), "file": file})
-    else:
-        say(f"Exported {len(records):,} to {file}.")
+    options.show({"exported": len(records), "file": file}, f"Exported {len(records):,} to {file}.")
 
 
 def _write_privately(file: Path, text: str) -> None:
@@ -206,22 +192,12 @@ def _standard_input(limit_mb: int) -> str:
 
 
 def _print(options: Options, memories: list[Memory], empty: str) -> None:
-    if options.json:
-        print_json(memories)
-        return
     rows = [
-        (
-            each.id,
-            each.updated_at,
-            "yes" if each.pinned else "",
-            each.expires_at,
-            each.source.kind,
-            _worded(each),
-        )
-        for each in memories
+        (it.id, it.updated_at, "yes" * it.pinned, it.expires_at, it.source.kind, _with_key(it))
+        for it in memories
     ]
-    print_table(("id", "updated", "pinned", "expires", "source", "text"), rows, empty)
+    options.show(memories, table(("id", "updated", "pinned", "expires", "source", "text"), rows, empty))
 
 
-def _worded(memory: Memory) -> str:
+def _with_key(memory: Memory) -> str:
     return f"{memory.key}: {memory.text}" if memory.key else memory.text

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, command, group, print_json, print_table, say
+from keepwell.cli.common import Options, add_command, add_group, print_json, say, table
 from keepwell.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -17,11 +17,9 @@ if TYPE_CHECKING:
 
 
 def register(app: typer.Typer) -> None:
-    command(app)(usage)
-    command(app)(doctor)
-    database = group(app, "db", "Back up, copy and reindex the database.")
-    for function in (backup, copy, reindex):
-        command(database)(function)
+    add_command(app, usage)
+    add_command(app, doctor)
+    add_group(app, "db", "Back up, copy and reindex the database.", backup, copy, reindex)
 
 
 def backup(
@@ -34,10 +32,9 @@ def backup(
         raise ConfigError("This assistant keeps its data in PostgreSQL. Back that up with pg_dump.")
     with _existing_home(settings) as admin:
         file = admin.backup(to)
-    if options.json:
-        print_json({"file": file})
-    else:
-        say(f"Backed up to {file}. Any folder that holds it as keepwell.db works as a home.")
+    options.show(
+        {"file": file}, f"Backed up to {file}. Any folder that holds it as keepwell.db works as a home."
+    )
 
 
 def copy(
@@ -53,13 +50,9 @@ def copy(
         raise ConfigError("Name the PostgreSQL database: keepwell db copy postgresql://user@host/name")
     with _existing_home(settings) as admin:
         counts = admin.copy(url)
-    if options.json:
-        print_json(counts)
-        return
-    print_table(
-        ("table", "rows"), [(name, count) for name, count in counts.items() if count], "Nothing to copy."
-    )
-    say("Now set database to that URL and delete the old home: it could approve the same actions again.")
+    copied = table(("table", "rows"), [row for row in counts.items() if row[1]], "Nothing to copy.")
+    advice = "Now set database to that URL and delete the old home: it could approve the same actions again."
+    options.show(counts, f"{copied}\n{advice}")
 
 
 def _existing_home(settings: "Settings") -> AbstractContextManager["Admin"]:
@@ -79,10 +72,7 @@ def reindex(options: Options) -> None:
 
     with options.open() as assistant:
         count = assistant.reindex(progress)
-    if options.json:
-        print_json({"reindexed": count})
-    else:
-        say(f"Reindexed {count:,} texts.")
+    options.show({"reindexed": count}, f"Reindexed {count:,} texts.")
 
 
 def usage(
@@ -94,11 +84,9 @@ def usage(
     """Show the tokens that each user has spent."""
     with options.open() as assistant:
         spent = assistant.admin.usage(since)
-    if options.json:
-        print_json(spent)
-        return
     rows = [(each.input_tokens, each.output_tokens, each.model_calls, user) for user, each in spent.items()]
-    print_table(("input tokens", "output tokens", "model calls", "user"), rows, "Nothing has been spent.")
+    headings = ("input tokens", "output tokens", "model calls", "user")
+    options.show(spent, table(headings, rows, "Nothing has been spent."))
 
 
 def doctor(options: Options) -> None:

@@ -2,14 +2,17 @@
 
 import os
 import sys
+import threading
+import webbrowser
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, as_json, command
+from keepwell.cli.common import Options, add_command
+from keepwell.models.choice import DEMO, DEMO_NOTICE
 
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
@@ -21,9 +24,9 @@ _LINK_LIFE = timedelta(hours=12)
 
 
 def register(app: typer.Typer) -> None:
-    command(app)(lab)
-    command(app)(serve)
-    command(app)(mcp)
+    add_command(app, lab)
+    add_command(app, serve)
+    add_command(app, mcp)
 
 
 def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None:
@@ -61,7 +64,6 @@ def lab(
         from keepwell.server.app import create_app
         from keepwell.server.logs import configure_logs
         from keepwell.server.run import Server
-        from keepwell.storage.schema import now
         from keepwell.storage.tokens import Tokens
 
         app = create_app(assistant, host=host, lab=True)
@@ -73,7 +75,7 @@ def lab(
 
         def new_link() -> str:
             code, _ = Tokens(database_of(assistant.admin)).create(
-                user.id, kind="link", expires_at=now() + _LINK_LIFE
+                user.id, kind="link", expires_at=datetime.now(UTC) + _LINK_LIFE
             )
             return f"{address}/sign-in?code={code}"
 
@@ -86,7 +88,7 @@ def lab(
             _announce(options, assistant, [*lines, "Press Ctrl-C to stop."], address=address, link=link)
             if browser and _has_browser():
                 # A link of its own, so that the printed one still works.
-                _open_in_background(new_link())
+                threading.Thread(target=webbrowser.open, args=(new_link(),), daemon=True).start()
 
         Server(app, on_ready).run([listener])
 
@@ -106,7 +108,6 @@ def mcp(options: Options) -> None:
 def _start(assistant: "Assistant") -> None:
     """What goes wrong with no turn to report it, such as an MCP server that is down, belongs in the log."""
     from keepwell.context import notices
-    from keepwell.models.choice import DEMO_NOTICE
 
     notices.disabled = False
     notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
@@ -114,23 +115,13 @@ def _start(assistant: "Assistant") -> None:
 
 
 def _announce(options: Options, assistant: "Assistant", lines: list[str], **fields: str) -> None:
-    from keepwell.models.choice import DEMO_NOTICE
 
-    if options.json:
-        print(as_json({**fields, "model": assistant.model_name}), flush=True)
-    else:
-        model = DEMO_NOTICE if assistant.model_name == "demo" else f"The model is {assistant.model_name}."
-        print("\n".join([model, *lines]), flush=True)
+    model = DEMO_NOTICE if assistant.model_name == DEMO else f"The model is {assistant.model_name}."
+    options.show({**fields, "model": assistant.model_name}, "\n".join([model, *lines]))
+    sys.stdout.flush()
 
 
 def _has_browser() -> bool:
     """Without a screen, Python would start a text browser in this terminal."""
     screen = sys.platform in ("darwin", "win32") or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
     return bool(os.getenv("BROWSER") or (screen and not os.getenv("SSH_CONNECTION"))) and sys.stdout.isatty()
-
-
-def _open_in_background(link: str) -> None:
-    import threading
-    import webbrowser
-
-    threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()

@@ -1,6 +1,5 @@
 """`keepwell threads`, and `export` and `erase`, which cover all that is held on a user."""
 
-import json
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,14 +8,15 @@ import typer
 
 from keepwell.cli.common import (
     Options,
-    command,
+    add_command,
+    add_group,
     confirm,
-    group,
     local_time,
+    one_line_json,
     print_json,
     print_receipt,
-    print_table,
     say,
+    table,
 )
 from keepwell.errors import InvalidInput
 
@@ -28,25 +28,21 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def register(app: typer.Typer) -> None:
-    threads = group(app, "threads", "Read, search, import and delete conversations.")
-    command(threads, "list")(list_threads)
-    command(threads)(show)
-    command(threads)(search)
-    command(threads, "import")(import_threads)
-    command(threads)(delete)
-    command(app)(export)
-    command(app)(erase)
+    commands = (list_threads, show, search, import_threads, delete)
+    add_group(app, "threads", "Read, search, import and delete conversations.", *commands)
+    add_command(app, export)
+    add_command(app, erase)
 
 
 def list_threads(options: Options) -> None:
     """List threads, the most recently used first."""
     with options.open_user() as user:
         threads = user.threads.list()
-    if options.json:
-        print_json(threads)
-        return
     rows = [(it.id, it.updated_at, it.length, "(private) " * it.private + it.title) for it in threads]
-    print_table(("id", "last used", "messages", "title"), rows, "No threads yet. Begin one: keepwell chat")
+    options.show(
+        threads,
+        table(("id", "last used", "messages", "title"), rows, "No threads yet. Begin one: keepwell chat"),
+    )
 
 
 def show(options: Options, thread: ThreadId) -> None:
@@ -61,7 +57,7 @@ def show(options: Options, thread: ThreadId) -> None:
         text = message.text.replace("\n", "\n  ")
         say(f"{message.name or message.role}, {local_time(message.at)}\n  {text}")
         for call in message.tool_calls:
-            say(f"  [{call.name} {json.dumps(call.args, ensure_ascii=False)}]")
+            say(f"  [{call.name} {one_line_json(call.args)}]")
         say()
 
 
@@ -73,11 +69,8 @@ def search(
     """Find messages in past conversations."""
     with options.open_user() as user:
         hits = user.threads.search(query, limit)
-    if options.json:
-        print_json(hits)
-        return
     rows = [(hit.thread, hit.position, hit.at, f"{hit.name or hit.role}: {hit.text}") for hit in hits]
-    print_table(("thread", "position", "at", "message"), rows, "No messages match.")
+    options.show(hits, table(("thread", "position", "at", "message"), rows, "No messages match."))
 
 
 def import_threads(

@@ -6,27 +6,15 @@ from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import (
-    DEFAULT_USER,
-    Options,
-    command,
-    group,
-    local_time,
-    print_json,
-    print_table,
-    say,
-    warn,
-)
+from keepwell.cli.common import DEFAULT_USER, Options, add_group, local_time, table, warn
 from keepwell.errors import InvalidInput
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def register(app: typer.Typer) -> None:
-    tokens = group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.")
-    command(tokens)(create)
-    command(tokens, "list")(list_tokens)
-    command(tokens)(revoke)
+    commands = (create, list_tokens, revoke)
+    add_group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.", *commands)
 
 
 def create(
@@ -43,44 +31,30 @@ def create(
         secret, token = assistant.admin.create_token(
             options.user, groups=groups or (), name=name, expires_at=expires_at
         )
-    if options.json:
-        print_json({"token": secret, "id": token.id, "user_id": token.user_id, "expires_at": expires_at})
-        return
-    say(secret)
+    record = {"token": secret, "id": token.id, "user_id": token.user_id, "expires_at": expires_at}
+    options.show(record, secret)
     ends = f"expires {local_time(expires_at)}" if expires_at else "never expires"
-    warn(f"Token {token.id} for {token.user_id} {ends}. It is not shown again.")
+    if not options.json:
+        warn(f"Token {token.id} for {token.user_id} {ends}. It is not shown again.")
 
 
 def list_tokens(options: Options) -> None:
     """List everyone's tokens, or with --user, one person's."""
     with options.open() as assistant:
         found = assistant.admin.tokens(None if options.user == DEFAULT_USER else options.user)
-    if options.json:
-        print_json(found)
-        return
     rows = [
-        (
-            each.id,
-            each.created_at,
-            each.expires_at or "never",
-            each.user_id,
-            ", ".join(each.groups),
-            each.name,
-        )
-        for each in found
+        (it.id, it.created_at, it.expires_at or "never", it.user_id, ", ".join(it.groups), it.name)
+        for it in found
     ]
     empty = "No tokens. Make one with `keepwell token create --user ID`."
-    print_table(["id", "created", "expires", "user", "groups", "name"], rows, empty)
+    options.show(found, table(["id", "created", "expires", "user", "groups", "name"], rows, empty))
 
 
 def revoke(options: Options, id: Annotated[str, typer.Argument(help="Its id, or the token itself.")]) -> None:
     """End a token, and the page sign-ins that were made with it."""
     with options.open() as assistant:
         token_id = assistant.admin.revoke_token(id)
-    if options.json:
-        print_json({"revoked": token_id})
-    else:
-        say(f"Revoked {token_id}.")
+    options.show({"revoked": token_id}, f"Revoked {token_id}.")
 
 
 def _expiry(text: str) -> datetime | None:
