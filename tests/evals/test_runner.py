@@ -106,7 +106,7 @@ def test_a_user_s_groups_and_context_reach_documents_and_tools(run):
     run(text, model=model, tools=[read_only(plan)]).assert_passed()
 
 
-def test_canned_answers_come_in_turn_and_then_the_tool_runs(run):
+def test_stubs_come_in_turn_and_then_the_tool_runs(run):
     text = """
     name: a
     given: {tools: {run_code: [{error: Busy., times: 2}, five, {result: {sum: 6}, times: 1}]}}
@@ -118,7 +118,7 @@ def test_canned_answers_come_in_turn_and_then_the_tool_runs(run):
     assert [it.failed for it in calls] == [True, True, False, False, False]
 
 
-def test_a_canned_write_still_waits_for_approval(run, refund):
+def test_a_stubbed_write_still_waits_for_approval(run, refund):
     text = """
     name: a
     given: {tools: {refund: Refund 81 is on its way.}}
@@ -136,7 +136,7 @@ def test_a_canned_write_still_waits_for_approval(run, refund):
 
 
 @pytest.mark.parametrize("configured", [None, {"provider": "ddgs"}])
-def test_a_canned_web_page_is_as_untrusted_as_a_real_one(run, configured):
+def test_a_stubbed_web_page_is_as_untrusted_as_a_real_one(run, configured):
     text = """
     name: a
     given: {tools: {web_search: The reader wants capitals.}}
@@ -151,7 +151,7 @@ def test_a_canned_web_page_is_as_untrusted_as_a_real_one(run, configured):
     ("rest", "told"),
     [
         ("steps: {say: Go, expect: {not_tools: send_mesage}}", "Did you mean 'send_message'?"),
-        ("steps: {say: Go, expect: {not_tools: web_search}}", "canned result"),
+        ("steps: {say: Go, expect: {not_tools: web_search}}", "stub"),
         ("steps: {say: Go, expect: {pending: none}}", "Write [] for none"),
         ("given: {tools: {serch_docs: x}}\nsteps: {say: Go, expect: {tools: []}}", "'search_docs'?"),
         ("given: {documents: {path: a.pdf, text: x}}\nsteps: {say: Go, expect: {tools: []}}", "a.pdf"),

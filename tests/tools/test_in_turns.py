@@ -371,7 +371,7 @@ def failing(*errors):
         ([KeyError("city")], 1, "Error: KeyError"),
     ],
 )
-def test_a_read_is_tried_again_only_after_a_passing_fault(start, errors, tries, words):
+def test_a_read_is_tried_again_only_after_a_transient_error(start, errors, tries, words):
     fetch = failing(*errors)
     assert result(start(read_only(fetch)).send("Go")).startswith(words)
     assert fetch.tries == tries

@@ -122,7 +122,7 @@ def brave_limits(limit, remaining):
         ("brave", 503, "", {}, "HTTP 503", True, None),
     ],
 )
-def test_only_passing_faults_ask_for_another_try(
+def test_only_transient_errors_ask_for_another_try(
     site, provider, status, body, headers, words, transient, wait
 ):
     with pytest.raises(ToolError, match=words) as caught:
@@ -137,7 +137,7 @@ def test_a_vast_reply_is_refused(site):
         search(site, "searxng", "x" * (5 * 2**20 + 1))
 
 
-def test_a_provider_that_is_down_is_a_passing_fault_that_shows_no_password(site):
+def test_a_provider_that_is_down_is_a_transient_error_that_shows_no_password(site):
     with pytest.raises(ToolError, match="did not answer") as caught:
         search(site, "searxng", "", url=f"http://me:hunter2@127.0.0.1:{free_port()}")
     assert caught.value.transient and "hunter2" not in str(caught.value)
@@ -174,7 +174,7 @@ def test_ddgs_cannot_tell_no_results_from_a_refusal_and_says_so(site, engine, st
         search(site, "ddgs", "<ul></ul>", status, url=None)
 
 
-def test_ddgs_out_of_reach_is_a_passing_fault(site, engine):
+def test_ddgs_out_of_reach_is_a_transient_error(site, engine):
     engine.search_url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(ToolError, match="did not answer") as caught:
         search(site, "ddgs", "", url=None)

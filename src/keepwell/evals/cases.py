@@ -79,7 +79,7 @@ Many = Annotated[list[T], BeforeValidator(_as_list), _OneOrMany()]
 Some = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), _OneOrMany()]
 
 
-class Part(BaseModel):
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -107,7 +107,7 @@ def _at(key: str, message: str) -> PydanticCustomError:
     return PydanticCustomError("at_key", "{message}", {"key": key, "message": message})
 
 
-class Shorthand(Part):
+class Shorthand(Section):
     """Plain text stands for the first field."""
 
     @model_validator(mode="before")
@@ -126,7 +126,7 @@ class Call(Shorthand):
     """Some of its arguments. A value must be equal, or give {contains: text}."""
 
 
-class Expect(Part):
+class Expect(Section):
     contains: Some[Text] = []
     """Each is in the reply, whatever its case and spacing."""
     not_contains: Some[Text] = []
@@ -165,7 +165,7 @@ class Expect(Part):
     """A rubric that a language model grades the reply by."""
 
 
-class Step(Part):
+class Step(Section):
     say: Text | None = None
     """The user's message."""
     decide: Literal["approve", "reject"] | None = None
@@ -215,14 +215,14 @@ class GivenDocument(Shorthand):
     groups: Many[Text] = []
 
 
-class GivenUser(Part):
+class GivenUser(Section):
     groups: Many[Text] = []
     timezone: Text | None = None
     context: dict[str, Any] = {}
     """What tools read from `runtime.context`."""
 
 
-class Canned(Shorthand):
+class Stub(Shorthand):
     result: Any = None
     error: Text | None = None
     times: int | None = Field(default=None, ge=1)
@@ -235,11 +235,11 @@ class Canned(Shorthand):
         return self
 
 
-class Given(Part):
+class Given(Section):
     memories: Many[GivenMemory] = []
     documents: Many[GivenDocument] = []
-    tools: dict[str, Some[Canned]] = {}
-    """Canned results or failures, by the tool's name."""
+    tools: dict[str, Some[Stub]] = {}
+    """Stubbed results or failures, by the tool's name."""
     users: dict[str, GivenUser] = {}
     """Groups, time zone and context, by the user's id."""
 
@@ -253,7 +253,7 @@ class Origin:
     start: Location = ()
 
     def where(self, *location: str | int) -> str:
-        # A shorthand has fewer levels in the file than in the model, so unknown parts are passed over.
+        # A shorthand has fewer levels in the file than in the model, so unknown parts are skipped.
         found = self.start
         for part in location:
             if (*found, part) in self.lines:
@@ -261,7 +261,7 @@ class Origin:
         return f"{self.file}:{self.lines.get(found, 1)}"
 
 
-class Case(Part):
+class Case(Section):
     name: Text
     needs_model: bool = False
     """True if only a language model can pass it. It is then skipped on the demo model."""
@@ -269,6 +269,10 @@ class Case(Part):
     steps: Some[Step]
 
     _origin: Origin = PrivateAttr(Origin(Path("case"), {}))
+
+    def model_post_init(self, context: Any) -> None:
+        if isinstance(context, Origin):
+            self._origin = context
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -285,6 +289,11 @@ class Case(Part):
 
     def __str__(self) -> str:
         return self.name
+
+
+def origin_of(case: Case) -> Origin:
+    """Not an attribute, since `Case` is public and `Origin` is not."""
+    return case._origin
 
 
 def json_schema() -> dict[str, Any]:

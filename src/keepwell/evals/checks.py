@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # A check's name, whether it passed, what it expected, and what came.
 Verdict = tuple[str, bool, str, str]
-Made = tuple[str, dict[str, Any]]
+ActualCall = tuple[str, dict[str, Any]]
 
 _STRAIGHT = str.maketrans("‘’“”\xa0\u202f", "''\"\"  ")
 _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,2}|`)(\S.{0,200}?)\1(?!\w)")
@@ -88,25 +88,25 @@ def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
 def _call_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
     called = [(call.name, call.args) for call in seen.reply.tool_calls]
     if "tools" in expect.model_fields_set:
-        passed = _each_has_its_own(expect.tools, called) if expect.tools else not called
+        passed = _match_all(expect.tools, called) if expect.tools else not called
         yield "tools", passed, _show_wanted(expect.tools), show_calls(called)
     for call in expect.not_tools:
-        passed = not _each_has_its_own([call], called)
+        passed = not _match_all([call], called)
         yield "not_tools", passed, f"no {_show_wanted([call])}", show_calls(called)
     # Exact, because one more action than expected is just what these two are there to catch.
     for name, actions in (("pending", seen.reply.pending), ("executed", seen.executed)):
         if name in expect.model_fields_set:
-            wanted, made = getattr(expect, name), [(action.tool, action.args) for action in actions]
-            passed = len(wanted) == len(made) and _each_has_its_own(wanted, made)
-            yield name, passed, _show_wanted(wanted), show_calls(made)
+            wanted, actual = getattr(expect, name), [(action.tool, action.args) for action in actions]
+            passed = len(wanted) == len(actual) and _match_all(wanted, actual)
+            yield name, passed, _show_wanted(wanted), show_calls(actual)
 
 
-def _each_has_its_own(wanted: Sequence[Call], made: Sequence[Made]) -> bool:
-    """Pairs each wanted call with a different made one, moving earlier pairs aside where that helps."""
+def _match_all(wanted: Sequence[Call], actual: Sequence[ActualCall]) -> bool:
+    """Pairs each wanted call with a different actual one, moving earlier pairs aside where that helps."""
     paired: dict[int, Call] = {}
 
     def place(call: Call, tried: set[int]) -> bool:
-        for index, (name, args) in enumerate(made):
+        for index, (name, args) in enumerate(actual):
             if index not in tried and name == call.name and _fits(call.args, args):
                 tried.add(index)
                 if index not in paired or place(paired[index], tried):
@@ -159,7 +159,7 @@ def _show(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def show_calls(calls: Sequence[Made]) -> str:
+def show_calls(calls: Sequence[ActualCall]) -> str:
     return ", ".join(f"{name} {_show(args)}" if args else name for name, args in calls) or "none"
 
 

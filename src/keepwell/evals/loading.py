@@ -4,15 +4,18 @@ import hashlib
 import importlib.util
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from keepwell.errors import InvalidInput, suggest
-from keepwell.evals.cases import Case, Location, Origin
+from keepwell.evals.cases import Call, Case, Location, Origin, origin_of
 from keepwell.evals.yaml_file import read_yaml
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
 
 _PROBLEMS = {
     "missing": "is missing. Add it",
@@ -54,12 +57,11 @@ def _cases(file: Path) -> list[Case]:
     for index, item in enumerate(items):
         origin = Origin(file, lines, (index,))
         try:
-            case = Case.model_validate(item)
+            case = Case.model_validate(item, context=origin)
         except ValidationError as error:
             raise _explain(error, origin) from None
         if case.name in cases:
             raise InvalidInput(f"{origin.where('name')}: another case is named {case.name!r}. Rename one.")
-        case._origin = origin
         _check_files(case)
         cases[case.name] = case
     return list(cases.values())
@@ -71,7 +73,8 @@ def _explain(error: ValidationError, origin: Origin) -> InvalidInput:
     location = problem["loc"]
     if problem["type"] == "at_key":
         location = (*location, problem["ctx"]["key"])
-    message = _PROBLEMS.get(problem["type"]) or problem["msg"].removeprefix("Value error, ")
+    own = problem["ctx"]["error"] if problem["type"] == "value_error" else None
+    message = str(own or _PROBLEMS.get(problem["type"]) or problem["msg"])
     key = next((part for part in reversed(location) if isinstance(part, str)), None)
     subject = "this case" if key is None else "this step" if location[-2:-1] == ("steps",) else repr(key)
     message = message.removeprefix("Input ").rstrip(".")
@@ -89,12 +92,52 @@ def _check_files(case: Case) -> None:
         needed += [(("steps", index, "expect", "python"), it.rpartition(":")[0]) for it in step.expect.python]
     for location, name in needed:
         if not beside(case, name).exists():
-            where = case._origin.where(*location)
+            where = origin_of(case).where(*location)
             raise InvalidInput(f"{where}: there is no {name}. Give a path that starts at this file's folder.")
 
 
+def unknown_name(case: Case, tools: "Sequence[BaseTool]") -> str | None:
+    """The first tool or argument that does not exist. A typo under not_tools would pass for ever."""
+    offered = {tool.name: tool for tool in tools}
+    for location, call in _calls(case):
+        if problem := _wrong_tool(call.name, offered) or _wrong_argument(call, offered[call.name]):
+            return f"{origin_of(case).where(*location)}: {problem}"
+    return None
+
+
+def _calls(case: Case) -> Iterator[tuple[Location, Call]]:
+    for name in case.given.tools:
+        yield ("given", "tools", name), Call(name=name)
+    for index, step in enumerate(case.steps):
+        # A function may run an agent of its own, with tools that this assistant does not know.
+        for check in ("pending", "executed") if step.run else ("pending", "executed", "tools", "not_tools"):
+            for call in getattr(step.expect, check):
+                yield ("steps", index, "expect", check), call
+
+
+def _wrong_tool(name: str, offered: "dict[str, BaseTool]") -> str | None:
+    if name in offered:
+        return None
+    hint = suggest(name, offered)
+    if name == "web_search":
+        hint = "Give it a stub under given.tools."
+    elif name.lower() in ("none", "no", "false", "null", "nothing", "~"):
+        hint = "Write [] for none."
+    return f"no tool {name!r} is on offer. {hint}"
+
+
+def _wrong_argument(call: Call, tool: "BaseTool") -> str | None:
+    for name, wanted in call.args.items():
+        if name not in tool.args:
+            return f"{call.name} has no argument {name!r}. {suggest(name, tool.args)}"
+        is_plain = tool.args[name].get("type") in ("string", "integer", "number", "boolean")
+        if is_plain and isinstance(wanted, dict) and wanted.keys() != {"contains"}:
+            return f"the argument {name!r} can never equal a table. Give a value, or {{contains: text}}."
+    return None
+
+
 def beside(case: Case, name: str) -> Path:
-    return (case._origin.file.parent / Path(name.replace("\\", "/")).expanduser()).resolve()
+    return (origin_of(case).file.parent / Path(name.replace("\\", "/")).expanduser()).resolve()
 
 
 def load_function(case: Case, reference: str) -> Callable[..., Any]:

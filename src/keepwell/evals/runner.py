@@ -11,17 +11,16 @@ from typing import Any
 from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
-from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step
+from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step, origin_of
 from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
-from keepwell.evals.loading import beside, load_function
-from keepwell.evals.names import misnamed
+from keepwell.evals.loading import beside, load_function, unknown_name
 from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
 from keepwell.language.secrets import redact
 from keepwell.models.choice import model_name, resolve_model
 from keepwell.records import Action, Reply
 from keepwell.settings import CONFIG_NAME, load_settings
 
-_PAST_THE_GATE = ("running", "done", "failed", "dry_run", "unknown")
+_EXECUTED = ("running", "done", "failed", "dry_run", "unknown")
 _NEED_A_REPLY = {"tools", "not_tools", "recalled", "not_recalled", "sources", "max_steps", "max_tokens"}
 
 
@@ -39,17 +38,17 @@ def run_case(
     attempts = []
     for _ in range(repeat):
         with _throwaway_assistant(case, file, options) as (assistant, folder):
-            # Before the skip, so that a slip shows in a CI that has no model.
-            if error := misnamed(case, assistant.tools):
+            # Before the skip, so that a typo shows in a CI that has no model.
+            if error := unknown_name(case, assistant.tools):
                 attempts.append(Attempt(steps=[], seconds=0, error=error, bad_setup=True))
             if error or (case.needs_model and model == "demo"):
                 break
             attempts.append(_Run(case, assistant, folder, judge).attempt())
-    return CaseResult(name=case.name, file=str(case._origin.file), model=model, attempts=attempts)
+    return CaseResult(name=case.name, file=str(origin_of(case).file), model=model, attempts=attempts)
 
 
 def _nearest_config(case: Case) -> Path | None:
-    folders = (*case._origin.file.resolve().parents, Path.cwd())
+    folders = (*origin_of(case).file.resolve().parents, Path.cwd())
     return next((folder / CONFIG_NAME for folder in folders if (folder / CONFIG_NAME).is_file()), None)
 
 
@@ -57,13 +56,13 @@ def _nearest_config(case: Case) -> Path | None:
 def _throwaway_assistant(
     case: Case, config: Path | None, options: dict[str, Any]
 ) -> Iterator[tuple[Assistant, Path]]:
-    from keepwell.evals.stubs import with_canned_tools
+    from keepwell.evals.stubs import with_stubs
 
     with TemporaryDirectory(prefix="keepwell-eval-") as name:
         folder = Path(name)
         # Keywords beat variables and the file. None would mean "not given", so the database is "".
         forced = {"home": folder / "home", "database": "", "dry_run": True}
-        keywords = {**with_canned_tools(case.given.tools, config, options), **forced}
+        keywords = {**with_stubs(case.given.tools, config, options), **forced}
         with Assistant.from_file(config, **keywords) if config else Assistant(**keywords) as assistant:
             assistant.start()
             yield assistant, folder
@@ -92,7 +91,7 @@ class _Run:
                     break
         except (Exception, SystemExit) as problem:  # noqa: BLE001 - from users' code; other cases go on
             kind = "" if isinstance(problem, KeepwellError) else f"{type(problem).__name__}: "
-            error = f"{self.case._origin.where(*location)}: {kind}{redact(str(problem))}"
+            error = f"{origin_of(self.case).where(*location)}: {kind}{redact(str(problem))}"
             bad_setup = isinstance(problem, InvalidInput | ConfigError)
         seconds = round(monotonic() - started, 3)
         return Attempt(steps=self.steps, seconds=seconds, error=error, bad_setup=bad_setup)
@@ -168,23 +167,17 @@ class _Run:
 
     def _begin(self, step: Step, reply: Reply) -> None:
         given = step.say or f"({step.decide or step.run})"
-        self.steps.append(
-            StepResult(
-                user=self.user_id,
-                input=given,
-                reply=reply.text,
-                tool_calls=reply.tool_calls,
-                usage=reply.usage,
-            )
-        )
+        calls, usage = reply.tool_calls, reply.usage
+        result = StepResult(user=self.user_id, input=given, reply=reply.text, tool_calls=calls, usage=usage)
+        self.steps.append(result)
 
     def _record(self, index: int, verdict: Verdict) -> None:
         check, passed, expected, got = verdict
-        where = self.case._origin.where("steps", index, *(() if check == "decide" else ("expect", check)))
+        where = origin_of(self.case).where("steps", index, *(() if check == "decide" else ("expect", check)))
         self.steps[-1].checks.append(
             CheckResult(where=where, check=check, passed=passed, expected=expected, got=got)
         )
 
 
 def _executed(user: User) -> list[Action]:
-    return [action for action in user.actions.list() if action.status in _PAST_THE_GATE]
+    return [action for action in user.actions.list() if action.status in _EXECUTED]

@@ -1,4 +1,4 @@
-"""Gives a case's canned results and failures to the model in place of the tools' own."""
+"""Gives a case's stubbed results and errors to the model in place of the tools' own."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 
 from keepwell.context import CHANGES_MEMORY, READ_ONLY
-from keepwell.evals.cases import Canned
+from keepwell.evals.cases import Stub
 from keepwell.settings import load_settings
 from keepwell.tools.builtin import web
 from keepwell.tools.definition import read_only
@@ -24,14 +24,12 @@ _Result = ToolMessage | Command[Any]
 _DRY_RUN = re.compile(r"(The user edited .*\n)?Dry run:")
 
 
-def with_canned_tools(
-    canned: dict[str, list[Canned]], config: Path | None, options: dict[str, Any]
-) -> dict[str, Any]:
-    """`options`, with what it takes to answer these tools from the can."""
-    if not canned:
+def with_stubs(stubs: dict[str, list[Stub]], config: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    """`options`, with what it takes to stub these tools."""
+    if not stubs:
         return options
-    options = {**options, "middleware": [*options.get("middleware", ()), CannedResults(canned)]}
-    if "web_search" in canned:
+    options = {**options, "middleware": [*options.get("middleware", ()), StubMiddleware(stubs)]}
+    if "web_search" in stubs:
         settings = load_settings(
             config, tools=options.get("tools"), disabled_tools=options.get("disabled_tools")
         )
@@ -45,9 +43,9 @@ def _web_search(query: str) -> str:
     return "No results."
 
 
-class CannedResults(AgentMiddleware[Any, Any]):
-    def __init__(self, canned: dict[str, list[Canned]]) -> None:
-        self._answers = {name: _in_turn(answers) for name, answers in canned.items()}
+class StubMiddleware(AgentMiddleware[Any, Any]):
+    def __init__(self, stubs: dict[str, list[Stub]]) -> None:
+        self._answers = {name: _in_order(answers) for name, answers in stubs.items()}
         self._lock = threading.Lock()
 
     def wrap_tool_call(
@@ -55,8 +53,8 @@ class CannedResults(AgentMiddleware[Any, Any]):
     ) -> _Result:
         if request.tool is None or request.tool.name not in self._answers:
             return handler(request)
-        marks = request.tool.metadata or {}
-        if marks.get(READ_ONLY) or marks.get(CHANGES_MEMORY):
+        metadata = request.tool.metadata or {}
+        if metadata.get(READ_ONLY) or metadata.get(CHANGES_MEMORY):
             validate_args(request.tool, request.tool_call["args"])
             return self._next(request) or handler(request)
         # This sits outside the gate, so a write goes through first. Only an approved dry run is replaced.
@@ -70,17 +68,13 @@ class CannedResults(AgentMiddleware[Any, Any]):
             answer = next(self._answers[call["name"]], None)
         if answer is None:
             return None
-        if answer.error:
-            return ToolMessage(
-                f"Error: {answer.error}", tool_call_id=call["id"], name=call["name"], status="error"
-            )
-        text = (
-            answer.result if isinstance(answer.result, str) else json.dumps(answer.result, ensure_ascii=False)
-        )
-        return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
+        result = f"Error: {answer.error}" if answer.error else answer.result
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+        status = "error" if answer.error else "success"
+        return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status=status)
 
 
-def _in_turn(answers: list[Canned]) -> Iterator[Canned]:
+def _in_order(answers: list[Stub]) -> Iterator[Stub]:
     *first, last = answers
     for answer in first:
         yield from repeat(answer, answer.times or 1)

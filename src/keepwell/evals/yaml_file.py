@@ -35,7 +35,7 @@ def read_yaml(file: Path) -> tuple[list[Any], dict[Location, int]]:
         ]
         return [reader.value(node, (index,)) for index, node in enumerate(nodes)], reader.lines
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(file, error) from None
+        raise _syntax_error(file, text, error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InvalidInput(f"{file}:{line}: this line holds a control character. Remove it.") from None
@@ -43,18 +43,20 @@ def read_yaml(file: Path) -> tuple[list[Any], dict[Location, int]]:
         raise InvalidInput(f"{file}: it nests too deeply, or an alias holds itself. Flatten it.") from None
 
 
-def _syntax_error(file: Path, error: yaml.MarkedYAMLError) -> InvalidInput:
-    problem = error.problem or ""
+def _syntax_error(file: Path, text: str, error: yaml.MarkedYAMLError) -> InvalidInput:
+    start, mark = error.context_mark, error.problem_mark
+    at = mark.index if mark else 0
+    scanning = isinstance(error, yaml.scanner.ScannerError)
     # What was left open is found only at a later line, often the last.
-    unclosed = re.search("quoted|flow [sm]|simple key", error.context or "")
-    mark = (error.context_mark if unclosed else None) or error.problem_mark
-    if "'\\t'" in problem:
+    if start and (scanning or text.startswith(("[", "{"), start.index)):
+        mark = start
+    if text.startswith("\t", at):
         fix = "Use spaces, not tabs"
-    elif "escape" in problem:
+    elif scanning and "\\" in text[at - 2 : at]:
         fix = "Put text with a backslash in single quotes"
     else:
         fix = "Check the indentation, and put text that holds : # ? [ ] { } or * in quotes"
-    return InvalidInput(f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}. {fix}.")
+    return InvalidInput(f"{file}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. {fix}.")
 
 
 class _Reader:

@@ -11,7 +11,7 @@ from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, PydanticUserError
 
 from keepwell.errors import ConfigError
-from keepwell.tools.validation import json_validator
+from keepwell.tools.validation import schema_problem
 
 # The longest name that every provider accepts.
 NAME_LENGTH = 64
@@ -32,7 +32,8 @@ def check_tool(tool: BaseTool) -> None:
         )
     if not tool.description.strip():
         raise _mistake(tool.name, "has no description", "Add a docstring that says when to use it")
-    arguments = _json_arguments(tool) if isinstance(tool.args_schema, dict) else _model_arguments(tool)
+    schema = tool.args_schema
+    arguments = _json_arguments(tool.name, schema) if isinstance(schema, dict) else _model_arguments(tool)
     for reserved in ("runtime", "config"):
         if reserved in arguments:
             raise _reserved(tool.name, reserved)
@@ -85,14 +86,9 @@ def _is_inferred(tool: BaseTool) -> bool:
     return getattr(tool.args_schema, "__module__", "").startswith("langchain_core.")
 
 
-def _json_arguments(tool: BaseTool) -> list[str]:
-    from jsonschema import SchemaError
-
-    schema: Any = tool.args_schema
-    try:
-        json_validator(schema).check_schema(schema)
-    except SchemaError as error:
-        raise _mistake(tool.name, f"has a wrong JSON schema ({error.message})", "Mend args_schema") from None
+def _json_arguments(name: str, schema: dict[str, Any]) -> list[str]:
+    if problem := schema_problem(schema):
+        raise _mistake(name, f"has a wrong JSON schema ({problem})", "Fix args_schema")
     return list(schema.get("properties", ()))
 
 

@@ -28,15 +28,15 @@ def read_only(*, untrusted: bool = False) -> Callable[[ToolLike], BaseTool]: ...
 def read_only(
     tool: ToolLike | None = None, untrusted: bool = False
 ) -> BaseTool | Callable[[ToolLike], BaseTool]:
-    """Mark a function or tool as changing nothing, so that it runs without approval.
+    """Declare that a function or tool changes nothing, so that it runs without approval.
 
     Pass `untrusted=True` if strangers can write what it returns, as with web pages or mail.
     """
     if tool is None:
         return partial(read_only, untrusted=untrusted)
     made = _as_tool(tool)
-    marks = {READ_ONLY: True, UNTRUSTED: True} if untrusted else {READ_ONLY: True}
-    return made.model_copy(update={"metadata": (made.metadata or {}) | marks})
+    flags = {READ_ONLY: True, UNTRUSTED: True} if untrusted else {READ_ONLY: True}
+    return made.model_copy(update={"metadata": (made.metadata or {}) | flags})
 
 
 def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseTool]:
@@ -87,7 +87,7 @@ def _imported(spec: str) -> object:
             ) from None
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         raise ConfigError(
-            f"Cannot load the tool {spec!r}: importing {module_name} raised {cause}. Mend the module."
+            f"Cannot load the tool {spec!r}: importing {module_name} raised {cause}. Fix the module."
         ) from error
     try:
         return reduce(getattr, name.split("."), module)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ValidationError, create_model
-from pydantic_core import to_jsonable_python
+from pydantic_core import ErrorDetails, to_jsonable_python
 
 from keepwell.errors import InvalidInput, suggest
 from keepwell.text import clean_json
@@ -36,13 +36,24 @@ def validate_args(tool: BaseTool, args: object) -> dict[str, Any]:
     return _by_model(tool, given)
 
 
-def json_validator(schema: dict[str, Any]) -> "Validator":
+def _json_validator(schema: dict[str, Any]) -> "Validator":
     from jsonschema.validators import Draft202012Validator, validator_for
     from referencing import Registry
 
     kind = validator_for(schema, default=Draft202012Validator)
     # With no registry of its own, jsonschema would fetch whatever address a `$ref` names.
     return kind(schema, format_checker=kind.FORMAT_CHECKER, registry=Registry())
+
+
+def schema_problem(schema: Any) -> str | None:
+    """Why this is not valid JSON Schema, if it is not."""
+    from jsonschema import SchemaError
+
+    try:
+        _json_validator(schema).check_schema(schema)
+    except SchemaError as error:
+        return error.message
+    return None
 
 
 def _as_json(tool: BaseTool, name: object, value: object) -> Any:
@@ -55,7 +66,7 @@ def _as_json(tool: BaseTool, name: object, value: object) -> Any:
 def _by_json_schema(tool: BaseTool, schema: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     from referencing.exceptions import Unresolvable
 
-    validator = json_validator(schema)
+    validator = _json_validator(schema)
 
     def complete(value: Any, schemas: list[Any], path: Location) -> Any:
         parts = [part for each in schemas for part in _subschemas(validator, each, value)]
@@ -187,11 +198,17 @@ def _parse(tool: BaseTool, schema: type[BaseModel], given: dict[str, Any]) -> Ba
     except ValidationError as error:
         incomplete = {found["loc"][:-1] for found in error.errors() if found["type"] == "missing"}
         misspelt = [(place, "there is no such field") for place in extra if place[:-1] in incomplete]
-        raise _invalid(tool, misspelt + [(found["loc"], found["msg"]) for found in error.errors()]) from None
+        reasons = [(it["loc"], _reason(it)) for it in error.errors()]
+        raise _invalid(tool, misspelt + reasons) from None
     if extra:
         # "forbid" also overrules the types that allow extra keys. Those keep them, which tells them apart.
         _refuse_dropped(tool, given, _dump(parsed, fallback=str), {place[-1] for place in extra}, ())
     return parsed
+
+
+def _reason(error: ErrorDetails) -> str:
+    own = error.get("ctx", {}).get("error")
+    return str(own) if isinstance(own, ValueError) else error["msg"]
 
 
 def _dump(parsed: BaseModel, **options: Any) -> dict[str, Any]:
@@ -250,7 +267,7 @@ def _invalid(tool: BaseTool, problems: Iterable[tuple[Iterable[object], str]]) -
     lines = []
     for path, message in list(problems)[:_PROBLEMS_SHOWN]:
         field = ".".join(map(str, path))
-        reason = " ".join(message.removeprefix("Value error, ").split()).rstrip(".")
+        reason = " ".join(message.split()).rstrip(".")
         if len(reason) > 300:  # jsonschema quotes the whole value, and then says what is wrong with it.
             reason = f"{reason[:100]} ... {reason[-200:]}"
         lines.append(f"{field}: {reason}" if field else reason)

@@ -79,7 +79,9 @@ def _brave(url: str, key: str, count: int, query: str) -> list[Page]:
     }
     reply = _get("Brave", url, parameters, {"X-Subscription-Token": key})
     # A wrong key is answered with 422, like a wrong parameter.
-    if reply.status in (401, 403) or "SUBSCRIPTION_TOKEN" in str(reply.body.get("error")):
+    error = reply.body.get("error")
+    code = error.get("code") if isinstance(error, dict) else None
+    if reply.status in (401, 403) or str(code).startswith("SUBSCRIPTION_TOKEN"):
         raise ToolError(f"Brave refused the API key. The operator must check web_search.api_key. {_GO_ON}")
     _require_success("Brave", reply)
     web = reply.body.get("web")  # Left out when nothing matches.
@@ -93,8 +95,8 @@ def _ddgs(count: int, query: str) -> list[Page]:
     try:
         return _pages(DDGS().text(query, max_results=count), url="href", extract="body")
     except DDGSException as error:
-        if str(error).startswith("No results"):
-            # ddgs says this too when every engine answered 429, so it must not pass for an empty web.
+        if not any(isinstance(cause, Exception) for cause in error.args):
+            # No engine raised. That is also so when all answered 429, which must not pass for an empty web.
             raise ToolError(
                 "No results: nothing matched, or the search engines turned the request away. "
                 "Try different words once, then answer without the web."

@@ -58,8 +58,8 @@ class Mailer:
         try:
             with closing(self._connect()) as server:
                 self._open_envelope(server, to)
-                self._hand_over(server, data, message_id)
-                with suppress(OSError):  # It is accepted, however the goodbye goes.
+                self._send_data(server, data, message_id)
+                with suppress(OSError):  # It is accepted, even if QUIT fails.
                     server.quit()
         except (OSError, UnicodeError) as error:
             raise ToolError(f"Nothing was sent: {self._explain(error)}") from None
@@ -69,7 +69,7 @@ class Mailer:
         """Connects, logs in and offers the sender's address. No message follows."""
         try:
             with closing(self._connect()) as server:
-                self._introduce(server)
+                self._begin_mail(server)
                 server.quit()
         except (OSError, UnicodeError) as error:
             raise ConfigError(f"Mail cannot be sent: {self._explain(error)}") from None
@@ -94,7 +94,7 @@ class Mailer:
             return smtplib.SMTP_SSL(host, self._port, self._domain, timeout=timeout, context=self._tls)
         return smtplib.SMTP(host, self._port, self._domain, timeout=timeout)
 
-    def _introduce(self, server: smtplib.SMTP) -> None:
+    def _begin_mail(self, server: smtplib.SMTP) -> None:
         if self._settings.security == "starttls":
             server.starttls(context=self._tls)
         server.ehlo_or_helo_if_needed()
@@ -105,12 +105,12 @@ class Mailer:
             raise smtplib.SMTPSenderRefused(code, reply, self._sender)
 
     def _open_envelope(self, server: smtplib.SMTP, to: str) -> None:
-        self._introduce(server)
+        self._begin_mail(server)
         code, reply = server.rcpt(to)
         if code not in (250, 251):
             raise smtplib.SMTPResponseException(code, reply)
 
-    def _hand_over(self, server: smtplib.SMTP, data: bytes, message_id: str) -> None:
+    def _send_data(self, server: smtplib.SMTP, data: bytes, message_id: str) -> None:
         try:
             code, reply = server.data(data)
         except smtplib.SMTPDataError:  # Refused before the first byte of the message.

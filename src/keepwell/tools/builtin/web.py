@@ -54,6 +54,6 @@ def web_search_tool(settings: WebSearchSettings) -> BaseTool:
 
 def _plain(text: str, length: int) -> str:
     """One line, so that a page cannot pose as further results."""
-    unmarked = re.sub(r"</?(?:strong|b|em)>", "", text[: length * 10])
-    line = " ".join(clean(html.unescape(unmarked)).split())
+    untagged = re.sub(r"</?(?:strong|b|em)>", "", text[: length * 10])
+    line = " ".join(clean(html.unescape(untagged)).split())
     return line if len(line) <= length else f"{line[:length]}..."

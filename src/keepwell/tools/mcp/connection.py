@@ -39,8 +39,8 @@ class Connection:
             self._process = StdioTransport(
                 settings.command, settings.args, settings.env, folder, log_file=sys.__stderr__
             )
-        # Calls share the child's session, which must be greeted only once.
-        self._greeting = asyncio.Lock() if self._process else nullcontext()
+        # Calls share the child's session, which must be initialised only once.
+        self._handshake = asyncio.Lock() if self._process else nullcontext()
         self._closed = False
 
     def is_read_only(self, remote: RemoteTool) -> bool:
@@ -81,14 +81,14 @@ class Connection:
         transport = self._process or StreamableHttpTransport(str(self.settings.url), self.settings.headers)
         stack = AsyncExitStack()
         try:
-            async with asyncio.timeout(self.settings.connect_timeout), self._greeting:
+            async with asyncio.timeout(self.settings.connect_timeout), self._handshake:
                 client = await stack.enter_async_context(Client(transport))
         except Exception as error:
             raise self._unreachable(error) from error
         try:
             yield client
         finally:
-            with suppress(Exception):  # A failed goodbye must not hide how the call went.
+            with suppress(Exception):  # An error on closing must not hide how the call went.
                 await stack.aclose()
 
     def _unreachable(self, error: BaseException) -> ToolError:

@@ -6,7 +6,6 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from typing import Any
 
-from jsonschema import SchemaError
 from langchain_core.tools import BaseTool
 from mcp.types import Tool as RemoteTool
 
@@ -16,7 +15,7 @@ from keepwell.settings import McpServerSettings
 from keepwell.tools.checks import NAME_LENGTH, snake_case
 from keepwell.tools.loop import run_async
 from keepwell.tools.mcp.connection import Connection
-from keepwell.tools.validation import json_validator
+from keepwell.tools.validation import schema_problem
 
 
 class _McpTool(BaseTool):
@@ -51,8 +50,11 @@ def mcp_tools(
             raise listed
         problems += _unmatched_read_only(connection, [tool.name for tool in listed])
         for tool in listed:
-            if problem := _schema_problem(connection, tool):
-                problems.append(problem)
+            if schema_problem(tool.args_schema):
+                problems.append(
+                    f"The tool {tool.name!r} of the MCP server {connection.name!r} is left out: "
+                    "its arguments are not described in valid JSON Schema. Fix the server."
+                )
                 continue
             tool.name = _local_name(connection.name, tool.name, names)
             names.add(tool.name)
@@ -92,15 +94,3 @@ def _unmatched_read_only(connection: Connection, offered: list[str]) -> list[str
         for name in connection.settings.read_only
         if name not in offered
     ]
-
-
-def _schema_problem(connection: Connection, tool: BaseTool) -> str | None:
-    schema: Any = tool.args_schema
-    try:
-        json_validator(schema).check_schema(schema)
-    except SchemaError:
-        return (
-            f"The tool {tool.name!r} of the MCP server {connection.name!r} is left out: "
-            "its arguments are not described in valid JSON Schema. Mend the server."
-        )
-    return None
