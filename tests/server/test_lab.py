@@ -101,6 +101,7 @@ def test_the_presets_tell_the_whole_story(serve, visit):
     card = page.locator(".action")
     expect(card).to_contain_text("ana@example.com")
     expect(card.get_by_text("Dry run", exact=True)).to_be_visible()
+    expect(page.locator("#window .line").last).to_contain_text("tool call")
     button(card, "Approve").click()
     expect(last.locator(".call.write .status")).to_have_text("dry run")
     expect(page.locator("#thread-list li")).to_have_count(2)

@@ -3,7 +3,7 @@ import json
 import openai
 import pytest
 
-from keepwell.server.openai.client_tasks import answer_chore
+from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.testing import call
 from tests.support.checks import eventually
 from tests.support.server import Held
@@ -188,7 +188,7 @@ def test_a_clients_own_requests_reach_no_model_and_no_storage(serve, stream):
 
 
 @pytest.mark.parametrize(
-    ("text", "is_chore"),
+    ("text", "is_task"),
     [
         ("Generate a short title for this conversation.\nUser: I like jazz\nAI: Noted.", True),
         ("### Task:\nGenerate 1-3 broad tags for the chat history.\nUSER: I like jazz", True),
@@ -199,5 +199,5 @@ def test_a_clients_own_requests_reach_no_model_and_no_storage(serve, stream):
         ("Write a title for my essay on the art of conversation.\nIt argues for listening.", False),
     ],
 )
-def test_a_chore_is_told_from_a_persons_message(text, is_chore):
-    assert (answer_chore(text) is not None) == is_chore
+def test_a_clients_task_is_told_from_a_persons_message(text, is_task):
+    assert (answer_client_task(text) is not None) == is_task

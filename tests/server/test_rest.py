@@ -166,7 +166,7 @@ def test_text_that_cannot_be_stored_is_cleaned_or_refused(serve, database_url):
     sam = serve(lambda messages: "Yes.", database=database_url).client()
     for odd in ("a\x00b", "a\ud800b"):
         said = {"id": odd, "role": "user", "content": odd}
-        chore = {"role": "user", "content": f"### Task:\nA title\n<chat_history>\nUSER: {odd}"}
+        task = {"role": "user", "content": f"### Task:\nA title\n<chat_history>\nUSER: {odd}"}
         for path, body in [
             ("threads/t/messages", {"text": odd}),
             ("threads/t/messages", {odd: odd}),
@@ -185,7 +185,7 @@ def test_text_that_cannot_be_stored_is_cleaned_or_refused(serve, database_url):
                 },
             ),
             ("chat/completions", {"messages": [said, said]}),
-            ("chat/completions", {"messages": [chore]}),
+            ("chat/completions", {"messages": [task]}),
         ]:
             answer = sam.post(
                 f"/v1/{path}", content=json.dumps(body), headers={"Content-Type": "application/json"}

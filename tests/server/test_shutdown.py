@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from keepwell.storage.tokens import Tokens
+from keepwell.api.admin import database_of
 from tests.support.checks import eventually
 from tests.support.server import Held, ServerProcess, http_client
 
@@ -36,7 +36,7 @@ def test_sigterm_drains_running_turns_and_the_log_holds_no_text(open_assistant, 
     (tmp_path / "slow_mail.py").write_text(SLOW_TOOL)
     (tmp_path / "keepwell.toml").write_text(CONFIG)
     assistant = open_assistant()
-    token, _ = Tokens(assistant._parts.db).create("sam")
+    token, _ = assistant.admin.create_token("sam")
     with (
         ServerProcess(tmp_path, "serve", "--port", 0, "--home", home) as server,
         http_client(server.url, token) as sam,
@@ -95,7 +95,7 @@ def test_a_turn_that_outlasts_the_drain_is_stopped_and_its_thread_answers_again(
 def test_a_broken_database_fails_readiness_but_not_health(serve, home):
     server = serve()
     sam = server.client()
-    server.assistant._parts.db.close()
+    database_of(server.assistant.admin).close()
     for file in home.glob("keepwell.db*"):
         file.write_bytes(b"This is not a database." * 400)
     assert sam.get("/healthz").status_code == 200

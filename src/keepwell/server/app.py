@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from fastmcp.server.dependencies import get_http_request
 from starlette.exceptions import HTTPException
 
+from keepwell.api.admin import database_of
 from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.server.agui import routes as agui
@@ -32,7 +33,7 @@ _PAGE = Path(__file__).parent / "lab"
 
 
 def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = False) -> FastAPI:
-    settings, db = assistant.settings.server, assistant._parts.db
+    settings, db = assistant.settings.server, database_of(assistant.admin)
     services = Services(assistant, db, SignIn(Tokens(db), settings, lab), Turns())
 
     def mcp_user() -> User:

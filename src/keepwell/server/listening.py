@@ -1,6 +1,7 @@
 """The server's socket."""
 
 import errno
+import os
 import socket
 
 from keepwell.errors import ConfigError
@@ -17,7 +18,8 @@ def listen(host: str, port: int, *, or_next: bool = False) -> socket.socket:
             return socket.create_server((host, candidate), family=family, backlog=2048)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
-                cause = (error.strerror or "it is refused").partition(" (while")[0]
+                # A failed look-up of the name has a negative number, which `strerror` does not know.
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "the host is unknown"
                 raise ConfigError(
                     f"Cannot listen on {host}:{port}: {cause}. Check --host and --port."
                 ) from None

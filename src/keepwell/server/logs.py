@@ -9,13 +9,13 @@ from typing import Any
 from keepwell.errors import StorageError
 
 # Other libraries put requests and arguments into their messages, so of those only the place is kept.
-_WORDED_WITH_CARE = ("keepwell", "uvicorn")
+_SAFE_LOGGERS = ("keepwell", "uvicorn")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.startswith(_WORDED_WITH_CARE)
+        ours = record.name.startswith(_SAFE_LOGGERS)
         line: dict[str, Any] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),

@@ -30,7 +30,7 @@ def mcp_server(assistant: Assistant, user: Callable[[], User]) -> FastMCP:
         def add(function: Callable[..., Any]) -> None:
             if function.__name__ not in assistant.settings.disabled_tools:
                 hints = {"readOnlyHint": reads, "destructiveHint": destroys, "openWorldHint": False}
-                server.tool(_with_worded_errors(function), annotations=hints)
+                server.tool(_with_tool_errors(function), annotations=hints)
 
         return add
 
@@ -68,7 +68,7 @@ def mcp_server(assistant: Assistant, user: Callable[[], User]) -> FastMCP:
     return server
 
 
-def _with_worded_errors(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_tool_errors(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:
         try:

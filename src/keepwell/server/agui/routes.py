@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import Any
 
 from ag_ui.core import ResumeEntry, RunAgentInput
@@ -23,12 +22,7 @@ from keepwell.server.turns import HEARTBEAT, EventStream
 from keepwell.text import checked_id, checked_text
 
 router = APIRouter(prefix="/v1", tags=["streaming"])
-
-
-@dataclass
-class _Decision:
-    action: Action
-    answer: Answer
+_Decisions = list[tuple[Action, Answer]]
 
 
 @router.post("/agui", response_class=EventStream)
@@ -63,15 +57,13 @@ def _send(user: User, run: RunAgentInput) -> AsyncGenerator[Event]:
     return user.astream(text, thread=run.thread_id, private=private, idempotency_key=key)
 
 
-def _read_decisions(user: User, run: RunAgentInput) -> list[_Decision]:
+def _read_decisions(user: User, run: RunAgentInput) -> _Decisions:
     """Checks every entry before any is acted on."""
-    decisions = [
-        _Decision(user.actions.get(entry.interrupt_id), _answer(entry)) for entry in run.resume or []
-    ]
-    if any(decision.action.thread != run.thread_id for decision in decisions):
+    decisions = [(user.actions.get(entry.interrupt_id), _answer(entry)) for entry in run.resume or []]
+    if any(action.thread != run.thread_id for action, _ in decisions):
         raise NotFound("That interrupt is not of this thread. Resume with the threadId that raised it.")
     # A resume that is sent again goes on with what is left. With nothing left, deciding names the outcome.
-    return [decision for decision in decisions if decision.action.status == "pending"] or decisions[:1]
+    return [(action, answer) for action, answer in decisions if action.status == "pending"] or decisions[:1]
 
 
 def _answer(entry: ResumeEntry) -> Answer:
@@ -85,13 +77,12 @@ def _answer(entry: ResumeEntry) -> Answer:
         ) from None
 
 
-async def _decide(user: User, decisions: list[_Decision]) -> AsyncGenerator[Event]:
-    for decision in decisions:
-        answer = decision.answer
+async def _decide(user: User, decisions: _Decisions) -> AsyncGenerator[Event]:
+    for number, (action, answer) in enumerate(decisions, 1):
         events = user.astream_decision(
-            decision.action.id, approve=answer.approved, args=answer.edited_args, reason=answer.reason
+            action.id, approve=answer.approved, args=answer.edited_args, reason=answer.reason
         )
         async with aclosing(events):
             async for event in events:
-                if decision is decisions[-1] or not isinstance(event, Reply):
+                if number == len(decisions) or not isinstance(event, Reply):
                     yield event

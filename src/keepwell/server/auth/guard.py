@@ -1,4 +1,4 @@
-"""The one door of the server. A route is signed-in, counted and bounded unless it is listed as open here."""
+"""Authentication, the rate limit and the body limit, for every route that is not listed as open here."""
 
 import logging
 import time

@@ -15,7 +15,7 @@ _ASKS = re.compile(
     r"\s*(### Task:|[^\n]{0,200}\b(generate|create|write|provide)\b[^\n]{0,80}\b(title|tags)\b)",
     re.IGNORECASE,
 )
-_NAMES_A_CHORE = re.compile(
+_NAMES_A_TASK = re.compile(
     r"(title|tags|follow-up)[^\n]{0,160}\b(chat history|conversation)\b", re.IGNORECASE
 )
 _FIRST_USER_LINE = re.compile(r"^\W{0,3}user: ?(\S.*)", re.IGNORECASE | re.MULTILINE)
@@ -28,7 +28,7 @@ _EMPTY_ANSWERS: dict[str, object] = {
 }
 
 
-def answer_chore(text: str) -> str | None:
+def answer_client_task(text: str) -> str | None:
     """None if `text` is a person's message."""
     if text.startswith("Your task is to reflect the speaker's"):
         return "🙂"
@@ -38,7 +38,7 @@ def answer_chore(text: str) -> str | None:
     is_template = text.lstrip().startswith("### Task:")
     # A person may ask for a title too, but does not paste a transcript in a client's form.
     quotes = history or _FIRST_USER_LINE.search(text)
-    if not (history and is_template) and not (quotes and _NAMES_A_CHORE.search(text[:400])):
+    if not (history and is_template) and not (quotes and _NAMES_A_TASK.search(text[:400])):
         return None
     task, quoted = (text[: history.start()], text[history.end() :]) if history else (text, text)
     for field, empty in _EMPTY_ANSWERS.items():

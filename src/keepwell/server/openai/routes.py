@@ -1,7 +1,8 @@
-"""OpenAI's chat completions, for clients that speak nothing else."""
+"""The models and chat completions routes."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Request, Response
@@ -13,12 +14,12 @@ from keepwell.errors import InvalidInput, NotFound
 from keepwell.events import Event, TextDelta, ToolStarted
 from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Reply, Usage
-from keepwell.server.openai.client_tasks import answer_chore
+from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.server.openai.completions import MODEL, Completion, footer
-from keepwell.server.openai.placement import Conversation
+from keepwell.server.openai.placement import Placement
 from keepwell.server.problems import Problem
-from keepwell.server.services import IdempotencyKey, Me, PathId, Services, Shared
-from keepwell.server.turns import HEARTBEAT, EventStream
+from keepwell.server.services import IdempotencyKey, Me, PathId, Shared
+from keepwell.server.turns import HEARTBEAT, EventStream, Turns
 from keepwell.text import checked_text
 
 router = APIRouter(prefix="/v1", tags=["openai"])
@@ -76,32 +77,35 @@ async def create_chat_completion(
     if not said or said[-1].role != "user":
         raise InvalidInput("The last message must be the user's. Add one.")
     completion = Completion(bool(body.stream_options and body.stream_options.include_usage))
-    if (chore := answer_chore(said[-1].text)) is not None:
-        return _at_once(completion, chore, bool(body.stream))
+    if (answer := answer_client_task(said[-1].text)) is not None:
+        if not body.stream:
+            return JSONResponse(completion.whole(answer, Usage()))
+        frames = completion.opening() + completion.delta(answer) + completion.closing(Usage())
+        return Response(frames, media_type=EventStream.media_type)
     text = checked_text(said[-1].content, "message")
 
     # Open WebUI's temporary chats share one id, and are meant to leave no memory.
     private = (webui_chat_id or "").partition(":")[0] in ("local", "temporary")
     named = chat_id or (None if private else webui_chat_id) or None
     lines = [(message.role, message.text) for message in said]
-    conversation = await run_in_threadpool(Conversation, shared.db, user, lines, named, key, private)
-    exchange = _Exchange(shared, request, conversation, completion)
-    options: dict[str, Any] = {
-        "thread": conversation.thread,
-        "private": private,
-        "idempotency_key": conversation.key,
-    }
+    placement = await run_in_threadpool(Placement, shared.db, user, lines, named, key, private)
+    ending = partial(
+        footer,
+        address=shared.assistant.settings.server.public_url or str(request.base_url),
+        notices=[DEMO_NOTICE] if shared.assistant.model_name == "demo" and not placement.length else [],
+    )
+    thread, key = placement.thread, placement.key
     try:
         if body.stream:
-            response: Response = EventStream(
-                exchange.chunks(await shared.turns.stream(user.astream(text, **options)))
-            )
-        else:
-            response = await exchange.whole(await shared.turns.run(user.asend(text, **options)))
+            events = await shared.turns.stream(user.astream(text, thread, private, idempotency_key=key))
+            return EventStream(_chunks(events, completion, ending, placement, shared.turns))
+        reply = await shared.turns.run(user.asend(text, thread, private, idempotency_key=key))
+        answer = (reply.text + ending(reply)).strip()
+        await run_in_threadpool(placement.record, None if await request.is_disconnected() else answer)
     except Exception:
-        await run_in_threadpool(conversation.unanswered)
+        await run_in_threadpool(placement.record, None)
         raise
-    return response
+    return JSONResponse(completion.whole(answer, reply.usage))
 
 
 def _check_model(name: str) -> None:
@@ -109,61 +113,37 @@ def _check_model(name: str) -> None:
         raise NotFound(f"There is no such model here. Use {MODEL!r}.")
 
 
-def _at_once(completion: Completion, text: str, stream: bool) -> Response:
-    if not stream:
-        return JSONResponse(completion.whole(text, Usage()))
-    frames = completion.opening() + completion.delta(text) + completion.closing(Usage())
-    return Response(frames, media_type=EventStream.media_type)
-
-
-class _Exchange:
-    """Words one reply, and marks where it leaves the client."""
-
-    def __init__(
-        self, shared: Services, request: Request, conversation: Conversation, completion: Completion
-    ) -> None:
-        self._shared, self._request = shared, request
-        self._conversation, self._completion = conversation, completion
-
-    async def whole(self, reply: Reply) -> Response:
-        text = (reply.text + self._footer(reply)).strip()
-        if await self._request.is_disconnected():
-            await run_in_threadpool(self._conversation.unanswered)
-        else:
-            await run_in_threadpool(self._conversation.answered, text)
-        return JSONResponse(self._completion.whole(text, reply.usage))
-
-    async def chunks(self, events: AsyncIterator[Event | Problem | None]) -> AsyncIterator[str]:
-        sent, latest, marked = "", "", False
-        try:
-            yield self._completion.opening()
-            async for event in events:
-                if event is None:
-                    yield HEARTBEAT
-                elif isinstance(event, TextDelta):
-                    delta = event.text if latest or not sent else "\n\n" + event.text
-                    sent, latest = sent + delta, latest + event.text
-                    yield self._completion.delta(delta)
-                elif isinstance(event, ToolStarted):
-                    latest = ""
-                elif isinstance(event, Reply):
-                    streamed = sent.strip().endswith(event.text.strip())
-                    rest = ("" if streamed else "\n\n" + event.text) + self._footer(event)
-                    rest = rest if sent else rest.lstrip()
-                    await run_in_threadpool(self._conversation.answered, sent + rest)
-                    marked = True
-                    yield self._completion.delta(rest) + self._completion.closing(event.usage)
-                elif isinstance(event, Problem):
-                    await run_in_threadpool(self._conversation.unanswered)
-                    marked = True
-                    yield f"data: {json.dumps(event.for_openai())}\n\n"
-        finally:
-            if not marked:
-                # The client has left, and this task is being cancelled.
-                self._shared.turns.spawn(run_in_threadpool(self._conversation.unanswered))
-
-    def _footer(self, reply: Reply) -> str:
-        assistant = self._shared.assistant
-        address = assistant.settings.server.public_url or str(self._request.base_url)
-        is_demo = assistant.model_name == "demo" and self._conversation.is_new
-        return footer(reply, address, [DEMO_NOTICE] if is_demo else [])
+async def _chunks(
+    events: AsyncIterator[Event | Problem | None],
+    completion: Completion,
+    ending: Callable[[Reply], str],
+    placement: Placement,
+    turns: Turns,
+) -> AsyncIterator[str]:
+    sent, latest, recorded = "", "", False
+    try:
+        yield completion.opening()
+        async for event in events:
+            if event is None:
+                yield HEARTBEAT
+            elif isinstance(event, TextDelta):
+                delta = event.text if latest or not sent else "\n\n" + event.text
+                sent, latest = sent + delta, latest + event.text
+                yield completion.delta(delta)
+            elif isinstance(event, ToolStarted):
+                latest = ""
+            elif isinstance(event, Reply):
+                streamed = sent.strip().endswith(event.text.strip())
+                rest = ("" if streamed else "\n\n" + event.text) + ending(event)
+                rest = rest if sent else rest.lstrip()
+                await run_in_threadpool(placement.record, sent + rest)
+                recorded = True
+                yield completion.delta(rest) + completion.closing(event.usage)
+            elif isinstance(event, Problem):
+                await run_in_threadpool(placement.record, None)
+                recorded = True
+                yield f"data: {json.dumps(event.for_openai())}\n\n"
+    finally:
+        if not recorded:
+            # The client has left, and this task is being cancelled.
+            turns.spawn(run_in_threadpool(placement.record, None))

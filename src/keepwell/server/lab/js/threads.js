@@ -47,9 +47,11 @@ watch(["threads", "moreThreads", "thread", "inbox"], ({ threads, moreThreads }) 
   fill($("thread-list"), threads.length ? threads.map(threadRow) : el("li.fine", {}, "Your conversations will be listed here."), more);
 });
 
-watch(["window", "me"], ({ window: { summary, messages } }) => {
-  const line = ({ role, text }) => {
-    const kind = role === "assistant" && /^[\w-]+\(\{/.test(text) ? "calling" : role;
+watch(["window", "actions", "me"], ({ window: { summary, messages }, actions }) => {
+  const waits = actions.some((action) => action.status === "pending");
+  const line = ({ role, text }, index) => {
+    const next = messages[index + 1];
+    const kind = role === "assistant" && (next ? next.role === "tool" : waits) ? "calling" : role;
     return el(`div.line.${kind}`, {}, el("span.eyebrow", {}, SPEAKERS[kind]), el("p", { dir: "auto", title: text.slice(0, 1000) }, text));
   };
   const summarised = summary && el("div.line.summary", {}, el("span.eyebrow", {}, "summary of earlier messages"), el("p", {}, summary));
