@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
-from sqlalchemy import ColumnElement, Row, delete, insert, or_, select
+from sqlalchemy import ColumnElement, delete, insert, or_, select
 
 from keepwell.errors import NotFound
 from keepwell.storage.database import Database
@@ -68,13 +68,13 @@ class Tokens:
     def find(self, secret: str, kinds: Sequence[Kind]) -> Token | None:
         with self._db.read() as connection:
             row = connection.execute(select(*_COLUMNS).where(*_valid(secret, kinds))).first()
-        return _to_token(row) if row else None
+        return Token(**row._asdict()) if row else None
 
     def spend_link(self, secret: str) -> Token | None:
         with self._db.write() as connection:
             spent = delete(tokens).where(*_valid(secret, ["link"])).returning(*_COLUMNS)
             row = connection.execute(spent).first()
-        return _to_token(row) if row else None
+        return Token(**row._asdict()) if row else None
 
     def revoke(self, token_id: str) -> None:
         """The cookies that were given for it end with it."""
@@ -88,7 +88,7 @@ class Tokens:
         if user_id is not None:
             query = query.where(tokens.c.user_id == checked_id(user_id, "user id"))
         with self._db.read() as connection:
-            return [_to_token(row) for row in connection.execute(query)]
+            return [Token(**row._asdict()) for row in connection.execute(query)]
 
 
 def _digest(secret: str) -> str:
@@ -99,7 +99,3 @@ def _digest(secret: str) -> str:
 def _valid(secret: str, kinds: Sequence[Kind]) -> list[ColumnElement[bool]]:
     unexpired = or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now())
     return [tokens.c.digest == _digest(secret), tokens.c.kind.in_(kinds), unexpired]
-
-
-def _to_token(row: Row[Any]) -> Token:
-    return Token(**row._asdict())
