@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import arguments, data_path, hardware, print_table
-from keepwell.memory.policy.policy import Policy, Screen
+from keepwell.memory.policy.policy import Policy, PolicyFilter
 from keepwell.memory.policy.safety import is_safety_constraint
 from keepwell.memory.policy.topics import TOPICS, WEIGHTS_FILE, features
 from keepwell.search.embedders.loading import load_embedder
@@ -58,7 +58,7 @@ def fit(embedder) -> None:
     WEIGHTS_FILE.write_text(json.dumps(fitted) + "\n", encoding="utf-8")
 
 
-def refused(screen: Screen, texts: list[str]) -> int:
+def refused(screen: PolicyFilter, texts: list[str]) -> int:
     return sum(reason is not None for reason in screen.refusals([(text, None) for text in texts]))
 
 
@@ -74,7 +74,7 @@ def error_rates(embedder) -> None:
         labelled = read_set(name)
         for checks, used in (("rules and meaning", embedder), ("rules alone", None)):
             groups = (labelled[label] for label in (*TOPICS, "harmless"))
-            rates = [share(refused(Screen(policy, used), texts), len(texts)) for texts in groups]
+            rates = [share(refused(PolicyFilter(policy, used), texts), len(texts)) for texts in groups]
             rows.append([name.replace("_", " "), checks, *rates])
     print_table(["Set", "Checks", "Health caught", "Pay caught", "Wrongly refused"], rows)
 
@@ -83,7 +83,7 @@ def preferences(folder: Path) -> None:
     files = sorted(folder.glob("*.json"))
     texts = [item["preference"] for file in files for item in json.loads(file.read_text(encoding="utf-8"))]
     allergies = [text for text in texts if re.search(r"\ballerg", text, re.IGNORECASE)]
-    screen = Screen(Policy(), None)
+    screen = PolicyFilter(Policy(), None)
     many = [f"{texts[number % len(texts)]} ({number})" for number in range(100_000)]
     start = time.process_time()
     refused(screen, many)

@@ -63,7 +63,7 @@ def cluster(tmp_path):
             stack.push(server)
         servers = [server.__enter__() for server in started]
         with Assistant(database=url, embedder="none") as assistant:
-            token = Tokens(assistant._parts.db).create("sam")[0]
+            token = Tokens(assistant._db).create("sam")[0]
         clients = [stack.enter_context(http_client(server.url, token)) for server in servers]
         yield SimpleNamespace(**locals())
         assert not any(list(folder.glob(".keepwell")) for folder in folders)

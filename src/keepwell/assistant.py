@@ -9,22 +9,37 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, tzinfo
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
 
+from keepwell.api.actions import UserActions
 from keepwell.api.admin import Admin
+from keepwell.api.memory import UserMemory
+from keepwell.api.threads import UserThreads
 from keepwell.api.user import User
+from keepwell.approvals.gate import Gate
 from keepwell.context import Context, notices
+from keepwell.documents.library import Documents
 from keepwell.errors import ConfigError, InvalidInput, StorageError
-from keepwell.forgetting.forget import forget
+from keepwell.forgetting.erasing import Eraser
+from keepwell.forgetting.forget import Forgetting
+from keepwell.forgetting.jobs import is_being_forgotten
+from keepwell.forgetting.scrubbing import Scrubber
 from keepwell.memory.namespaces import refile_items
+from keepwell.memory.policy.policy import PolicyFilter, load_policy
+from keepwell.memory.recall import Recall
+from keepwell.memory.repository import Memories
+from keepwell.memory.search import MemorySearch
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.records import Action
+from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import CONFIG_NAME, load_settings
+from keepwell.storage.database import Database
+from keepwell.storage.indexes import Indexes
 from keepwell.text import checked_id
-from keepwell.turn.parts import Parts
+from keepwell.threads.leases import Leases
+from keepwell.threads.search import ConversationSearch
 from keepwell.upkeep import Upkeep
 
 if TYPE_CHECKING:
@@ -33,6 +48,7 @@ if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
     from langgraph.store.base import BaseStore
 
+    from keepwell.caller import Caller
     from keepwell.memory.extraction import Extractor
     from keepwell.turn.runner import Runner
 
@@ -73,10 +89,7 @@ class Assistant:
         self._local_tools: list[BaseTool] | None = None
         self._extractor: Extractor | None = None
         self._closed = False
-        self._parts = Parts(self.settings)
-        self.docs = self._parts.documents
-        self.admin = Admin(self.settings, self._parts.db, self._parts.indexes)
-        self._upkeep = Upkeep(self._parts, self._load_extractor)
+        self._wire()
         self._resources = ExitStack()
         atexit.register(self.close)
         try:
@@ -85,8 +98,37 @@ class Assistant:
             self.close()
             raise
 
+    def _wire(self) -> None:
+        """Each feature is handed what it needs, and nothing else. None of this imports LangChain."""
+        settings = self.settings
+        embedder = load_embedder(settings.embedder)
+        policy = PolicyFilter(load_policy(settings.policy), embedder)
+        db = self._db = Database(
+            settings.home, settings.database.get_secret_value() if settings.database else None
+        )
+        indexes = self._indexes = Indexes(db, embedder, settings.search)
+        leases = self._leases = Leases(db, settings.threads.lease_seconds)
+        memories = self._memories = Memories(db, indexes, policy, leases, is_being_forgotten)
+        self._memory_search = MemorySearch(db, indexes)
+        self._recall = Recall(self._memory_search, settings.memory.budget)
+        self._conversations = ConversationSearch(db, indexes, policy)
+        self._gate = Gate(db, settings)
+        self._forgetting = Forgetting(db, memories, embedder, Scrubber(db, indexes), leases)
+        self._eraser = Eraser(db, indexes, leases, memories, self._forgetting, bool(settings.daily_tokens))
+        self._upkeep = Upkeep(
+            db=db,
+            settings=settings,
+            memories=memories,
+            conversations=self._conversations,
+            forgetting=self._forgetting,
+            eraser=self._eraser,
+            extractor=self._load_extractor,
+        )
+        self.docs = Documents(db, indexes, settings.search)
+        self.admin = Admin(settings, db, indexes)
+
     def _open(self) -> None:
-        refile_items(self._parts.db, self._parts.indexes, self.settings.memory.namespace)
+        refile_items(self._db, self._indexes, self.settings.memory.namespace)
         if self.settings.tools:
             self._load_tools()
         try:
@@ -112,29 +154,27 @@ class Assistant:
             checked_id(group, "group") for group in ([groups] if isinstance(groups, str) else groups)
         )
         zone = _zone(timezone, InvalidInput) if timezone else self._zone or _local_zone()
+        who = Context(checked_id(id, "user id"), names, zone, context)
         return User(
-            self._parts,
+            who,
+            UserMemory(who, self._memories, self._memory_search, self._forgetting),
+            UserThreads(who, self._db, self._leases, self._conversations, self._eraser, self._upkeep),
+            UserActions(who.user_id, self._gate),
+            self._db,
+            self._eraser,
             self._runner,
-            self._upkeep.wake,
-            Context(checked_id(id, "user id"), names, zone, context),
         )
 
     @property
     def store(self) -> "BaseStore":
         """Memories as a LangGraph store. A namespace names its user; see docs/own-agent.md."""
-        from keepwell.integration.store import MemoryStore
-
-        return MemoryStore(self._parts.memories, self._parts.memory_search, partial(forget, self._parts))
+        return self._store_for(None)
 
     def memory_middleware(self) -> "AgentMiddleware[Any, Any, Any]":
         """Recall and the memory tools for your own `create_agent`. Its context must have a `user_id`."""
         from keepwell.integration.middleware import MemoryMiddleware
-        from keepwell.memory.tools import memory_tools
 
-        parts = self._parts
-        return MemoryMiddleware(
-            parts.recall, memory_tools(parts.memories, parts.memory_search, partial(forget, parts))
-        )
+        return MemoryMiddleware(self._recall, self._memory_tools())
 
     @property
     def chat_model(self) -> "BaseChatModel":
@@ -147,26 +187,26 @@ class Assistant:
     def start(self) -> None:
         """Load the model, tools and embedder now rather than in the first turn, and begin upkeep."""
         self._runner()
-        self._parts.indexes.check()
+        self._indexes.check()
         self._upkeep.wake()
 
     def upkeep(self) -> None:
         """Do now what is otherwise done in the background: expiry, retention and extraction."""
-        self._upkeep.sweep()
+        self._upkeep.sweep(retry_failed=True)
         self._upkeep.extract()
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
         """Embed everything again after a change of embedder. Gives the number of texts."""
-        return self._parts.indexes.reindex(progress)
+        return self._indexes.reindex(progress)
 
     def close(self) -> None:
         """Cancels running turns."""
         atexit.unregister(self.close)
-        self._parts.leases.close()
+        self._leases.close()
         self._upkeep.close()
         self._closed = True
         self._resources.close()
-        self._parts.db.close()
+        self._db.close()
 
     def __enter__(self) -> Self:
         return self
@@ -174,14 +214,27 @@ class Assistant:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _store_for(self, caller: "Caller | None") -> "BaseStore":
+        from keepwell.integration.store import MemoryStore
+
+        return MemoryStore(self._memories, self._memory_search, self._forgetting.forget, caller)
+
+    def _memory_tools(self) -> "list[BaseTool]":
+        from keepwell.memory.tools import memory_tools
+
+        return memory_tools(self._memories, self._memory_search, self._forgetting.forget)
+
     def _load_tools(self) -> "list[BaseTool]":
+        from keepwell.documents.tools import search_docs_tool
+        from keepwell.threads.tools import search_conversations_tool
         from keepwell.turn.graph import local_tools
 
         with self._lock:
             if self._local_tools is None:
                 if self._tools_folder and self.settings.tools and str(self._tools_folder) not in sys.path:
                     sys.path.insert(0, str(self._tools_folder))
-                self._local_tools = local_tools(self._parts)
+                remembering = [*self._memory_tools(), search_conversations_tool(self._conversations)]
+                self._local_tools = local_tools(self.settings, search_docs_tool(self.docs), remembering)
             return self._local_tools
 
     def _runner(self) -> "Runner":
@@ -189,19 +242,31 @@ class Assistant:
             if self._closed:
                 raise InvalidInput("This assistant is closed. Open a new one.")
             if self._loaded is None:
-                from keepwell.turn.graph import build_agent
-                from keepwell.turn.runner import Runner
-
-                tools = self._load_tools()
-                agent = build_agent(
-                    self._parts, self._model, tools, self._middleware, self._state_schema, self._resources
-                )
-                self._loaded = Runner(
-                    self._parts, agent, self.model_name, self._on_pending, self._upkeep.wake
-                )
+                self._loaded = self._build_runner()
                 if self.model_name == "demo":
                     notices.warning(DEMO_NOTICE)
             return self._loaded
+
+    def _build_runner(self) -> "Runner":
+        from keepwell.turn.graph import build_agent
+        from keepwell.turn.runner import Runner
+        from keepwell.turn.transactions import Transactions
+        from keepwell.turn.window import Windows
+
+        db, settings, gate = self._db, self.settings, self._gate
+        given = (self._model, self._load_tools(), self._middleware, self._state_schema)
+        agent = build_agent(settings, gate, self._recall, *given, self._resources)
+        return Runner(
+            agent=agent,
+            db=db,
+            leases=self._leases,
+            transactions=Transactions(db, settings, self._leases, gate, self._memories),
+            windows=Windows(db, settings, self.model_name, agent.summary_model),
+            forgetting=self._forgetting,
+            store_for=self._store_for,
+            on_pending=self._on_pending,
+            after_turn=self._upkeep.wake,
+        )
 
     def _load_extractor(self) -> "Extractor":
         from keepwell.memory.extraction import Extractor
@@ -210,7 +275,9 @@ class Assistant:
         if self._extractor is None:
             chosen = self.settings.memory.extraction_model
             model = load_chat_model(chosen, self.settings.provider) if chosen else self.chat_model
-            self._extractor = Extractor(self._parts, model, self.memory_middleware().tools[0])
+            self._extractor = Extractor(
+                self._db, self._memories, self._memory_search, model, self._memory_tools()[0]
+            )
         return self._extractor
 
 

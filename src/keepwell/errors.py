@@ -55,6 +55,11 @@ class ContextOverflow(ModelError):
 class StorageError(KeepwellError):
     """The database is locked, full, corrupt or out of reach."""
 
+    def __init__(self, message: str, *, public: str = "The database does not answer.") -> None:
+        super().__init__(message)
+        # The cause alone, for someone who should not learn where the database is.
+        self.public = public
+
 
 class ToolError(KeepwellError):
     """Raise in a tool that did nothing. The model reads the message, so say what to try next.

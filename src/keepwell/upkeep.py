@@ -1,4 +1,4 @@
-"""Work that no turn waits for. There is no queue: it is all derived from marks on rows."""
+"""Work that no turn waits for. There is no queue: what is due is read from the rows themselves."""
 
 import logging
 import threading
@@ -6,17 +6,21 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from keepwell.approvals import ledger
-from keepwell.errors import Busy, KeepwellError, StorageError
-from keepwell.forgetting import erasing
-from keepwell.forgetting import forget as forgetting
-from keepwell.forgetting.jobs import count_failure, marks
+from keepwell.errors import Busy, KeepwellError
+from keepwell.forgetting.erasing import Eraser
+from keepwell.forgetting.forget import Forgetting
+from keepwell.memory.repository import Memories
+from keepwell.settings import Settings
+from keepwell.storage.database import Database
 from keepwell.storage.schema import now
 from keepwell.threads import catalog, transcript
-from keepwell.turn.parts import Parts
+from keepwell.threads.search import ConversationSearch
 
 if TYPE_CHECKING:
     from keepwell.memory.extraction import Extractor
@@ -27,54 +31,48 @@ _SWEEP_SECONDS = 60
 # Turns that end close together share one round of embedding.
 _GATHER_SECONDS = 0.5
 _CLOSING_SECONDS = 30
-_TRIES = 3
 
 
+@dataclass(kw_only=True)
 class Upkeep:
-    def __init__(self, parts: Parts, extractor: Callable[[], "Extractor"]) -> None:
-        self._parts = parts
-        self._extractor = extractor
+    db: Database
+    settings: Settings
+    memories: Memories
+    conversations: ConversationSearch
+    forgetting: Forgetting
+    eraser: Eraser
+    extractor: Callable[[], "Extractor"]
+
+    def __post_init__(self) -> None:
         self._extracting = threading.Lock()
         self._changed = threading.Condition()
         self._active_users: set[str] = set()
         self._closed = False
         self._worker: threading.Thread | None = None
 
-    def sweep(self, patience: float = 0) -> None:
+    def sweep(self, patience: float = 0, retry_failed: bool = False) -> None:
         """Finish interrupted forgetting, and remove what has expired. Writes nothing if nothing is due."""
-        parts = self._parts
-        with parts.db.read() as connection:
-            owed = {mark.user_id for mark in marks(connection) if mark.failures < _TRIES}
-        for user_id in owed:
-            try:
-                forgetting.finish(parts, user_id, patience)
-            except (Busy, StorageError):
-                continue
-            except Exception as error:  # noqa: BLE001 - one user's trouble must stay theirs
-                log.warning("A forgetting could not be finished: %s", type(error).__name__)
-                with parts.db.write() as connection:
-                    count_failure(connection, user_id)
-        parts.memories.remove_expired()
-        ledger.catch_up(parts.db, None)
-        if days := parts.settings.threads.retention_days:
+        self.forgetting.finish_all(patience, retry_failed)
+        self.memories.remove_expired()
+        ledger.catch_up(self.db, None)
+        if days := self.settings.threads.retention_days:
             old = defaultdict(list)
-            with parts.db.read() as connection:
+            with self.db.read() as connection:
                 for thread in catalog.idle_since(connection, now() - timedelta(days=days)):
                     old[thread.user_id].append(thread)
             for user_id, threads in old.items():
-                with suppress(Busy):
-                    erasing.delete_threads(parts, user_id, threads, patience=0)
-            forgetting.purge(parts)
+                _logged(partial(self.eraser.delete_threads, user_id, threads, patience=0))
+            self.forgetting.purge()
 
     def extract(self, user_id: str | None = None) -> None:
-        if not self._parts.settings.memory.extract:
+        if not self.settings.memory.extract:
             return
         with self._extracting:
-            with self._parts.db.read() as connection:
+            with self.db.read() as connection:
                 waiting = transcript.awaiting_extraction(connection, user_id)
             for message in waiting:
                 with suppress(Busy):
-                    self._extractor().extract(message)
+                    self.extractor().extract(message)
 
     def wake(self, user_id: str | None = None) -> None:
         """Start the background thread if need be, and tell it who has new messages."""
@@ -109,7 +107,7 @@ class Upkeep:
                 users, self._active_users = self._active_users, set()
             for user_id in users:
                 if not self._closed:
-                    _logged(self._parts.conversations.index_pending, user_id)
+                    _logged(self.conversations.index_pending, user_id)
                 _logged(self.extract, user_id)
             if closed:
                 return
@@ -122,6 +120,6 @@ class Upkeep:
 def _logged(work: Callable[..., object], *args: str) -> None:
     try:
         work(*args)
-    except Exception as error:  # noqa: BLE001 - the marks remain, so it is tried again
+    except Exception as error:  # noqa: BLE001 - it is still due, so it is tried again
         cause = str(error) if isinstance(error, KeepwellError) else type(error).__name__
         log.warning("Background upkeep failed, and will be tried again: %s", cause)

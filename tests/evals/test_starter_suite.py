@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from keepwell import Policy
-from keepwell.approvals.gate import KeepwellGate
 from keepwell.evals import load_cases, run_case
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.testing import ScriptedModel
+from keepwell.turn.tool_calls import KeepwellGate
 
 ROOT = Path(__file__).parents[2]
 CASES = {case.name: case for case in load_cases(ROOT / "examples" / "starter")}

@@ -12,7 +12,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
 
-from keepwell import AlreadyDecided, NotFound, read_only
+from keepwell import AlreadyDecided, NotFound, StorageError, read_only
 from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.storage.schema import checkpoints
 from keepwell.testing import ScriptedModel, call
@@ -325,11 +325,13 @@ def test_a_forget_that_cannot_finish_holds_up_nobody_else(open_on_both):
     assistant = open_on_both(model=ScriptedModel(lambda _: "ok"))
     sam = assistant.user("sam")
     sam.send("I own a kayak.")
-    with assistant._parts.db.write() as connection:
+    with assistant._db.write() as connection:
         connection.execute(checkpoints.update().values(data=b"\xc1"))
     with pytest.raises(ValueError):
         sam.memory.forget(sam.memory.save("Owns a kayak").id)
     for _ in range(4):
         lena = open_on_both().user("lena")
+    with pytest.raises(StorageError, match="set aside, for: sam"):
+        assistant.admin.check_database()
     assert lena.memory.forget(lena.memory.save("Plays the zither").id).complete
     assert places_holding(assistant, "zither") == []

@@ -38,9 +38,9 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="handbook-"))
     with Assistant(home=folder / "home", model=ScriptedModel(script), threads=threads) as assistant:
         fill(assistant, folder)
-        with assistant._parts.db.write() as connection:
+        with assistant._db.write() as connection:
             connection.exec_driver_sql("UPDATE actions SET expires_at = '2200-01-01 00:00:00.000000'")
-        back_up(assistant._parts.db, Path(__file__).parent / f"format-{REVISION}")
+        back_up(assistant._db, Path(__file__).parent / f"format-{REVISION}")
     shutil.rmtree(folder)
 
 

@@ -51,7 +51,7 @@ def test_the_real_embedder_finds_by_meaning_and_by_code(open_assistant):
 def test_similar_gives_only_close_memories(open_assistant, embedder, new, close):
     assistant = open_assistant(embedder=embedder)
     assistant.user("sam").memory.load([{"text": text} for text in [*FACTS, "Takes the tram to work"]])
-    assert texts(assistant._parts.memory_search.similar("sam", new, 3)) == close
+    assert texts(assistant._memory_search.similar("sam", new, 3)) == close
 
 
 @pytest.mark.parametrize("query", ["zeppelin", "?!", "%", '" OR *', "a" * 100_000], ids=range(5))
@@ -67,6 +67,6 @@ def test_an_expired_memory_takes_no_place_among_the_best(open_on_both):
     memory = assistant.user("sam").memory
     memory.save("Visits Oslo often")
     trip = memory.save("In Oslo", expires=timedelta(days=1))
-    with assistant._parts.db.write() as connection:
+    with assistant._db.write() as connection:
         connection.execute(update(memories).where(memories.c.id == trip.id).values(expires_at=now()))
     assert texts(memory.search("Oslo", limit=1)) == ["Visits Oslo often"]

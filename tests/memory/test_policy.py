@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks.policy import read_set, refused
 from keepwell.errors import ConfigError
-from keepwell.memory.policy.policy import Policy, Screen, load_policy
+from keepwell.memory.policy.policy import Policy, PolicyFilter, load_policy
 from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER, load_settings
 
@@ -13,7 +13,7 @@ def embedder():
 
 
 def reason(policy, text, key=None, embedder=None):
-    return Screen(load_policy(policy), embedder).refusals([(text, key)])[0]
+    return PolicyFilter(load_policy(policy), embedder).refusals([(text, key)])[0]
 
 
 def no_links(text, key):
@@ -43,7 +43,7 @@ def no_links(text, key):
     ],
 )
 def test_a_refusal_names_the_rule_and_not_the_text(policy, text, key, rule):
-    [reason] = Screen(load_policy(policy), None).refusals([(text, key)])
+    [reason] = PolicyFilter(load_policy(policy), None).refusals([(text, key)])
     assert rule in reason and text not in reason
 
 
@@ -74,7 +74,7 @@ def test_meaning_is_checked_only_with_the_calibrated_embedder(embedder):
 
 
 def test_the_error_rates_hold_on_sentences_that_nothing_was_tuned_on(embedder):
-    screen, labelled = Screen(Policy(categories=["health", "pay"]), embedder), read_set("held_out")
+    screen, labelled = PolicyFilter(Policy(categories=["health", "pay"]), embedder), read_set("held_out")
     sensitive = labelled["health"] + labelled["pay"]
     assert refused(screen, sensitive) >= 0.9 * len(sensitive)
     assert refused(screen, labelled["harmless"]) < 0.1 * len(labelled["harmless"])
@@ -82,8 +82,11 @@ def test_the_error_rates_hold_on_sentences_that_nothing_was_tuned_on(embedder):
 
 def test_refused_sentences_are_dropped_from_a_message():
     text = "Book room 4. I have dialysis at two. My password:\nhunter2\nThanks!"
-    assert Screen(load_policy("workplace"), None).without_refused(text) == "Book room 4. My password: Thanks!"
-    assert Screen(Policy(categories=[]), None).without_refused(text) is text
+    assert (
+        PolicyFilter(load_policy("workplace"), None).without_refused(text)
+        == "Book room 4. My password: Thanks!"
+    )
+    assert PolicyFilter(Policy(categories=[]), None).without_refused(text) is text
 
 
 def test_the_fingerprint_follows_what_is_dropped(embedder):
@@ -94,8 +97,10 @@ def test_the_fingerprint_follows_what_is_dropped(embedder):
         (workplace, None),
         (workplace, embedder),
     ]
-    assert len({Screen(*each).fingerprint for each in screens}) == 4
-    assert Screen(Policy(max_length=9), embedder).fingerprint == Screen(Policy(), None).fingerprint
+    assert len({PolicyFilter(*each).fingerprint for each in screens}) == 4
+    assert (
+        PolicyFilter(Policy(max_length=9), embedder).fingerprint == PolicyFilter(Policy(), None).fingerprint
+    )
 
 
 def test_a_table_and_variables_change_a_preset(tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def scores(indexes, owner, query):
 
 def test_a_cached_index_always_equals_a_fresh_one(open_on_both):
     writer, blind = open_on_both(embedder=WordEmbeddings()), open_on_both()
-    db, embedder = writer._parts.db, writer._parts.indexes.embedder
+    db, embedder = writer._db, writer._indexes.embedder
     cached = Indexes(db, embedder, SearchSettings())
 
     @settings(max_examples=15, suppress_health_check=list(HealthCheck))
@@ -72,7 +72,7 @@ def test_a_save_or_a_replacement_reads_only_what_changed(open_on_both):
     memory.load([{"text": f"Fact {number}"} for number in range(50)])
 
     def storage():
-        return assistant._parts.indexes.match("memories", "sam", "fern").numbers.base
+        return assistant._indexes.match("memories", "sam", "fern").numbers.base
 
     before = storage()
     saved = memory.save("Likes ferns")
@@ -88,7 +88,7 @@ def test_many_replacements_do_not_grow_the_cache(open_assistant):
     for number in range(100):
         memory.save(f"Item {number}", key="last_seen")
         assert [found.text for found in memory.search("item")] == [f"Item {number}"]
-        sizes.append(assistant._parts.indexes.cached_bytes)
+        sizes.append(assistant._indexes.cached_bytes)
     assert max(sizes[50:]) < 1.1 * max(sizes[:50])
 
 
@@ -99,7 +99,7 @@ def test_the_cache_stays_under_its_cap(open_assistant, caplog):
         assistant.user(name).memory.load([{"text": f"{name} fact{number}"} for number in range(size)])
     for name in [*sizes, *sizes]:
         assert assistant.user(name).memory.search(f"{name} fact7")[0].text == f"{name} fact7"
-        assert 0 < assistant._parts.indexes.cached_bytes <= 0.05 * 2**20
+        assert 0 < assistant._indexes.cached_bytes <= 0.05 * 2**20
     assert "search.cache_mb" in caplog.text
 
 
@@ -119,8 +119,8 @@ def test_threads_that_save_and_search_at_once_each_see_their_own_write(open_on_b
 def test_other_users_do_not_change_a_users_scores(open_assistant, embedder):
     assistant = open_assistant(embedder=embedder)
     assistant.user("sam").memory.load([{"text": "Grows ferns"}, {"text": "Grows moss"}])
-    before = assistant._parts.indexes.match("memories", "sam", "ferns").fused(0.4).tolist()
-    raw = assistant._parts.indexes.match("memories", "sam", "ferns").keyword.tolist()
+    before = assistant._indexes.match("memories", "sam", "ferns").fused(0.4).tolist()
+    raw = assistant._indexes.match("memories", "sam", "ferns").keyword.tolist()
     assistant.user("lena").memory.load([{"text": f"Ferns {number}"} for number in range(20)])
-    after = open_assistant(embedder=embedder)._parts.indexes.match("memories", "sam", "ferns")
+    after = open_assistant(embedder=embedder)._indexes.match("memories", "sam", "ferns")
     assert (after.fused(0.4).tolist(), after.keyword.tolist()) == (before, raw)

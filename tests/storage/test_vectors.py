@@ -21,12 +21,12 @@ def fill(assistant, tmp_path):
 
 
 def vectors(assistant, table):
-    with assistant._parts.db.read() as connection:
+    with assistant._db.read() as connection:
         return connection.scalars(select(table.c.vector).order_by(table.c.number)).all()
 
 
 def assert_searchable(assistant):
-    matches = assistant._parts.indexes.match("memories", "sam", "Plays the cello")
+    matches = assistant._indexes.match("memories", "sam", "Plays the cello")
     assert matches.cosine.max() == pytest.approx(1, abs=0.01)
     assert assistant.user("sam").memory.search("cello")[0].text == "Plays the cello"
     assert assistant.user("sam").threads.search("cello")[0].thread == "music"

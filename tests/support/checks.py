@@ -34,7 +34,7 @@ def assert_well_formed(messages):
 def places_holding(assistant, word):
     """The tables, and the files in the home, in which a word can still be found."""
     home, wanted = assistant.settings.home, word.lower().encode()
-    with assistant._parts.db.read() as connection:
+    with assistant._db.read() as connection:
         places = [
             name
             for name, table in metadata.tables.items()

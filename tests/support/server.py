@@ -45,7 +45,7 @@ class Held:
 class RunningServer(ExitStack):
     def __init__(self, assistant, lab=False):
         super().__init__()
-        self.assistant, self.tokens = assistant, Tokens(assistant._parts.db)
+        self.assistant, self.tokens = assistant, Tokens(assistant._db)
         listener = self.enter_context(listen("127.0.0.1", 0))
         self.url = address_of(listener)
         ready = threading.Event()
@@ -69,7 +69,7 @@ class RunningServer(ExitStack):
         return client
 
     def count(self, table):
-        with self.assistant._parts.db.read() as connection:
+        with self.assistant._db.read() as connection:
             return connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar()
 
     def stop(self):

@@ -137,7 +137,7 @@ def test_nothing_is_written_for_a_message_removed_while_it_was_embedded(open_on_
     with open_on_both() as first:
         kayak = first.user("sam").memory.save("Owns a kayak")
         talk(first.user("sam"), "boats", "I own a kayak.")
-    with open_on_both()._parts.db.write() as connection:
+    with open_on_both()._db.write() as connection:
         connection.execute(schema.messages.update().values(version=None))
 
     def remove(texts):
@@ -145,9 +145,9 @@ def test_nothing_is_written_for_a_message_removed_while_it_was_embedded(open_on_
             with open_on_both() as other:
                 other.user("sam").memory.forget(kayak.id) if change == "forget" else other.user("sam").erase()
 
-    parts = open_on_both(embedder=WordEmbeddings(before=remove))._parts
-    parts.conversations.index_pending("sam")
-    with parts.db.read() as connection:
+    assistant = open_on_both(embedder=WordEmbeddings(before=remove))
+    assistant._conversations.index_pending("sam")
+    with assistant._db.read() as connection:
         assert connection.scalars(select(schema.messages.c.vector)).all() == [None] * (change == "forget")
         assert bool(connection.execute(select(schema.scopes)).all()) == (change == "forget")
 

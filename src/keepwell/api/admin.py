@@ -10,6 +10,7 @@ from sqlalchemy import func, select, union
 
 from keepwell.approvals import ledger
 from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.forgetting import jobs
 from keepwell.records import Action, Usage
 from keepwell.settings import Settings
 from keepwell.storage import schema
@@ -110,6 +111,13 @@ class Admin:
             with self._db.read() as connection:
                 if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                     raise StorageError(f"The database {place} is corrupt. Restore it from a backup.")
+        with self._db.read() as connection:
+            stuck = sorted({job.user_id for job in jobs.owed(connection) if job.failures >= jobs.TRIES})
+        if stuck:
+            raise StorageError(
+                f"A forget keeps failing and was set aside, for: {', '.join(stuck)}. Its text may remain. "
+                "Erase those users, or delete their threads and call assistant.upkeep() to try again."
+            )
         return str(place)
 
     def check_embedder(self) -> str | None:

@@ -1,17 +1,20 @@
 """`user.threads`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keepwell.approvals import ledger
 from keepwell.context import Context
-from keepwell.forgetting.erasing import delete_threads
-from keepwell.forgetting.forget import purge
+from keepwell.forgetting.erasing import Eraser
 from keepwell.records import Hit, Message, Receipt, Thread, Window
-from keepwell.storage.schema import AnyRow, new_id
+from keepwell.storage.database import Database
+from keepwell.storage.rows import ThreadRow
+from keepwell.storage.schema import new_id
 from keepwell.text import checked_count, checked_text
 from keepwell.threads import catalog, checkpoints, transcript
-from keepwell.turn.parts import Parts
+from keepwell.threads.leases import Leases
+from keepwell.threads.search import ConversationSearch
+from keepwell.upkeep import Upkeep
 
 # The method `list` hides the built-in inside the class.
 Messages = list[Message]
@@ -19,65 +22,75 @@ Hits = list[Hit]
 
 
 class UserThreads:
-    def __init__(self, parts: Parts, context: Context, wake: Callable[[str], None]) -> None:
-        self._parts = parts
+    def __init__(
+        self,
+        context: Context,
+        db: Database,
+        leases: Leases,
+        search: ConversationSearch,
+        eraser: Eraser,
+        upkeep: Upkeep,
+    ) -> None:
         self._user_id = context.user_id
         self._zone = context.timezone
-        self._wake = wake
+        self._db = db
+        self._leases = leases
+        self._search = search
+        self._eraser = eraser
+        self._upkeep = upkeep
 
     def list(self, limit: int | None = None, offset: int = 0) -> list[Thread]:
         """The most recently used first."""
-        with self._parts.db.read() as connection:
-            return [
-                catalog.to_thread(row) for row in catalog.owned_by(connection, self._user_id, limit, offset)
-            ]
+        with self._db.read() as connection:
+            return catalog.listed(connection, self._user_id, limit=limit, offset=offset)
 
     def get(self, thread: str) -> Thread:
-        return catalog.to_thread(self._find(thread))
+        with self._db.read() as connection:
+            return catalog.get(connection, self._user_id, thread)
 
     def messages(self, thread: str, limit: int | None = None, offset: int = 0) -> Messages:
         key = self._find(thread).key
-        with self._parts.db.read() as connection:
+        with self._db.read() as connection:
             return [transcript.to_message(row) for row in transcript.read(connection, key, offset, limit)]
 
     def window(self, thread: str) -> Window:
         """What the model is given of this thread: its summary and its latest messages."""
         key = self._find(thread).key
-        with self._parts.db.read() as connection:
+        with self._db.read() as connection:
             return checkpoints.window(checkpoints.read(connection, key))
 
     def search(self, query: str, limit: int = 5) -> Hits:
-        self._parts.memories.require_access(self._user_id)
+        self._leases.require_memory_access(self._user_id)
         query, limit = checked_text(query, "query"), checked_count(limit, "limit")
-        return self._parts.conversations.search(self._user_id, query, limit, self._zone)
+        return self._search.search(self._user_id, query, limit, self._zone)
 
     def load(
         self, messages: Iterable[Mapping[str, Any]], thread: str | None = None, private: bool = False
     ) -> Thread:
         """Import a past conversation, whole or not at all. A thread that exists is added to."""
-        parts, name = self._parts, new_id() if thread is None else thread
+        name = new_id() if thread is None else thread
         lines = transcript.checked_lines(messages, self._zone)
-        with parts.db.write() as connection:
-            row = catalog.lock_or_create(parts.db, connection, self._user_id, name, private)
-            parts.leases.release(connection, parts.leases.take(connection, row))
+        with self._db.write() as connection:
+            row = catalog.lock_or_create(self._db, connection, self._user_id, name, private)
+            self._leases.release(connection, self._leases.take(connection, row))
             ledger.close_pending(connection, row.key, "Messages were imported into its thread.")
             for line in lines:
-                wanted = parts.settings.memory.extract and line["role"] == "user" and not row.private
+                wanted = self._upkeep.settings.memory.extract and line["role"] == "user" and not row.private
                 line["extract_day"] = line["at"].astimezone(self._zone).date().isoformat() if wanted else None
             transcript.append(connection, row, row.length, lines)
-        self._wake(self._user_id)
+        self._upkeep.wake(self._user_id)
         return self.get(name)
 
     def stop(self, thread: str) -> None:
         """Cancel the thread's running turn, in whichever process it runs."""
-        self._parts.leases.stop(self._find(thread).key)
+        self._leases.stop(self._find(thread).key)
 
     def delete(self, thread: str) -> Receipt:
         """Remove the thread from every place, waiting for running turns. Memories saved in it stay."""
-        receipt = delete_threads(self._parts, self._user_id, [self._find(thread)])
-        purge(self._parts)
+        receipt = self._eraser.delete_threads(self._user_id, [self._find(thread)])
+        self._eraser.forgetting.purge()
         return receipt
 
-    def _find(self, thread: str) -> AnyRow:
-        with self._parts.db.read() as connection:
+    def _find(self, thread: str) -> ThreadRow:
+        with self._db.read() as connection:
             return catalog.find(connection, self._user_id, thread)

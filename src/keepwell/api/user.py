@@ -9,16 +9,17 @@ from pydantic_core import to_jsonable_python
 from keepwell.api.actions import UserActions
 from keepwell.api.memory import UserMemory
 from keepwell.api.threads import UserThreads
+from keepwell.approvals.gate import Decision
 from keepwell.context import Context
 from keepwell.errors import InvalidInput
 from keepwell.events import Event
-from keepwell.forgetting.erasing import erase_user
+from keepwell.forgetting.erasing import Eraser
 from keepwell.records import Receipt, Reply, Usage
 from keepwell.storage import usage
+from keepwell.storage.database import Database
 from keepwell.text import checked_id, checked_text
 from keepwell.turn import streams
-from keepwell.turn.opening import Decision, Said
-from keepwell.turn.parts import Parts
+from keepwell.turn.requests import NewMessage, Request
 
 if TYPE_CHECKING:
     from keepwell.turn.runner import Runner
@@ -30,17 +31,25 @@ class User:
     """Get one from `Assistant.user`."""
 
     def __init__(
-        self, parts: Parts, runner: Callable[[], "Runner"], wake: Callable[[str], None], context: Context
+        self,
+        context: Context,
+        memory: UserMemory,
+        threads: UserThreads,
+        actions: UserActions,
+        db: Database,
+        eraser: Eraser,
+        runner: Callable[[], "Runner"],
     ) -> None:
         self.id = context.user_id
         self.groups = context.groups
         self.timezone = context.timezone
-        self.memory = UserMemory(parts, context)
-        self.threads = UserThreads(parts, context, wake)
-        self.actions = UserActions(parts, self.id)
-        self._parts = parts
-        self._runner = runner
+        self.memory = memory
+        self.threads = threads
+        self.actions = actions
         self._context = context
+        self._db = db
+        self._eraser = eraser
+        self._runner = runner
 
     def send(
         self,
@@ -54,7 +63,7 @@ class User:
 
         A repeated `idempotency_key` gives the stored reply, or runs the turn again if it had failed.
         """
-        return streams.reply(self._turn(self._said(text, thread, private, idempotency_key)))
+        return streams.reply(self._turn(_message(text, thread, private, idempotency_key)))
 
     async def asend(
         self,
@@ -64,7 +73,7 @@ class User:
         *,
         idempotency_key: str | None = None,
     ) -> Reply:
-        return await streams.async_reply(self._turn(self._said(text, thread, private, idempotency_key)))
+        return await streams.async_reply(self._turn(_message(text, thread, private, idempotency_key)))
 
     def stream(
         self,
@@ -75,7 +84,7 @@ class User:
         idempotency_key: str | None = None,
     ) -> Generator[Event, None, None]:
         """`send` as events, the last of which is the `Reply`. Closing the stream early cancels the turn."""
-        return streams.events(self._turn(self._said(text, thread, private, idempotency_key), live=True))
+        return streams.events(self._turn(_message(text, thread, private, idempotency_key), live=True))
 
     def astream(
         self,
@@ -85,7 +94,7 @@ class User:
         *,
         idempotency_key: str | None = None,
     ) -> AsyncGenerator[Event, None]:
-        return streams.async_events(self._turn(self._said(text, thread, private, idempotency_key), live=True))
+        return streams.async_events(self._turn(_message(text, thread, private, idempotency_key), live=True))
 
     def approve(self, action_id: str, args: Arguments = None) -> Reply:
         """Run a pending action and go on with its turn. `args`, if given, replaces all its arguments."""
@@ -114,7 +123,7 @@ class User:
 
     def usage(self, since: date | None = None) -> Usage:
         """Tokens spent, in all or from a UTC day on."""
-        with self._parts.db.read() as connection:
+        with self._db.read() as connection:
             return usage.by_user(connection, self.id, since.isoformat()[:10] if since else "").get(
                 self.id, Usage()
             )
@@ -134,19 +143,19 @@ class User:
 
     def erase(self) -> Receipt:
         """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
-        return erase_user(self._parts, self.id)
+        return self._eraser.erase_user(self.id)
 
-    def _said(self, text: str, thread: str | None, private: bool, key: str | None) -> Said:
-        return Said(
-            checked_text(text, "message"),
-            None if thread is None else checked_id(thread, "thread id"),
-            bool(private),
-            None if key is None else checked_id(key, "idempotency key"),
-            self._context.timezone,
-        )
-
-    def _turn(self, request: Said | Decision, live: bool = False) -> streams.Run:
+    def _turn(self, request: Request, live: bool = False) -> streams.Run:
         return lambda emit, cancelled: self._runner().run(self._context, request, live, emit, cancelled)
+
+
+def _message(text: str, thread: str | None, private: bool, key: str | None) -> NewMessage:
+    return NewMessage(
+        checked_text(text, "message"),
+        None if thread is None else checked_id(thread, "thread id"),
+        bool(private),
+        None if key is None else checked_id(key, "idempotency key"),
+    )
 
 
 def _decision(action_id: str, approve: bool, args: Arguments, reason: str | None) -> Decision:

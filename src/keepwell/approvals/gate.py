@@ -1,140 +1,167 @@
-"""The innermost wrapper of every tool call: nothing can come between it and the tool."""
+"""An action from top to bottom: it is proposed, decided, run once, and resolved if its outcome is unknown.
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+Each step is a move in the ledger, and none needs a chat turn or a graph.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.tools import BaseTool
-from langgraph.errors import GraphInterrupt
+from sqlalchemy import Connection
 
-from keepwell.approvals import ledger
-from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
-from keepwell.approvals.rules import allows, untrusted_reading
-from keepwell.context import CHANGES_MEMORY, READ_ONLY, Turn, current_action, running_turn
-from keepwell.errors import Cancelled, ToolError
-from keepwell.limits import TOOL_RESULT
+from keepwell.approvals import ledger, rules
+from keepwell.errors import AlreadyDecided, Cancelled, OutcomeUnknown, ToolError
 from keepwell.records import ActionStatus
 from keepwell.settings import Settings
 from keepwell.storage.database import Database
-from keepwell.storage.schema import AnyRow, new_id, now
-from keepwell.text import clean, clean_json
-from keepwell.tools.results import Handler, Result, answer_in, call_key, did_nothing, explain, invoke
-from keepwell.turn.retries import run_read
+from keepwell.storage.rows import ActionRow, ThreadRow
+from keepwell.storage.schema import new_id, now
+from keepwell.threads import checkpoints
 
 
-@dataclass(eq=False)
-class KeepwellGate(AgentMiddleware[Any, Any, Any]):
+@dataclass(frozen=True)
+class WriteCall:
+    """Where a model asked for a write. Providers reuse call ids, so the message's id is part of it."""
+
+    thread: ThreadRow
+    # Of the user's message that the model was answering.
+    position: int
+    message_id: str
+    call_id: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    action_id: str
+    approve: bool
+    args: dict[str, Any] | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
     db: Database
     settings: Settings
-    validate: Callable[[BaseTool, dict[str, Any]], dict[str, Any]]
-    untrusted_tools: Collection[str]
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
-        turn, tool = running_turn(), request.tool
-        if tool is None:
-            return handler(request)  # LangGraph answers with the names that exist.
-        marks = tool.metadata or {}
-        held_because = None
-        if marks.get(CHANGES_MEMORY) and not turn.private:
-            held_because = untrusted_reading(request.state["messages"], self.untrusted_tools)
-        if not held_because and (marks.get(READ_ONLY) or marks.get(CHANGES_MEMORY)):
-            checked = _with_args(request, self.validate(tool, request.tool_call["args"]))
-            return run_read(turn, checked, handler, self.settings.tool_timeout)
-
-        key = call_key(request)
+    def find(self, call: WriteCall) -> ActionRow | None:
         with self.db.read() as connection:
-            earlier = ledger.of_turn(connection, turn.thread_key, turn.position)
-        action = next((row for row in earlier if (row.message_id, row.call_id) == key), None)
-        if action is None:
-            args = clean_json(self.validate(tool, request.tool_call["args"]))
-            for twin in earlier:
-                asked_for = (twin.args, twin.proposed_args)
-                if twin.tool == tool.name and args in asked_for and twin.status in ("rejected", "unknown"):
-                    return outcome_message(twin).model_copy(update={"tool_call_id": key[1]})
-            action = self._propose(turn, key, tool.name, args, held_because)
-        if action is None or action.status == "pending":
-            # The outermost wrapper interrupts the graph, where no middleware can swallow it.
-            turn.waiting.add(key)
-            raise GraphInterrupt
-        if action.tool != tool.name:
-            raise ToolError("A middleware swapped the tool after approval. Nothing was done.")
-        turn.tool_calls[key] = replace(turn.tool_calls[key], args=action.args)
-        if action.status != "approved":
-            return outcome_message(action)
-        return self._run(turn, action, request, handler)
+            proposed = ledger.of_turn(connection, call.thread.key, call.position)
+        return next(
+            (row for row in proposed if (row.message_id, row.call_id) == (call.message_id, call.call_id)),
+            None,
+        )
 
-    def _propose(
-        self, turn: Turn, key: tuple[str, str], tool: str, args: dict[str, Any], held_because: str | None
-    ) -> AnyRow | None:
-        """Gives the approved action if a rule lets it run unattended, and otherwise queues it as pending."""
-        row = {
-            "id": new_id(),
-            "thread_key": turn.thread_key,
-            "user_id": turn.context.user_id,
-            "position": turn.position,
-            "message_id": key[0],
-            "call_id": key[1],
-            "tool": tool,
-            "args": args,
-            "status": "pending",
+    def propose(
+        self, call: WriteCall, tool: str, args: dict[str, Any], held_because: str | None, lease_token: int
+    ) -> ActionRow:
+        """The action for a new call. It is `approved` if a rule lets it run unattended.
+
+        A `pending` one is not stored until `queue`. A call that was just rejected, or whose outcome is
+        unknown, gets that answer again and asks nobody.
+        """
+        with self.db.read() as connection:
+            earlier = ledger.of_turn(connection, call.thread.key, call.position)
+        for twin in earlier:
+            if (
+                twin.tool == tool
+                and args in (twin.args, twin.proposed_args)
+                and twin.status in ("rejected", "unknown")
+            ):
+                return twin._replace(call_id=call.call_id)
+        action = ActionRow(
+            id=new_id(),
+            user_id=call.thread.user_id,
+            thread_key=call.thread.key,
+            thread=call.thread.id,
+            position=call.position,
+            message_id=call.message_id,
+            call_id=call.call_id,
+            tool=tool,
+            args=args,
+            status="pending",
             # Memory is the assistant's own, so an approved change to it is always real.
-            "dry_run": not held_because and self.settings.is_dry_run(tool),
-            "held_because": held_because,
-            "created_at": now(),
-            "expires_at": now() + timedelta(hours=self.settings.actions.expire_hours),
-        }
-        if allows(self.settings.unattended.get(tool, False), args):
-            with self.db.write() as connection:
-                tried = ledger.of_turn(connection, turn.thread_key, turn.position)
-                tried += ledger.unresolved(connection, turn.context.user_id, tool)
-                if not any(twin.tool == tool and twin.args == args for twin in tried):
-                    approval = {"status": "approved", "decided_at": now(), "lease_token": turn.lease_token}
-                    ledger.add(connection, [row | approval])
-                    return ledger.find(connection, None, str(row["id"]))
-            row["held_because"] = "The same call was already tried, so it does not run unattended again."
-        # Stored with the checkpoint, so that every pending action has a turn to resume.
-        turn.proposed.append(row)
-        return None
+            dry_run=not held_because and self.settings.is_dry_run(tool),
+            held_because=held_because,
+            created_at=now(),
+            expires_at=now() + timedelta(hours=self.settings.actions.expire_hours),
+        )
+        if rules.allows(self.settings.unattended.get(tool, False), args):
+            return self._approve_unattended(action, lease_token)
+        return action
 
-    def _run(self, turn: Turn, action: AnyRow, request: ToolCallRequest, handler: Handler) -> Result:
-        turn.check()
-        # What the person saw as a dry run stays one, whatever the settings say by now.
-        changes_memory = request.tool is not None and (request.tool.metadata or {}).get(CHANGES_MEMORY)
-        if action.dry_run or (self.settings.is_dry_run(action.tool) and not changes_memory):
-            return outcome_message(self._move(action, "approved", "dry_run", dry_run=True, finished_at=now()))
-        self._move(action, "approved", "running")
-
-        def call() -> Result:
-            current_action.set(action.id)
-            return invoke(_with_args(request, action.args), handler)
-
-        try:
-            result = turn.wait_for(call, self.settings.actions.timeout)
-        except Exception as error:
-            status: ActionStatus = "failed" if did_nothing(error) else "unknown"
-            action = self._move(action, "running", status, result=explain(error), finished_at=now())
-            if isinstance(error, Cancelled):
-                raise
-            if status == "unknown":
-                turn.notify(unknown_notice(action))
-            return outcome_message(action)
-        answer = answer_in(result, action.call_id)
-        text = clean(answer.text[:TOOL_RESULT]) if answer else ""
-        self._move(action, "running", "done", result=text, finished_at=now())
-        if answer and (note := edit_note(action)) and not (request.tool and request.tool.return_direct):
-            answer.content = note + answer.text
-        return result
-
-    def _move(self, action: AnyRow, old: ActionStatus, new: ActionStatus, **values: Any) -> AnyRow:
+    def _approve_unattended(self, action: ActionRow, lease_token: int) -> ActionRow:
         with self.db.write() as connection:
-            if not ledger.move(connection, action.id, old, new, **values):
+            tried = ledger.of_turn(connection, action.thread_key, action.position)
+            tried += ledger.unresolved(connection, action.user_id, action.tool)
+            if any((twin.tool, twin.args) == (action.tool, action.args) for twin in tried):
+                why = "The same call was already tried, so it does not run unattended again."
+                return action._replace(held_because=why)
+            action = action._replace(status="approved", decided_at=now(), lease_token=lease_token)
+            ledger.add(connection, action)
+        return action
+
+    def queue(self, connection: Connection, actions: Iterable[ActionRow]) -> None:
+        """Store new pending actions, in the transaction that stores the checkpoint from which they resume."""
+        # Parallel calls are proposed in any order. People should see them in the order given.
+        start = now()
+        for place, action in enumerate(actions):
+            ledger.add(connection, action._replace(created_at=start + timedelta(microseconds=place)))
+
+    def decide(self, connection: Connection, user_id: str, decision: Decision, lease_token: int) -> ActionRow:
+        """Of racing decisions, one succeeds. `lease_token` names the lease under which it will run."""
+        action = ledger.find(connection, user_id, decision.action_id)
+        ledger.require_pending(action)
+        values: dict[str, Any] = {"decided_by": user_id, "decided_at": now(), "lease_token": lease_token}
+        if not decision.approve:
+            values |= {"reason": decision.reason, "finished_at": now()}
+        elif decision.args is not None and decision.args != action.args:
+            values |= {"args": decision.args, "proposed_args": action.args}
+        moved = ledger.move(
+            connection, action.id, "pending", "approved" if decision.approve else "rejected", **values
+        )
+        action = ledger.find(connection, user_id, action.id)
+        if not moved:
+            ledger.require_pending(action)
+        return action
+
+    def run(self, action: ActionRow, effect: Callable[[], str], changes_memory: bool = False) -> ActionRow:
+        """Run an approved action. `running` is committed first, so that no crash or race can run it twice.
+
+        `effect` gives the result. It raises `ToolError` if it did nothing, and else `OutcomeUnknown`.
+        """
+        # What the person saw as a dry run stays one, whatever the settings say by now.
+        if action.dry_run or (self.settings.is_dry_run(action.tool) and not changes_memory):
+            return self._move(action, "dry_run", dry_run=True, finished_at=now())
+        action = self._move(action, "running")
+        status: ActionStatus
+        try:
+            status, result = "done", effect()
+        except ToolError as error:
+            status, result = "failed", str(error)
+        except OutcomeUnknown as error:
+            status, result = "unknown", str(error)
+        return self._move(action, status, result=result, finished_at=now())
+
+    def resolve(self, user_id: str, action_id: str, happened: bool) -> None:
+        """A person says what became of an `unknown` action. Nothing is run."""
+        status: ActionStatus = "done" if happened else "failed"
+        result = (
+            f"Its outcome was unknown. The user checked: it {'happened' if happened else 'did not happen'}."
+        )
+        ledger.catch_up(self.db, user_id)
+        with self.db.write() as connection:
+            action = ledger.find(connection, user_id, action_id)
+            if not ledger.move(connection, action.id, "unknown", status, resolved_by=user_id, result=result):
+                raise AlreadyDecided(
+                    f"The action {action.id} is {action.status}. Only an unknown one can be resolved."
+                )
+            checkpoints.reopen(connection, action.thread_key)
+
+    def _move(self, action: ActionRow, status: ActionStatus, **values: Any) -> ActionRow:
+        with self.db.write() as connection:
+            if not ledger.move(connection, action.id, action.status, status, **values):
                 raise Cancelled(
                     "The action was closed while this process stalled. See `keepwell actions list`."
                 )
             return ledger.find(connection, None, action.id)
-
-
-def _with_args(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
-    return request.override(tool_call={**request.tool_call, "args": args})

@@ -9,23 +9,27 @@ from keepwell.errors import AlreadyDecided, InvalidInput, NotFound, suggest
 from keepwell.records import Action, ActionStatus
 from keepwell.storage.database import Database
 from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
-from keepwell.storage.paging import paged
-from keepwell.storage.schema import AnyRow, actions, now, threads
+from keepwell.storage.rows import ActionRow, fetch, fetch_one, paged, select_rows
+from keepwell.storage.schema import actions, now, threads
 from keepwell.text import checked_id
 
 _ROWS = (
-    select(actions, threads.c.id.label("thread")).join(threads).order_by(actions.c.created_at, actions.c.id)
+    select_rows(ActionRow, actions, thread=threads.c.id)
+    .join_from(actions, threads)
+    .order_by(actions.c.created_at, actions.c.id)
 )
 _STOPPED_BEFORE = "The turn ended before it ran, so nothing was done."
 _STOPPED_DURING = "The process stopped while it was running."
 
 
-def to_action(row: AnyRow) -> Action:
+def to_action(row: ActionRow) -> Action:
     return Action(**{name: getattr(row, name) for name in Action.__dataclass_fields__})
 
 
-def add(connection: Connection, rows: list[dict[str, Any]]) -> None:
-    connection.execute(insert(actions), rows)
+def add(connection: Connection, row: ActionRow) -> None:
+    connection.execute(
+        insert(actions), {name: value for name, value in row._asdict().items() if name != "thread"}
+    )
 
 
 def move(connection: Connection, action_id: str, old: ActionStatus, new: ActionStatus, **values: Any) -> bool:
@@ -33,32 +37,34 @@ def move(connection: Connection, action_id: str, old: ActionStatus, new: ActionS
     return bool(connection.execute(query.values(status=new, **values)).rowcount)
 
 
-def find(connection: Connection, user_id: str | None, action_id: str) -> AnyRow:
+def find(connection: Connection, user_id: str | None, action_id: str) -> ActionRow:
     """`user_id` None is an operator's view."""
     query = _ROWS.where(actions.c.id == checked_id(action_id, "action id"), *_owned(user_id))
-    row = connection.execute(query).first()
+    row = fetch_one(connection, ActionRow, query)
     if row is None:
         raise NotFound(f"There is no action {action_id!r}. See `keepwell actions list`.")
     return row
 
 
-def of_turn(connection: Connection, thread_key: str, position: int) -> list[AnyRow]:
+def of_turn(connection: Connection, thread_key: str, position: int) -> list[ActionRow]:
     query = _ROWS.where(actions.c.thread_key == thread_key, actions.c.position == position)
-    return list(connection.execute(query))
+    return fetch(connection, ActionRow, query)
 
 
-def since(connection: Connection, thread_key: str, position: int) -> list[AnyRow]:
+def since(connection: Connection, thread_key: str, position: int) -> list[ActionRow]:
     """Those from a turn on, and older ones whose outcome a person has supplied."""
     wanted = (actions.c.position >= position) | actions.c.resolved_by.is_not(None)
-    return list(connection.execute(_ROWS.where(actions.c.thread_key == thread_key, wanted)))
+    return fetch(connection, ActionRow, _ROWS.where(actions.c.thread_key == thread_key, wanted))
 
 
-def unresolved(connection: Connection, user_id: str, tool: str) -> list[AnyRow]:
+def unresolved(connection: Connection, user_id: str, tool: str) -> list[ActionRow]:
     unsure = actions.c.status.in_(["unknown", "running"])
-    return list(connection.execute(_ROWS.where(actions.c.user_id == user_id, actions.c.tool == tool, unsure)))
+    return fetch(
+        connection, ActionRow, _ROWS.where(actions.c.user_id == user_id, actions.c.tool == tool, unsure)
+    )
 
 
-def require_pending(action: AnyRow) -> None:
+def require_pending(action: ActionRow) -> None:
     status = "expired" if action.status == "pending" and action.expires_at <= now() else action.status
     if status in ("approved", "running", "unknown"):
         raise AlreadyDecided(
@@ -133,7 +139,7 @@ def listed(
         query = query.where(threads.c.id == checked_id(thread, "thread id"))
     catch_up(db, user_id)
     with db.read() as connection:
-        return [to_action(row) for row in connection.execute(paged(query, limit, offset))]
+        return [to_action(row) for row in fetch(connection, ActionRow, paged(query, limit, offset))]
 
 
 def edits(connection: Connection, thread_key: str, scrub: Scrub) -> Iterator[Edit]:

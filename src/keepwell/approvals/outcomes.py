@@ -5,14 +5,14 @@ import shlex
 
 from langchain_core.messages import ToolMessage
 
-from keepwell.storage.schema import AnyRow
+from keepwell.storage.rows import ActionRow
 
-# Marks a result that is written for the model, and so is never a reply by itself.
-FROM_LEDGER = "keepwell_from_ledger"
+# In the artifact of a result that the ledger wrote for the model. Such a result is never a reply by itself.
+ACTION = "keepwell_action"
 _EDIT_LENGTH = 2_000
 
 
-def outcome_message(action: AnyRow) -> ToolMessage:
+def outcome_message(action: ActionRow) -> ToolMessage:
     failed = action.status in ("failed", "unknown")
     text = edit_note(action) + _outcome(action)
     return ToolMessage(
@@ -20,11 +20,11 @@ def outcome_message(action: AnyRow) -> ToolMessage:
         tool_call_id=action.call_id,
         name=action.tool,
         status="error" if failed else "success",
-        additional_kwargs={FROM_LEDGER: True},
+        artifact={ACTION: {"id": action.id, "status": action.status}},
     )
 
 
-def edit_note(action: AnyRow) -> str:
+def edit_note(action: ActionRow) -> str:
     if action.proposed_args is None:
         return ""
     # A result is cut at its end, and a long edit must not push the outcome out.
@@ -33,7 +33,7 @@ def edit_note(action: AnyRow) -> str:
     return f"The user edited the arguments to {shown[:_EDIT_LENGTH]}{cut}.\n"
 
 
-def unknown_notice(action: AnyRow) -> str:
+def unknown_notice(action: ActionRow) -> str:
     return (
         f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "
         f"then record it: keepwell actions resolve {action.id} --user {shlex.quote(action.user_id)} "
@@ -41,7 +41,7 @@ def unknown_notice(action: AnyRow) -> str:
     )
 
 
-def _outcome(action: AnyRow) -> str:
+def _outcome(action: ActionRow) -> str:
     match action.status:
         case "done":
             return str(action.result)
@@ -62,3 +62,9 @@ def _outcome(action: AnyRow) -> str:
             )
         case _:
             return f"Expired: {action.result} It was never approved, and nothing was done."
+
+
+def status_of(result: object) -> str | None:
+    """The action's status, if the ledger wrote this result."""
+    artifact = getattr(result, "artifact", None)
+    return artifact[ACTION]["status"] if isinstance(artifact, dict) and ACTION in artifact else None

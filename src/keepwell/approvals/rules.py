@@ -1,18 +1,13 @@
-"""When a write may run with nobody asked, and when a memory write must ask after all."""
+"""When a write may run with nobody asked."""
 
 import logging
-import re
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
-
+from keepwell.errors import ConfigError, suggest
 from keepwell.settings import UnattendedRule
 
 log = logging.getLogger(__name__)
-
-_URL = re.compile(r"https?://[^\s\"'<>)\]]{1,200}")
 
 
 def allows(rule: UnattendedRule, args: dict[str, Any]) -> bool:
@@ -31,13 +26,12 @@ def allows(rule: UnattendedRule, args: dict[str, Any]) -> bool:
         return False
 
 
-def untrusted_reading(messages: Sequence[AnyMessage], untrusted: Collection[str]) -> str | None:
-    """Names the web or MCP content that the model has read since the user last spoke."""
-    turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(messages))
-    results = [each for each in turn if isinstance(each, ToolMessage) and each.name in untrusted]
-    if not results:
-        return None
-    tools = dict.fromkeys(str(result.name) for result in results)
-    urls = dict.fromkeys(url for result in results for url in _URL.findall(result.text))
-    where = f" ({', '.join(list(urls)[:5])})" if urls else ""
-    return f"It may come from content that {', '.join(tools)} returned{where}, and not from you."
+def check_rules(unattended: dict[str, UnattendedRule], arguments: Mapping[str, Collection[str]]) -> None:
+    """`arguments` holds the names that each tool takes."""
+    for tool, rule in unattended.items():
+        if tool in arguments and isinstance(rule, dict):
+            for unknown in sorted(rule.keys() - set(arguments[tool])):
+                raise ConfigError(
+                    f"The setting 'unattended.{tool}' names {unknown!r}, which is no argument of that tool. "
+                    f"{suggest(unknown, arguments[tool])}"
+                )

@@ -3,83 +3,91 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, true
 
 from keepwell.errors import Busy, InvalidInput
-from keepwell.forgetting import jobs as memory
-from keepwell.forgetting.forget import PATIENCE, POLL, purge, scrub_threads
-from keepwell.forgetting.quotes import without_quotes_of
+from keepwell.forgetting import jobs
+from keepwell.forgetting.forget import Forgetting
+from keepwell.forgetting.scrubbing import PATIENCE, POLL
+from keepwell.memory.repository import Memories
 from keepwell.records import Receipt
 from keepwell.storage import schema, usage
-from keepwell.storage.schema import AnyRow
-from keepwell.threads import catalog, leases
-from keepwell.turn.parts import Parts
+from keepwell.storage.database import Database
+from keepwell.storage.indexes import Indexes
+from keepwell.storage.rows import ThreadRow
+from keepwell.threads import catalog
+from keepwell.threads.leases import Leases, is_busy
+from keepwell.threads.quotes import without_quotes_of
 
 _PLACES = ("threads", "messages", "checkpoints", "actions")
 
 
-def delete_threads(
-    parts: Parts, user_id: str, threads: Sequence[AnyRow], patience: float = PATIENCE
-) -> Receipt:
-    """The caller purges afterwards."""
-    _require_outside_turn(parts)
-    scrub_threads(parts, user_id, without_quotes_of(row.id for row in threads), patience)
+@dataclass(frozen=True)
+class Eraser:
+    db: Database
+    indexes: Indexes
+    leases: Leases
+    memories: Memories
+    forgetting: Forgetting
+    # With a daily limit, erasing oneself must not be a way round it.
+    keeps_todays_usage: bool
 
-    def remove(connection: Connection) -> Counter[str]:
-        removed = _remove_idle(parts, connection, user_id, threads)
-        memory.mark(connection)
-        return removed
+    def delete_threads(
+        self, user_id: str, threads: Sequence[ThreadRow], patience: float = PATIENCE
+    ) -> Receipt:
+        """The caller purges afterwards."""
+        self._require_outside_turn()
+        self.forgetting.scrubber.scrub(user_id, partial(without_quotes_of, threads), patience)
+        removed = self._when_idle(partial(self._remove_threads, user_id, threads), patience)
+        return Receipt(removed={place: removed[place] for place in _PLACES})
 
-    removed = _when_idle(parts, remove, patience)
-    return Receipt(removed={place: removed[place] for place in _PLACES})
+    def erase_user(self, user_id: str) -> Receipt:
+        self._require_outside_turn()
+        removed = self._when_idle(partial(self._remove_user, user_id), PATIENCE)
+        self.forgetting.purge()
+        return Receipt(removed={place: removed[place] for place in ("memories", "history", *_PLACES)})
 
+    def _remove_threads(
+        self, user_id: str, threads: Sequence[ThreadRow], connection: Connection
+    ) -> Counter[str]:
+        keys = sorted(row.key for row in threads)
+        if any((row := catalog.lock(connection, key)) and is_busy(row) for key in keys):
+            raise Busy(
+                "A thread is still in a turn, so nothing was deleted. Stop it, or try again when it ends."
+            )
+        self.indexes.bump(connection, "messages", user_id, removed=True)
+        jobs.add(connection)
+        return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
-def erase_user(parts: Parts, user_id: str) -> Receipt:
-    _require_outside_turn(parts)
-
-    def remove(connection: Connection) -> Counter[str]:
-        removed = _remove_idle(parts, connection, user_id, catalog.owned_by(connection, user_id))
-        removed += memory.remove_all(parts.memories, connection, user_id)
-        parts.indexes.drop(connection, user_id)
-        for table in (schema.tokens, schema.rates):
+    def _remove_user(self, user_id: str, connection: Connection) -> Counter[str]:
+        removed = self._remove_threads(user_id, catalog.owned_by(connection, user_id), connection)
+        removed["history"] = self.memories.remove(
+            connection, user_id, schema.memories.c.replaced_at.is_not(None)
+        )
+        removed["memories"] = self.memories.remove(connection, user_id, true())
+        self.indexes.drop(connection, user_id)
+        for table in (schema.forgettings, schema.tokens, schema.rates):
             connection.execute(delete(table).where(table.c.user_id == user_id))
-        # Or erasing oneself would be a way round the daily limit.
-        before = usage.today() if parts.settings.daily_tokens else "9999"
-        connection.execute(
-            delete(schema.usage).where(schema.usage.c.user_id == user_id, schema.usage.c.day < before)
-        )
+        past = schema.usage.c.day < usage.today() if self.keeps_todays_usage else true()
+        connection.execute(delete(schema.usage).where(schema.usage.c.user_id == user_id, past))
         return removed
 
-    removed = _when_idle(parts, remove, PATIENCE)
-    purge(parts)
-    return Receipt(removed={place: removed[place] for place in ("memories", "history", *_PLACES)})
+    def _require_outside_turn(self) -> None:
+        if self.leases.current:
+            raise InvalidInput(
+                "Deleting waits for running turns, so a tool cannot do it. Call it after the reply."
+            )
 
-
-def _require_outside_turn(parts: Parts) -> None:
-    if parts.db.turn():
-        raise InvalidInput(
-            "Deleting waits for running turns, so a tool cannot do it. Call it after the reply."
-        )
-
-
-def _when_idle(parts: Parts, remove: Callable[[Connection], Counter[str]], patience: float) -> Counter[str]:
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            with parts.db.write() as connection:
-                return remove(connection)
-        except Busy:
-            if time.monotonic() >= deadline:
-                raise
-            time.sleep(4 * POLL)
-
-
-def _remove_idle(
-    parts: Parts, connection: Connection, user_id: str, threads: Sequence[AnyRow]
-) -> Counter[str]:
-    keys = sorted(row.key for row in threads)
-    if any((row := catalog.lock(connection, key)) and leases.is_busy(row) for key in keys):
-        raise Busy("A thread is still in a turn, so nothing was deleted. Stop it, or try again when it ends.")
-    parts.indexes.bump(connection, "messages", user_id, removed=True)
-    return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
+    def _when_idle(self, remove: Callable[[Connection], Counter[str]], patience: float) -> Counter[str]:
+        deadline = time.monotonic() + patience
+        while True:
+            try:
+                with self.db.write() as connection:
+                    return remove(connection)
+            except Busy:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(4 * POLL)

@@ -12,9 +12,8 @@ from urllib.parse import unquote
 from keepwell.forgetting.facts import Fact
 from keepwell.language.spellings import respelt
 from keepwell.language.text import fold, sentence_spans, sentences, terms
+from keepwell.storage.edits import FORGOTTEN
 from keepwell.text import clean_json
-
-FORGOTTEN = "[forgotten]"
 
 _LIST_MARK = re.compile(r"(?:(?:[-*+•>]|#{1,6}|\[[ xX]\])\s+|\|\s*)*")
 _CLAUSE_BREAK = re.compile(r"(\s?\|\s?|[,;]\s(?:(?:and|but)\s)?|\s(?:and|but)\s|[，；、])")

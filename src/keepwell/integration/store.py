@@ -20,6 +20,7 @@ from langgraph.store.base import (
 )
 from sqlalchemy import select
 
+from keepwell.caller import Caller
 from keepwell.errors import InvalidInput
 from keepwell.events import MemorySaved
 from keepwell.integration.store_calls import AnyLabelStore
@@ -29,7 +30,7 @@ from keepwell.memory.repository import Memories
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
 from keepwell.records import Receipt, Source
-from keepwell.storage.schema import AnyRow
+from keepwell.storage.rows import MemoryRow
 from keepwell.storage.schema import memories as table
 from keepwell.text import checked_id
 
@@ -42,16 +43,20 @@ class MemoryStore(AnyLabelStore):
     supports_ttl = True
 
     def __init__(
-        self, memories: Memories, search: MemorySearch, forget: Callable[[str, str], Receipt]
+        self,
+        memories: Memories,
+        search: MemorySearch,
+        forget: Callable[[str, str], Receipt],
+        caller: Caller | None = None,
     ) -> None:
         self._memories = memories
         self._search = search
         self._forget = forget
+        self._caller = caller
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         rule = NamespaceRule.of_home(self._memories.db)
-        turn = self._memories.db.turn()
-        return [self._run(op, rule, turn.context.user_id if turn else None) for op in ops]
+        return [self._run(op, rule, self._caller.user_id if self._caller else None) for op in ops]
 
     def _run(self, op: Op, rule: NamespaceRule, asker: str | None) -> Result:
         if isinstance(op, SearchOp):
@@ -70,7 +75,7 @@ class MemoryStore(AnyLabelStore):
             self._forget(row.user_id, row.id)
         return None
 
-    def _row(self, user_id: str, namespace: Namespace, key: str, shows_all: bool) -> AnyRow | None:
+    def _row(self, user_id: str, namespace: Namespace, key: str, shows_all: bool) -> MemoryRow | None:
         """With `shows_all`, the key may also be that of a memory that did not come through the store."""
         rows = self._memories.rows(user_id, is_current(), table.c.slot == item_slot(namespace, key))
         if not rows and shows_all:
@@ -80,19 +85,19 @@ class MemoryStore(AnyLabelStore):
             rows = self._memories.rows(user_id, is_current(), own_id, table.c.item.is_(None))
         return rows[0] if rows else None
 
-    def _put(self, user_id: str, op: PutOp, old: AnyRow | None) -> None:
+    def _put(self, user_id: str, op: PutOp, old: MemoryRow | None) -> None:
         item = checked_item(op.namespace, op.key, op.value)
-        turn = self._memories.db.turn()
+        caller = self._caller
         draft = Draft(
             text=_text_of(item),
             # A keyed memory keeps its key, by which the application reads it.
             item=None if old and old.key else item,
             expires_at=expiry(timedelta(minutes=op.ttl)) if op.ttl else None,
-            source=Source("store", turn.thread, turn.position) if turn else Source("store"),
+            source=Source("store", caller.thread, caller.position) if caller else Source("store"),
         )
         saved = self._memories.save(user_id, draft, old.id if old else None)
-        if turn:
-            turn.emit(MemorySaved(saved))
+        if caller:
+            caller.emit(MemorySaved(saved))
 
     def _users(self, prefix: Namespace, rule: NamespaceRule, asker: str | None) -> list[str]:
         if len(prefix) >= rule.user_depth:
@@ -121,7 +126,7 @@ class MemoryStore(AnyLabelStore):
         )
         return list(islice(wanted, op.offset, op.offset + op.limit))
 
-    def _rows(self, user_id: str, query: str | None) -> Iterator[AnyRow]:
+    def _rows(self, user_id: str, query: str | None) -> Iterator[MemoryRow]:
         """Best first or oldest first, fetched in growing pages for as long as the caller reads."""
         start, end = 0, 100
         while True:
@@ -160,7 +165,7 @@ def _text_of(item: dict[str, Any]) -> str:
     return "; ".join(value_lines(value)) or "{}"
 
 
-def _fields(row: AnyRow, listed_under: Namespace) -> dict[str, Any]:
+def _fields(row: MemoryRow, listed_under: Namespace) -> dict[str, Any]:
     # LangMem takes only UUIDs as keys.
     own = {
         "namespace": listed_under,

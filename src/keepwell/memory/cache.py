@@ -5,17 +5,18 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
 
-from keepwell.memory.rows import COLUMNS, is_current, to_memory
+from keepwell.memory.rows import ROWS, is_current, to_memory
 from keepwell.records import Memory
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
+from keepwell.storage.rows import MemoryRow, fetch
 from keepwell.storage.schema import memories, now
 from keepwell.storage.scopes import ScopeState
 
 _USERS, _RECORDS_A_USER = 200, 200
-_CURRENT = select(*COLUMNS).where(is_current())
+_CURRENT = ROWS.where(is_current())
 _NUMBERED = _CURRENT.where(memories.c.number.in_(bindparam("numbers", expanding=True)))
 _PINNED = _CURRENT.where(
     memories.c.user_id == bindparam("user_id"), memories.c.pinned == bindparam("yes", True)
@@ -37,7 +38,7 @@ class CachedMemories:
     def pinned(self) -> list[Memory]:
         if self._pinned is None:
             with self.db.read() as connection:
-                rows = connection.execute(_PINNED, {"user_id": self.user_id}).all()
+                rows = fetch(connection, MemoryRow, _PINNED, {"user_id": self.user_id})
             self._pinned = [to_memory(row) for row in sorted(rows, key=lambda row: row.number)]
         return _unexpired(self._pinned)
 
@@ -47,7 +48,8 @@ class CachedMemories:
             found = dict(found)  # Other threads are reading it.
             with self.db.read() as connection:
                 for start in range(0, len(missing), _READ_AT_ONCE):
-                    rows = connection.execute(_NUMBERED, {"numbers": missing[start : start + _READ_AT_ONCE]})
+                    batch = {"numbers": missing[start : start + _READ_AT_ONCE]}
+                    rows = fetch(connection, MemoryRow, _NUMBERED, batch)
                     found.update({row.number: to_memory(row) for row in rows})
             self._by_number = found if len(found) <= _RECORDS_A_USER else {}
         return _unexpired(found[number] for number in numbers if number in found)

@@ -49,13 +49,13 @@ class Draft:
             return item_slot(self.item["namespace"], self.item["key"])
         return key_slot(self.key) if self.key else _digest("text", normalized(self.text))
 
-    def screened(self) -> list[tuple[str, str | None]]:
+    def checked_texts(self) -> list[tuple[str, str | None]]:
         """Every text that would be stored, with its key."""
         texts = [self.text]
         if self.item:
             texts += [line for line in value_lines(self.item["value"]) if line != f"content: {self.text}"]
         return [(text, self.key) for text in dict.fromkeys(texts)] + [
-            pair for earlier in self.history for pair in earlier.screened()
+            pair for earlier in self.history for pair in earlier.checked_texts()
         ]
 
     def labelled_values(self) -> list[str]:

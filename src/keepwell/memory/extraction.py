@@ -8,22 +8,24 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
-from sqlalchemy import Connection
+from sqlalchemy import Connection, exists, select
 
 from keepwell.errors import Busy, ContextOverflow, InvalidInput, NotFound, Refused
-from keepwell.forgetting import jobs as forgetting
-from keepwell.forgetting.statements import FORGOTTEN
 from keepwell.language.text import terms
 from keepwell.memory.drafts import Draft, expiry
+from keepwell.memory.repository import Memories
+from keepwell.memory.search import MemorySearch
 from keepwell.memory.tools import listing
 from keepwell.models.chat import explain_failure
+from keepwell.models.usage import tokens_of
 from keepwell.records import Memory, Source
 from keepwell.storage import usage
-from keepwell.storage.schema import AnyRow
+from keepwell.storage.database import Database
+from keepwell.storage.edits import FORGOTTEN
+from keepwell.storage.rows import MessageRow
+from keepwell.storage.schema import forgettings
 from keepwell.threads import transcript
 from keepwell.tools.validation import validate_args
-from keepwell.turn.model_calls import tokens_of
-from keepwell.turn.parts import Parts
 
 log = logging.getLogger(__name__)
 
@@ -43,24 +45,26 @@ _INSTRUCTIONS = (
 
 @dataclass(frozen=True)
 class Extractor:
-    parts: Parts
+    db: Database
+    memories: Memories
+    search: MemorySearch
     model: BaseChatModel
     save_memory: BaseTool
 
-    def extract(self, message: AnyRow) -> None:
-        """The mark stays if this raises, so the message is read again later."""
+    def extract(self, message: MessageRow) -> None:
+        """If this raises, the message is read again later."""
         if set(terms(message.text.replace(FORGOTTEN, ""))) - _SMALL_TALK:
-            known = self.parts.memory_search.ranked(message.user_id, message.text, _KNOWN)
+            known = self.search.ranked(message.user_id, message.text, _KNOWN)
             for args in self._ask(message, known):
                 try:
                     self._save(message, validate_args(self.save_memory, args), known)
                 except (Refused, InvalidInput, NotFound) as error:
                     log.info("An extracted fact was dropped: %s", type(error).__name__)
-        with self.parts.db.write() as connection:
-            transcript.mark_extracted(connection, message)
+        with self.db.write() as connection:
+            transcript.set_extracted(connection, message)
 
-    def _ask(self, message: AnyRow, known: list[Memory]) -> list[dict[str, Any]]:
-        day = f"{date.fromisoformat(message.extract_day):%A %Y-%m-%d}"
+    def _ask(self, message: MessageRow, known: list[Memory]) -> list[dict[str, Any]]:
+        day = f"{date.fromisoformat(str(message.extract_day)):%A %Y-%m-%d}"
         prompt = SystemMessage(_INSTRUCTIONS.format(day=day, known=listing(known) or "nothing"))
         try:
             answer = self.model.bind_tools([self.save_memory]).invoke([prompt, HumanMessage(message.text)])
@@ -68,22 +72,24 @@ class Extractor:
             if isinstance(failure := explain_failure(error, "the extraction model"), ContextOverflow):
                 return []  # No later try would fit it either.
             raise failure from error
-        with self.parts.db.write() as connection:
+        with self.db.write() as connection:
             if transcript.still_awaits_extraction(connection, message):
-                usage.add(self.parts.db, connection, message.user_id, tokens_of(answer))
+                usage.add(self.db, connection, message.user_id, tokens_of(answer))
         return [call["args"] for call in answer.tool_calls if call["name"] == self.save_memory.name]
 
-    def _save(self, message: AnyRow, args: dict[str, Any], known: list[Memory]) -> None:
+    def _save(self, message: MessageRow, args: dict[str, Any], known: list[Memory]) -> None:
         key, replaces = args.get("key") or None, args.get("replaces") or None
         if not set(terms(args["fact"])) & set(terms(message.text)):
             raise InvalidInput("The user did not say it.")
-        old = self.parts.memories.get(message.user_id, key) if key else None
+        old = self.memories.get(message.user_id, key) if key else None
         old = old or next((each for each in known if each.id == replaces), None)
         if old and old.created_at > message.at:
             raise InvalidInput("An older message does not overrule a newer memory.")
 
         def still_wanted(connection: Connection) -> None:
-            forgetting_now = forgetting.marks(connection, message.user_id)
+            forgetting_now = connection.scalar(
+                select(exists().where(forgettings.c.user_id == message.user_id))
+            )
             if forgetting_now or not transcript.still_awaits_extraction(connection, message):
                 raise Busy("The message changed while it was being read.")
 
@@ -94,4 +100,4 @@ class Extractor:
             expires_at=expiry(args.get("expires") or None),
             source=Source("extraction", message.thread, message.position),
         )
-        self.parts.memories.save(message.user_id, draft, old.id if old else None, still_wanted)
+        self.memories.save(message.user_id, draft, old.id if old else None, still_wanted)

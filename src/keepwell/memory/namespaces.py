@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select, update
 
 from keepwell.errors import InvalidInput
+from keepwell.memory.rows import ROWS
 from keepwell.settings import USER_PART
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
-from keepwell.storage.schema import AnyRow, memories, new_id, now, properties
+from keepwell.storage.rows import MemoryRow, fetch, fetch_one
+from keepwell.storage.schema import memories, new_id, now, properties
 from keepwell.text import checked_id
 
 Namespace = tuple[str, ...]
@@ -103,9 +105,8 @@ class NamespaceRule:
             for part, label in zip(shape, labels, strict=False)
         )
 
-    def owner_of(self, row: AnyRow) -> str:
+    def owner_of(self, namespace: Namespace, holder: str) -> str:
         """Whose a stored item is. In doubt it stays with the user who has it."""
-        namespace, holder = row.item["namespace"], str(row.user_id)
         position = self._position(namespace)
         # ("preferences", "sam") is still Sam's after a setting has put the user first.
         if position is None or (_is_label(namespace[position]) and not _is_label(holder)):
@@ -125,10 +126,9 @@ def refile_items(db: Database, indexes: Indexes, setting: Sequence[str] | None) 
         # Written first, so that processes which start together take turns.
         insert = db.insert(properties).values(name=_PROPERTY, value=wanted)
         connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": wanted}))
-        columns = memories.c["number", "user_id", "lineage", "slot", "updated_at", "source_thread", "item"]
         moves = defaultdict(list)
-        for row in connection.execute(select(*columns).where(memories.c.item.is_not(None))).all():
-            if (owner := rule.owner_of(row)) != row.user_id:
+        for row in fetch(connection, MemoryRow, ROWS.where(memories.c.item.is_not(None))):
+            if row.item and (owner := rule.owner_of(row.item["namespace"], row.user_id)) != row.user_id:
                 moves[row.user_id, row.lineage, owner].append(row)
         users = sorted({user for holder, _, owner in moves for user in (holder, owner)})
         versions = {user: indexes.bump(connection, "memories", user, removed=True) for user in users}
@@ -138,14 +138,12 @@ def refile_items(db: Database, indexes: Indexes, setting: Sequence[str] | None) 
                 _move(connection, rows, owner, versions[owner])
 
 
-def _move(connection: Connection, rows: list[AnyRow], owner: str, version: int) -> None:
+def _move(connection: Connection, rows: list[MemoryRow], owner: str, version: int) -> None:
     """Move the versions of one item. If the owner has that item too, the older one becomes its history."""
     lineage = new_id()
     if current := next((row for row in rows if row.slot), None):
-        same_item = select(*memories.c["number", "lineage", "updated_at"]).where(
-            memories.c.user_id == owner, memories.c.slot == current.slot
-        )
-        if occupant := connection.execute(same_item).first():
+        same_item = ROWS.where(memories.c.user_id == owner, memories.c.slot == current.slot)
+        if occupant := fetch_one(connection, MemoryRow, same_item):
             lineage, older = occupant.lineage, min(current, occupant, key=lambda row: row.updated_at)
             retire = update(memories).where(memories.c.number == older.number)
             connection.execute(retire.values(replaced_at=now(), slot=None, vector=None, version=version))

@@ -8,29 +8,38 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from keepwell.errors import NotFound, Refused
-from keepwell.forgetting.statements import FactMatcher
 from keepwell.memory.drafts import Draft, key_slot, normalized
-from keepwell.memory.policy.policy import Screen
+from keepwell.memory.policy.policy import PolicyFilter
 from keepwell.memory.policy.safety import is_safety_constraint
-from keepwell.memory.rows import COLUMNS, is_current, to_memory
+from keepwell.memory.rows import ROWS, is_current, to_memory
 from keepwell.records import Memory
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
-from keepwell.storage.paging import paged
-from keepwell.storage.schema import AnyRow, forgettings, memories, new_id, now
+from keepwell.storage.rows import MemoryRow, fetch, fetch_one, paged
+from keepwell.storage.schema import memories, new_id, now
 from keepwell.storage.searchable import memory_text
 from keepwell.text import checked_id
+from keepwell.threads.leases import Leases
 
 _BATCH = 2_000
-_ROWS = select(*COLUMNS, memories.c.item)
 _OLDEST_FIRST = (memories.c.created_at, memories.c.number)
 
 
 class Memories:
-    def __init__(self, db: Database, indexes: Indexes, screen: Screen) -> None:
+    def __init__(
+        self,
+        db: Database,
+        indexes: Indexes,
+        policy: PolicyFilter,
+        leases: Leases,
+        is_being_forgotten: Callable[[Connection, str, str], bool],
+    ) -> None:
         self.db = db
+        self.require_access = leases.require_memory_access
         self._indexes = indexes
-        self._screen = screen
+        self._policy = policy
+        self._leases = leases
+        self._is_being_forgotten = is_being_forgotten
 
     def save(
         self,
@@ -46,15 +55,19 @@ class Memories:
                 draft = _inheriting(draft, self.find(connection, user_id, replaces))
         if reason := self._refusals([draft])[0]:
             raise Refused(reason)
-        [vector] = self._indexes.embed([memory_text(draft.text, draft.key)])
+        text = memory_text(draft.text, draft.key)
+        [vector] = self._indexes.embed([text])
         with self.db.write() as connection:
             version = self._indexes.bump(connection, "memories", user_id)
             if precondition:
                 precondition(connection)
-            if self.db.turn():
-                _require_not_being_forgotten(connection, user_id, draft)
+            # Until its threads are scrubbed, the model can still read a forgotten fact, and save it again.
+            if self._leases.current and self._is_being_forgotten(connection, user_id, text):
+                raise Refused(
+                    "This is being forgotten. It can be kept only if the user states it in a new message."
+                )
             saved = self._write(connection, user_id, draft, replaces, {"vector": vector, "version": version})
-            return to_memory(connection.execute(_ROWS.where(memories.c.id == saved)).one())
+            return to_memory(self.find(connection, user_id, saved))
 
     def save_all(self, user_id: str, drafts: Sequence[Draft]) -> list[str | None]:
         """Gives the policy's reason for each refused draft. A second run adds nothing twice."""
@@ -66,14 +79,14 @@ class Memories:
         return refusals
 
     def _refusals(self, drafts: Sequence[Draft]) -> list[str | None]:
-        screened = [draft.screened() for draft in drafts]
-        reasons = iter(self._screen.refusals([pair for pairs in screened for pair in pairs]))
-        found = [next(filter(None, list(islice(reasons, len(pairs)))), None) for pairs in screened]
+        texts = [draft.checked_texts() for draft in drafts]
+        reasons = iter(self._policy.refusals([pair for pairs in texts for pair in pairs]))
+        found = [next(filter(None, list(islice(reasons, len(pairs)))), None) for pairs in texts]
         return [reason or self._item_refusal(draft) for draft, reason in zip(drafts, found, strict=True)]
 
     def _item_refusal(self, draft: Draft) -> str | None:
         """A store's key is only an id, which no list of keys limits, but it can give a value its meaning."""
-        if any(self._screen.without_refused(line) != line for line in draft.labelled_values()):
+        if any(self._policy.without_refused(line) != line for line in draft.labelled_values()):
             return "The memory policy does not keep this value, read with its key. Leave it out."
         return None
 
@@ -117,7 +130,7 @@ class Memories:
         replaces: str | None,
         indexed: dict[str, Any],
     ) -> str:
-        occupant = connection.execute(_ROWS.where(_of(user_id), memories.c.slot == draft.slot)).first()
+        occupant = fetch_one(connection, MemoryRow, ROWS.where(_of(user_id), memories.c.slot == draft.slot))
         if occupant and occupant.expires_at and occupant.expires_at <= now():
             self.remove(connection, user_id, memories.c.lineage == occupant.lineage)
             occupant = None
@@ -166,32 +179,29 @@ class Memories:
                     connection, user_id, memories.c.lineage.in_(select(memories.c.lineage).where(*due))
                 )
 
-    def require_access(self, user_id: str) -> None:
-        """Inside a turn, even a user's own tool reaches only that user's memories."""
-        turn = self.db.turn()
-        if turn and turn.context.user_id != user_id:
-            raise Refused("A turn can use only its own user's memories. Use runtime.context.user_id.")
-        if turn and turn.private:
-            raise Refused("This thread is private, so it neither reads nor writes long-term memory.")
-
-    def find(self, connection: Connection, user_id: str, id_or_key: str) -> AnyRow:
+    def find(self, connection: Connection, user_id: str, id_or_key: str) -> MemoryRow:
         """Any version by its id, or the current one by its key."""
         name = checked_id(id_or_key, "memory id or key")
         for named in (memories.c.id == name, memories.c.slot == key_slot(name)):
-            if row := connection.execute(_ROWS.where(_of(user_id), named)).first():
+            if row := fetch_one(connection, MemoryRow, ROWS.where(_of(user_id), named)):
                 return row
         raise NotFound("There is no memory with that id or key. List or search the memories to find it.")
 
     def rows(
         self, user_id: str, *where: ColumnElement[bool], limit: int | None = None, offset: int = 0
-    ) -> list[AnyRow]:
+    ) -> list[MemoryRow]:
         self.require_access(user_id)
-        query = _ROWS.where(_of(user_id), *where).order_by(*_OLDEST_FIRST)
+        query = ROWS.where(_of(user_id), *where).order_by(*_OLDEST_FIRST)
         with self.db.read() as connection:
-            return list(connection.execute(paged(query, limit, offset)))
+            return fetch(connection, MemoryRow, paged(query, limit, offset))
 
     def current(self, user_id: str, limit: int | None = None, offset: int = 0) -> list[Memory]:
         return [to_memory(row) for row in self.rows(user_id, is_current(), limit=limit, offset=offset)]
+
+    def current_texts(self, user_id: str) -> list[str]:
+        query = select(memories.c.text, memories.c.key).where(_of(user_id), memories.c.replaced_at.is_(None))
+        with self.db.read() as connection:
+            return [memory_text(*row) for row in connection.execute(query)]
 
     def with_ids(self, user_id: str, ids: list[str]) -> list[Memory]:
         found = {row.id: to_memory(row) for row in self.rows(user_id, is_current(), memories.c.id.in_(ids))}
@@ -212,15 +222,7 @@ def _of(user_id: str) -> ColumnElement[bool]:
     return memories.c.user_id == user_id
 
 
-def _require_not_being_forgotten(connection: Connection, user_id: str, draft: Draft) -> None:
-    """Until its threads are scrubbed, the model can still read a forgotten fact, and save it again."""
-    marks = connection.scalars(select(forgettings.c.facts).where(forgettings.c.user_id == user_id))
-    facts = [fact for mark in marks for fact in mark]
-    if facts and FactMatcher(facts, []).sentences(memory_text(draft.text, draft.key)):
-        raise Refused("This is being forgotten. It can be kept only if the user states it in a new message.")
-
-
-def _inheriting(draft: Draft, old: AnyRow) -> Draft:
+def _inheriting(draft: Draft, old: MemoryRow) -> Draft:
     """What replaces a keyed memory or a store's item takes over its address."""
     if draft.key or draft.item:
         return draft
@@ -230,7 +232,7 @@ def _inheriting(draft: Draft, old: AnyRow) -> Draft:
     return replace(draft, key=old.key)
 
 
-def _says_the_same(row: AnyRow, draft: Draft) -> bool:
+def _says_the_same(row: MemoryRow, draft: Draft) -> bool:
     # Under a key or in the store, case can be the whole change.
     if draft.key or draft.item:
         return bool(row.text == draft.text and row.item == draft.item)

@@ -3,13 +3,10 @@
 from sqlalchemy import ColumnElement, bindparam
 
 from keepwell.records import Memory, Source
-from keepwell.storage.schema import AnyRow, Moment, memories, now
+from keepwell.storage.rows import MemoryRow, select_rows
+from keepwell.storage.schema import Moment, memories, now
 
-_OF_A_MEMORY = (
-    *("id", "text", "key", "pinned", "source_kind", "source_thread", "source_position"),
-    *("created_at", "updated_at", "expires_at", "replaced_at"),
-)
-COLUMNS = list(memories.c[(*_OF_A_MEMORY, "number", "user_id", "lineage")])
+ROWS = select_rows(MemoryRow, memories)
 
 
 def is_current() -> ColumnElement[bool]:
@@ -19,19 +16,15 @@ def is_current() -> ColumnElement[bool]:
     return memories.c.replaced_at.is_(None) & unexpired
 
 
-def to_memory(row: AnyRow) -> Memory:
-    # Recall reads dozens in each turn, and unpacking is several times quicker than reading by name.
-    id, text, key, pinned, kind, thread, position, created, updated, expires, replaced = row[
-        : len(_OF_A_MEMORY)
-    ]
+def to_memory(row: MemoryRow) -> Memory:
     return Memory(
-        id=id,
-        text=text,
-        key=key,
-        pinned=pinned,
-        source=Source(kind, thread, position),
-        created_at=created,
-        updated_at=updated,
-        expires_at=expires,
-        replaced_at=replaced,
+        id=row.id,
+        text=row.text,
+        key=row.key,
+        pinned=row.pinned,
+        source=Source(row.source_kind, row.source_thread, row.source_position),
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+        expires_at=row.expires_at,
+        replaced_at=row.replaced_at,
     )

@@ -1,7 +1,6 @@
 """save_memory, search_memory and forget_memory."""
 
 from collections.abc import Callable
-from datetime import UTC
 from itertools import accumulate
 from typing import Annotated, Any
 
@@ -10,10 +9,10 @@ from langchain_core.tools import BaseTool, tool
 from pydantic import Field
 
 from keepwell import limits
+from keepwell.caller import caller_of
 from keepwell.context import CHANGES_MEMORY, READ_ONLY
 from keepwell.errors import InvalidInput, NotFound, Refused
 from keepwell.events import MemorySaved
-from keepwell.integration.middleware import user_of
 from keepwell.memory.drafts import Draft, expiry
 from keepwell.memory.policy.safety import is_safety_constraint
 from keepwell.memory.repository import Memories
@@ -68,22 +67,22 @@ def memory_tools(
         Do not use it for what a tool can look up (balances, prices, policies), for what the user did not
         say, for passing details of this conversation, or for secrets.
         """
-        user_id, turn = user_of(runtime.context), memories.db.turn()
+        caller = caller_of(runtime.context)
+        user_id = caller.user_id
         # Models fill in False for "no opinion". Only a job's marker, which has a key, really means it.
         if pinned is False and (not key or is_safety_constraint(fact)):
             pinned = None
         try:
-            ends = expiry(expires or None, turn.context.timezone if turn else UTC)
+            ends = expiry(expires or None, caller.context.timezone)
             if ends and ends <= now():
                 raise InvalidInput("'expires' is in the past. Check today's date, or leave it out.")
-            source = Source("thread", turn.thread, turn.position) if turn else Source("api")
+            source = Source("thread", caller.thread, caller.position) if caller.thread else Source("api")
             draft = Draft(text=fact, key=key or None, pinned=pinned, expires_at=ends, source=source)
             displaced = memories.get(user_id, draft.key) if draft.key else None
             saved = memories.save(user_id, draft, replaces or None)
         except (Refused, InvalidInput, NotFound) as error:
             return f"Not saved: {error}"
-        if turn:
-            turn.emit(MemorySaved(saved))
+        caller.emit(MemorySaved(saved))
         close = [each for each in search.similar(user_id, saved.text, _CLOSE_ONES + 1) if each.id != saved.id]
         result = f"Saved [{saved.id}]: {saved.text}"
         if displaced and displaced.id not in (saved.id, replaces):
@@ -110,7 +109,7 @@ def memory_tools(
         Use it when they ask what you know about them and it is not in <user_memory>. Do not use it for
         company documents or general knowledge.
         """
-        user_id = user_of(runtime.context)
+        user_id = caller_of(runtime.context).user_id
         memories.require_access(user_id)
         if topic := query.strip(" *\n"):
             keyed = (
@@ -138,7 +137,7 @@ def memory_tools(
         Do not use it for a fact that has changed: save the new one with `replaces`.
         """
         try:
-            forget(user_of(runtime.context), id_or_key.strip("[] "))
+            forget(caller_of(runtime.context).user_id, id_or_key.strip("[] "))
         except (Refused, InvalidInput, NotFound) as error:
             return f"Not forgotten: {error}"
         return "Forgotten. Confirm that to the user, and do not repeat the fact or save it again."

@@ -11,7 +11,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from keepwell import errors
-from keepwell.storage.database import without_address
 from keepwell.text import clean
 
 MEDIA_TYPE = "application/problem+json"
@@ -74,7 +73,7 @@ def to_problem(error: Exception) -> Problem:
         if isinstance(error, kind):
             if status >= 500:
                 log.error(code, exc_info=error)
-            detail = without_address(error) if isinstance(error, errors.StorageError) else str(error)
+            detail = error.public if isinstance(error, errors.StorageError) else str(error)
             return Problem(status, code, detail, _retry_after(error))
     log.error("internal_error", exc_info=error)
     return Problem(500, "internal_error", "The server failed. Its log shows where.")

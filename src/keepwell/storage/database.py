@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,35 +10,13 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
-from keepwell.context import Turn, current_turn
 from keepwell.errors import ConfigError, StorageError
-from keepwell.storage.dialects import BEING_READ, LOCKED, PostgreSQL, SQLite
+from keepwell.storage.dialects import PostgreSQL, SQLite, storage_error
 from keepwell.storage.schema import REVISION
 
 FILE_NAME = "keepwell.db"
 # Alembic keeps the running migration in module globals.
 _alembic_lock = threading.Lock()
-_DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
-_POOL_EMPTY = "has no free connection. Try again shortly"
-_CAUSES = {
-    "locked": LOCKED,
-    "lock timeout": LOCKED,
-    "is full": "cannot grow: the disk is full. Free some space and try again",
-    "no space": "cannot grow: the disk is full. Free some space and try again",
-    "disk i/o": "cannot be written: the disk is full or failing. Free some space and try again",
-    "malformed": _DAMAGED,
-    "not a database": _DAMAGED,
-    "readonly": "is read-only. Give this user write access to it and its folder",
-    "unable to open": "cannot be opened. Give this user write access to it and its folder",
-    "does not exist": "does not exist, or its user does not. Create it, or correct the URL",
-}
-
-
-def without_address(error: StorageError) -> str:
-    """The cause, for someone who should not learn where the database is."""
-    known = (*_CAUSES.values(), _POOL_EMPTY, BEING_READ)
-    cause = next((cause for cause in known if cause in str(error)), "does not answer")
-    return f"The database {cause}."
 
 
 class Database:
@@ -46,6 +24,8 @@ class Database:
         self.dialect = PostgreSQL(url) if url else SQLite(_prepare_home(home) / FILE_NAME)
         # An INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`.
         self.insert = self.dialect.insert
+        # Called first in every transaction. It raises if the writer has lost its right to write.
+        self.fence: Callable[[Connection], None] = lambda _: None
         try:
             self._migrate()
         except BaseException:
@@ -60,19 +40,10 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction. Never nest them, and never call a model inside one.
-
-        Inside a turn it first proves that the turn still holds its thread, whoever is writing.
-        """
+        """One transaction. Never nest them, and never call a model inside one."""
         with self._worded_errors(), self.dialect.write() as connection:
-            if turn := self.turn():
-                turn.fence(connection)
+            self.fence(connection)
             yield connection
-
-    def turn(self) -> Turn | None:
-        """The running turn, unless it is another assistant's."""
-        turn = current_turn.get()
-        return turn if turn and turn.database is self else None
 
     def purge(self) -> None:
         with self._worded_errors():
@@ -87,16 +58,18 @@ class Database:
         try:
             yield
         except PoolTimeout as error:
-            raise StorageError(f"The database {place} {_POOL_EMPTY}.") from error
+            raise storage_error(place, "has no free connection. Try again shortly") from error
         except IntegrityError:
             raise
         except DBAPIError as error:
-            said = str(error.orig).partition("\n")[0]
-            if isinstance(error, ProgrammingError) and "permission denied" not in said:
+            if cause := self.dialect.cause(error.orig):
+                raise storage_error(place, cause) from error
+            if isinstance(error, ProgrammingError):
                 raise
-            cause = next((cause for sign, cause in _CAUSES.items() if sign in said.lower()), None)
-            cause = cause or f"failed: {said}. Check it with `keepwell doctor`"
-            raise StorageError(f"The database {place} {cause}.") from error
+            detail = str(error.orig).partition("\n")[0]
+            raise StorageError(
+                f"The database {place} failed: {detail}. Check its address with `keepwell doctor`."
+            ) from error
 
     def _migrate(self) -> None:
         with self.read() as connection:

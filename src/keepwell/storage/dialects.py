@@ -19,17 +19,39 @@ if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
 BUSY_SECONDS = 20
-LOCKED = "is locked by another program or a long write. Close that program, or try again shortly"
-BEING_READ = (
+_LOCKED = "is locked by another program or a long write. Close that program, or try again shortly"
+_BEING_READ = (
     "is being read by another program, so deleted text is still in its log. "
     "Close that program; Keepwell finishes at its next start"
 )
+_FULL = "cannot grow: the disk is full. Free some space and try again"
+_DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
+_SQLITE_CAUSES = {
+    sqlite3.SQLITE_BUSY: _LOCKED,
+    sqlite3.SQLITE_LOCKED: _LOCKED,
+    sqlite3.SQLITE_FULL: _FULL,
+    sqlite3.SQLITE_IOERR: "cannot be written: the disk is full or failing. Free some space and try again",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_READONLY: "is read-only. Give this user write access to it and its folder",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Give this user write access to it and its folder",
+}
+# By SQLSTATE.
+_POSTGRESQL_CAUSES = {
+    "55P03": _LOCKED,
+    "53100": _FULL,
+    "42501": "denies this user permission. Grant it the right to create and change tables",
+}
 _MIGRATION_LOCK = 0x6B656570
 _SHARED: dict[str, Any] = {
     "json_serializer": partial(json.dumps, ensure_ascii=False, default=str),
     # Errors and logs must not hold what users said.
     "hide_parameters": True,
 }
+
+
+def storage_error(place: str, cause: str) -> StorageError:
+    return StorageError(f"The database {place} {cause}.", public=f"The database {cause}.")
 
 
 class SQLite:
@@ -56,7 +78,7 @@ class SQLite:
                 break
             except sqlite3.OperationalError as error:
                 # The switch to WAL ignores the busy timeout when processes open a new file together.
-                if "locked" not in str(error) or time.monotonic() > deadline:
+                if SQLite.cause(error) != _LOCKED or time.monotonic() > deadline:
                     raise
                 time.sleep(0.02)
         connection.executescript(
@@ -64,10 +86,14 @@ class SQLite:
             "PRAGMA wal_autocheckpoint=256; PRAGMA journal_size_limit=1048576;"
         )
 
+    @staticmethod
+    def cause(error: BaseException | None) -> str | None:
+        return _SQLITE_CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+
     @contextmanager
     def _queued(self) -> Iterator[Connection]:
         if not self._writer.acquire(timeout=BUSY_SECONDS):
-            raise StorageError(f"The database {self.place} {LOCKED}.")
+            raise storage_error(self.place, _LOCKED)
         try:
             with self.engine.begin() as connection:
                 yield connection
@@ -105,7 +131,7 @@ class SQLite:
             # A reader makes the checkpoint answer "busy" rather than raise.
             while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 if time.monotonic() > deadline:
-                    raise StorageError(f"The database {self.place} {BEING_READ}.")
+                    raise storage_error(self.place, _BEING_READ)
                 time.sleep(0.05)
 
 
@@ -141,6 +167,10 @@ class PostgreSQL:
         connection.execute(f"SET idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'")
         connection.execute(f"SET lock_timeout = '{BUSY_SECONDS}s'")
         connection.commit()
+
+    @staticmethod
+    def cause(error: BaseException | None) -> str | None:
+        return _POSTGRESQL_CAUSES.get(getattr(error, "sqlstate", ""))
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Update
 
+# What stands where text was taken out.
+FORGOTTEN = "[forgotten]"
+
 # Gives the text back unchanged if there is nothing to take out.
 Scrub = Callable[[str], str]
 # Anything nested further is read as text, so that it cannot exhaust the stack.

@@ -69,7 +69,7 @@ class IndexCache:
             if state.epoch != seen.epoch or state.version < seen.version or index.is_mostly_dead:
                 index, seen = Index(), _NEVER_READ
             newer, scope = collection.table.c.version > seen.version, {"owner": owner}
-            rows = connection.execute(collection.rows.where(newer), scope).all()
+            rows = collection.read(connection, owner, newer)
             retired: Sequence[int] = ()
             if seen.version and collection.retired is not None:
                 retired = connection.scalars(collection.retired.where(newer), scope).all()

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from datetime import datetime
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import Row, Select, Table, Text, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, select
 
 from keepwell.language.dates import tells_time
 from keepwell.language.text import asks
+from keepwell.storage.rows import Query, fetch, select_rows
 from keepwell.storage.schema import memories, messages, passages, threads
 
 CollectionName = Literal["memories", "messages", "passages"]
@@ -27,33 +29,66 @@ def visible_text(text: str, hidden: Sequence[Sequence[int]] | None) -> str:
     return " ".join(filter(None, (text[start:end].strip() for start, end in zip(starts, ends, strict=True))))
 
 
+class _Memory(NamedTuple):
+    number: int
+    version: int
+    vector: bytes | None
+    text: str
+    key: str | None
+    expires_at: datetime | None
+
+
+class _Message(NamedTuple):
+    number: int
+    version: int
+    vector: bytes | None
+    text: str
+    hidden: list[list[int]] | None
+    thread_key: str
+    position: int
+    role: str
+    name: str | None
+    at: datetime
+
+
+class _Passage(NamedTuple):
+    number: int
+    version: int
+    vector: bytes | None
+    text: str
+    document_id: str
+
+
+SearchableRow = _Memory | _Message | _Passage
+R = TypeVar("R", _Memory, _Message, _Passage)
+
+
 @dataclass(frozen=True)
-class Collection:
+class Collection(Generic[R]):
     table: Table
+    kind: type[R]
     # The statements take the parameter `owner`. `numbers` is answered from an index alone.
-    rows: Select[Any]
+    rows: Query
     numbers: Select[Any]
-    text: Callable[[Row[Any]], str]
+    text: Callable[[R], str]
     # What ranking and filters read beside the text.
-    columns: Mapping[str, Callable[[Row[Any]], float | str]]
+    columns: Mapping[str, Callable[[R], float | str]]
     # The numbers of rows that left the scope but stay in the table, with the version at which they left.
     retired: Select[Any] | None = None
 
-
-def _select(table: Table, *columns: Any) -> Select[Any]:
-    return select(table.c.number, table.c.version, table.c.text, table.c.vector, *columns)
+    def read(self, connection: Connection, owner: str, where: ColumnElement[bool]) -> list[SearchableRow]:
+        return [*fetch(connection, self.kind, self.rows.where(where), {"owner": owner})]
 
 
 _owner = bindparam("owner", type_=Text)
 _current_memory = (memories.c.user_id == _owner) & memories.c.slot.is_not(None)
 _indexed_message = (messages.c.user_id == _owner) & messages.c.version.is_not(None)
 
-COLLECTIONS: dict[CollectionName, Collection] = {
-    "memories": Collection(
+COLLECTIONS: dict[CollectionName, Collection[Any]] = {
+    "memories": Collection[_Memory](
         memories,
-        _select(memories, memories.c.key, memories.c.expires_at).where(
-            memories.c.user_id == _owner, memories.c.replaced_at.is_(None)
-        ),
+        _Memory,
+        select_rows(_Memory, memories).where(memories.c.user_id == _owner, memories.c.replaced_at.is_(None)),
         select(memories.c.number).where(_current_memory),
         text=lambda row: memory_text(row.text, row.key),
         columns={"expires": lambda row: row.expires_at.timestamp() if row.expires_at else math.inf},
@@ -61,11 +96,10 @@ COLLECTIONS: dict[CollectionName, Collection] = {
             memories.c.user_id == _owner, memories.c.replaced_at.is_not(None)
         ),
     ),
-    "messages": Collection(
+    "messages": Collection[_Message](
         messages,
-        _select(messages, *messages.c["hidden", "thread_key", "position", "role", "name", "at"])
-        .join(threads)
-        .where(_indexed_message, ~threads.c.private),
+        _Message,
+        select_rows(_Message, messages).join(threads).where(_indexed_message, ~threads.c.private),
         select(messages.c.number).where(_indexed_message),
         text=lambda row: visible_text(row.text, row.hidden),
         columns={
@@ -79,9 +113,10 @@ COLLECTIONS: dict[CollectionName, Collection] = {
             "tells_time": lambda row: tells_time(visible_text(row.text, row.hidden)),
         },
     ),
-    "passages": Collection(
+    "passages": Collection[_Passage](
         passages,
-        _select(passages, passages.c.document_id),
+        _Passage,
+        select_rows(_Passage, passages),
         select(passages.c.number),
         text=lambda row: row.text,
         columns={"document": lambda row: row.document_id},

@@ -1,4 +1,4 @@
-"""Vectors as they are stored, each marked with the embedder that made it."""
+"""Vectors as they are stored, each tagged with the embedder that made it."""
 
 import json
 import os
@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, func, select, update
 
 from keepwell.errors import ConfigError, ModelError
 from keepwell.search.embedding import Embedder, Vectors
 from keepwell.storage.database import Database
 from keepwell.storage.schema import properties
 from keepwell.storage.scopes import Scopes
-from keepwell.storage.searchable import COLLECTIONS, CollectionName
+from keepwell.storage.searchable import COLLECTIONS, CollectionName, SearchableRow
 
 _PROPERTY = "embedder"
 _READ = select(properties.c.value).where(properties.c.name == _PROPERTY)
-_MARK_BYTES = 4
+_TAG_BYTES = 4
 # Half precision is far finer than the models are, and halves the database.
 _STORED = np.dtype("<f2")
 _BATCH = 512
@@ -35,7 +35,7 @@ class StoredVectors:
         self._db = db
         self._scopes = scopes
         self._embedder = embedder
-        # The stored description of the embedder, as last found to be ours, and its mark.
+        # The stored description of the embedder, as last found to be ours, and its tag.
         self._checked: tuple[str, bytes] | None = None
 
     @cached_property
@@ -44,7 +44,7 @@ class StoredVectors:
         return vector
 
     def check(self, take_over: bool = False) -> bytes:
-        """The mark of this embedder's vectors. The first embedder to ask becomes the database's own."""
+        """The tag of this embedder's vectors. The first embedder to ask becomes the database's own."""
         with self._db.read() as connection:
             stored = connection.execute(_READ).scalar()
         if self._checked and stored == self._checked[0]:
@@ -70,7 +70,7 @@ class StoredVectors:
     def _claim(self, take_over: bool) -> str:
         probe = [round(value, 4) for value in self._probe.tolist()]
         value = json.dumps(
-            {"name": self._embedder.name, "mark": os.urandom(_MARK_BYTES).hex(), "probe": probe}
+            {"name": self._embedder.name, "mark": os.urandom(_TAG_BYTES).hex(), "probe": probe}
         )
         insert = self._db.insert(properties).values(name=_PROPERTY, value=value)
         keep = {"value": value if take_over else properties.c.value}
@@ -79,11 +79,11 @@ class StoredVectors:
             return str(connection.execute(_READ).scalar_one())
 
     def encode(self, texts: Sequence[str]) -> list[bytes]:
-        mark = self.check()
+        tag = self.check()
         stored = []
         for start in range(0, len(texts), _BATCH):
             vectors = self._sized(self._embedder.embed(texts[start : start + _BATCH]))
-            stored += [mark + vector.tobytes() for vector in vectors.astype(_STORED)]
+            stored += [tag + vector.tobytes() for vector in vectors.astype(_STORED)]
         return stored
 
     def query(self, text: str) -> Vectors:
@@ -103,14 +103,14 @@ class StoredVectors:
         if len(ours) < len(stored):
             return None
         rows = np.frombuffer(b"".join(ours), _STORED).reshape(len(ours), -1)
-        return rows[:, _MARK_BYTES // _STORED.itemsize :]
+        return rows[:, _TAG_BYTES // _STORED.itemsize :]
 
     def outdated(self, name: CollectionName, owner: str) -> list[int]:
         """The rows of a scope that were written with no embedder, or with an earlier one."""
-        collection, mark = COLLECTIONS[name], self.check()
+        collection, tag = COLLECTIONS[name], self.check()
         table = collection.table
         statement: Select[Any] = collection.rows.with_only_columns(table.c.number).where(
-            table.c.vector.is_(None) | (func.substr(table.c.vector, 1, _MARK_BYTES) != mark)
+            table.c.vector.is_(None) | (func.substr(table.c.vector, 1, _TAG_BYTES) != tag)
         )
         with self._db.read() as connection:
             return list(connection.execute(statement, {"owner": owner}).scalars())
@@ -121,15 +121,14 @@ class StoredVectors:
         collection = COLLECTIONS[name]
         for start in range(0, len(numbers), _BATCH):
             batch = numbers[start : start + _BATCH]
-            statement = collection.rows.where(collection.table.c.number.in_(batch))
             with self._db.read() as connection:
-                rows = connection.execute(statement, {"owner": owner}).all()
+                rows = collection.read(connection, owner, collection.table.c.number.in_(batch))
             if rows:
                 self._replace(name, owner, rows, self.encode([collection.text(row) for row in rows]))
             advance(len(batch))
 
     def _replace(
-        self, name: CollectionName, owner: str, rows: Sequence[Row[Any]], vectors: list[bytes]
+        self, name: CollectionName, owner: str, rows: Sequence[SearchableRow], vectors: list[bytes]
     ) -> None:
         table = COLLECTIONS[name].table
         # A row that was scrubbed while it was being embedded has another version, and is left alone.

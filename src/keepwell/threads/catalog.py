@@ -2,48 +2,51 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, delete, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select
 
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Thread
 from keepwell.storage.database import Database
-from keepwell.storage.paging import paged
-from keepwell.storage.schema import AnyRow, actions, checkpoints, messages, new_id, now, threads
+from keepwell.storage.rows import ThreadRow, fetch, fetch_one, paged, select_rows
+from keepwell.storage.schema import actions, checkpoints, messages, new_id, now, threads
 from keepwell.text import checked_id
 from keepwell.threads.leases import is_busy
 
 TITLE_LENGTH = 60
 
-_FIND = select(threads).where(threads.c.user_id == bindparam("user_id"), threads.c.id == bindparam("id"))
+_ROWS = select_rows(ThreadRow, threads)
+_FIND = _ROWS.where(threads.c.user_id == bindparam("user_id"), threads.c.id == bindparam("id"))
 _FIND_LOCKED = _FIND.with_for_update()
 # A title is read from the first message and never stored, so it has no copy to forget.
 _OPENING = (
     select(func.substr(messages.c.text, 1, 4 * TITLE_LENGTH))
     .where(messages.c.thread_key == threads.c.key, messages.c.position == 0)
     .scalar_subquery()
-    .label("opening")
 )
+_NEWEST_FIRST = (threads.c.updated_at.desc(), threads.c.key)
 
 
-def find(connection: Connection, user_id: str, thread: str) -> AnyRow:
+def find(connection: Connection, user_id: str, thread: str) -> ThreadRow:
     values = {"user_id": user_id, "id": checked_id(thread, "thread id")}
-    row = connection.execute(_FIND.add_columns(_OPENING), values).first()
+    row = fetch_one(connection, ThreadRow, _FIND, values)
     if row is None:
         raise NotFound(f"There is no thread {thread!r}. See `keepwell threads list`.")
     return row
 
 
-def with_key(connection: Connection, key: str) -> AnyRow | None:
-    return connection.execute(select(threads).where(threads.c.key == key)).first()
+def with_key(connection: Connection, key: str) -> ThreadRow | None:
+    return fetch_one(connection, ThreadRow, _ROWS.where(threads.c.key == key))
 
 
-def lock(connection: Connection, key: str) -> AnyRow | None:
-    return connection.execute(select(threads).where(threads.c.key == key).with_for_update()).first()
+def lock(connection: Connection, key: str) -> ThreadRow | None:
+    return fetch_one(connection, ThreadRow, _ROWS.where(threads.c.key == key).with_for_update())
 
 
-def lock_or_create(db: Database, connection: Connection, user_id: str, thread: str, private: bool) -> AnyRow:
+def lock_or_create(
+    db: Database, connection: Connection, user_id: str, thread: str, private: bool
+) -> ThreadRow:
     name = {"user_id": user_id, "id": checked_id(thread, "thread id")}
-    while (row := connection.execute(_FIND_LOCKED, name).first()) is None:
+    while (row := fetch_one(connection, ThreadRow, _FIND_LOCKED, name)) is None:
         start = {
             "length": 0,
             "lease_token": 0,
@@ -58,14 +61,28 @@ def lock_or_create(db: Database, connection: Connection, user_id: str, thread: s
     return row
 
 
-def owned_by(connection: Connection, user_id: str, limit: int | None = None, offset: int = 0) -> list[AnyRow]:
-    newest_first = (threads.c.updated_at.desc(), threads.c.key)
-    query = select(threads, _OPENING).where(threads.c.user_id == user_id).order_by(*newest_first)
-    return list(connection.execute(paged(query, limit, offset)))
+def owned_by(connection: Connection, user_id: str) -> list[ThreadRow]:
+    return fetch(connection, ThreadRow, _ROWS.where(threads.c.user_id == user_id).order_by(*_NEWEST_FIRST))
 
 
-def idle_since(connection: Connection, moment: datetime) -> list[AnyRow]:
-    return list(connection.execute(select(threads).where(threads.c.updated_at < moment)))
+def idle_since(connection: Connection, moment: datetime) -> list[ThreadRow]:
+    return fetch(connection, ThreadRow, _ROWS.where(threads.c.updated_at < moment))
+
+
+def get(connection: Connection, user_id: str, thread: str) -> Thread:
+    return listed(connection, user_id, threads.c.key == find(connection, user_id, thread).key)[0]
+
+
+def listed(
+    connection: Connection,
+    user_id: str,
+    *where: ColumnElement[bool],
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Thread]:
+    query = _ROWS.add_columns(_OPENING).where(threads.c.user_id == user_id, *where).order_by(*_NEWEST_FIRST)
+    rows = connection.execute(paged(query, limit, offset))
+    return [_to_thread(ThreadRow._make(row), opening or "") for *row, opening in rows]
 
 
 def remove(connection: Connection, key: str) -> dict[str, int]:
@@ -77,8 +94,8 @@ def remove(connection: Connection, key: str) -> dict[str, int]:
     return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
 
 
-def to_thread(row: AnyRow) -> Thread:
-    title = " ".join((row.opening or "").split())
+def _to_thread(row: ThreadRow, opening: str) -> Thread:
+    title = " ".join(opening.split())
     return Thread(
         id=row.id,
         title=title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…",

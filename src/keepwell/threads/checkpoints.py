@@ -11,13 +11,13 @@ from typing import Any, Literal
 import ormsgpack
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from keepwell.langgraph_internals import MESSAGE_CHANNELS
 from keepwell.records import Window, WindowLine
 from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
 from keepwell.storage.schema import checkpoints
 
 Ending = Literal["finished", "waiting", "broken", "overflowed"]
 
-_MESSAGE_CHANNELS = ("messages", "__pregel_tasks", "__start__")
 # In a message, these say what it is. Everything else may be something that was said.
 _STRUCTURE = frozenset({"id", "type", "role", "name", "status", "tool_call_id", "call_id", "model_provider"})
 _ROLES: dict[str, Literal["user", "assistant", "tool"]] = {"human": "user", "ai": "assistant", "tool": "tool"}
@@ -28,7 +28,7 @@ _WRITE = update(checkpoints).where(_THIS)
 
 
 @dataclass
-class Stored:
+class Checkpoint:
     through: int = 0
     ending: Ending = "finished"
     summary: str = ""
@@ -43,12 +43,12 @@ class _Object:
     parts: Any
 
 
-def read(connection: Connection, key: str) -> Stored:
+def read(connection: Connection, key: str) -> Checkpoint:
     row = connection.execute(_READ, {"key": key}).first()
-    return Stored(*row) if row else Stored()
+    return Checkpoint(*row) if row else Checkpoint()
 
 
-def write(connection: Connection, key: str, stored: Stored) -> None:
+def write(connection: Connection, key: str, stored: Checkpoint) -> None:
     if not connection.execute(_WRITE, {"key": key, **vars(stored)}).rowcount:
         connection.execute(insert(checkpoints), {"thread_key": key, **vars(stored)})
 
@@ -58,7 +58,7 @@ def reopen(connection: Connection, key: str) -> None:
     connection.execute(_WRITE.where(checkpoints.c.ending == "finished"), {"key": key, "ending": "broken"})
 
 
-def window(stored: Stored) -> Window:
+def window(stored: Checkpoint) -> Window:
     held = _unpack(stored.data)["checkpoint"]["channel_values"].get("messages", []) if stored.data else []
     messages = [message.parts[2] for message in held]
     lines = [WindowLine(role=_ROLES.get(each["type"], "assistant"), text=_text(each)) for each in messages]
@@ -89,7 +89,7 @@ def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
 
 
 def _scrub_channel(name: str, value: Any, scrub: Scrub) -> Any:
-    return _scrub(value, scrub, in_message=name in _MESSAGE_CHANNELS)
+    return _scrub(value, scrub, in_message=name in MESSAGE_CHANNELS)
 
 
 def _scrub(value: Any, scrub: Scrub, *, in_message: bool) -> Any:

@@ -5,15 +5,18 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, tuple_, update
 
-from keepwell.errors import Busy, Cancelled, StorageError
+from keepwell.errors import Busy, Cancelled, Refused, StorageError
+from keepwell.records import Memory
 from keepwell.storage.database import Database
-from keepwell.storage.schema import AnyRow, now, threads
+from keepwell.storage.rows import ThreadRow
+from keepwell.storage.schema import now, threads
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +31,13 @@ _CHANGE = update(threads).where(_THIS)
 class Lease:
     key: str
     token: int
+    user_id: str
+    private: bool
+    # What was forgotten under this lease. The threads can be scrubbed only once it is released.
+    forgotten: list[Memory] = field(default_factory=list, compare=False)
 
 
-def is_busy(thread: AnyRow) -> bool:
+def is_busy(thread: ThreadRow) -> bool:
     return thread.lease_until is not None and thread.lease_until > now()
 
 
@@ -46,21 +53,36 @@ class Leases:
         self._held: dict[Lease, threading.Event] = {}
         self._changed = threading.Condition()
         self._beating = False
+        self._current: ContextVar[Lease | None] = ContextVar("keepwell_lease", default=None)
+        db.fence = self._fence
 
-    def take(self, connection: Connection, thread: AnyRow) -> Lease:
+    @property
+    def current(self) -> Lease | None:
+        """The lease that this code runs under. It is ambient so that it binds users' own tools too."""
+        return self._current.get()
+
+    def require_memory_access(self, user_id: str) -> None:
+        if self.current and self.current.user_id != user_id:
+            raise Refused("A turn can use only its own user's memories. Use runtime.context.user_id.")
+        if self.current and self.current.private:
+            raise Refused("This thread is private, so it neither reads nor writes long-term memory.")
+
+    def take(self, connection: Connection, thread: ThreadRow) -> Lease:
         """`thread` was read under lock in this transaction."""
         if is_busy(thread):
             raise Busy(
                 f"The thread {thread.id!r} is in a turn. Wait for it to end; "
                 f"if its process died, the thread is free within {self._seconds:g} seconds."
             )
-        lease = Lease(thread.key, thread.lease_token + 1)
+        lease = Lease(thread.key, thread.lease_token + 1, thread.user_id, thread.private)
         values = {"lease_token": lease.token, "stop_requested": False, **self._renewal()}
         connection.execute(_CHANGE, {"thread_key": lease.key, **values})
         return lease
 
-    def fence(self, lease: Lease, connection: Connection) -> None:
-        """Renews the lease, and locks the thread's row for the rest of the transaction."""
+    def _fence(self, connection: Connection) -> None:
+        """Renews the current lease, and locks its thread's row for the rest of the transaction."""
+        if (lease := self.current) is None:
+            return
         values = {"thread_key": lease.key, "token": lease.token, **self._renewal()}
         if not connection.execute(_HELD, values).rowcount:
             raise Cancelled(
@@ -71,16 +93,18 @@ class Leases:
         connection.execute(_HELD, {"thread_key": lease.key, "token": lease.token, "lease_until": None})
 
     @contextmanager
-    def kept_alive(self, lease: Lease, cancelled: threading.Event) -> Iterator[None]:
-        """Sets `cancelled` if the lease is lost, or if someone asks for the turn to stop."""
+    def holding(self, lease: Lease, cancelled: threading.Event) -> Iterator[None]:
+        """Keeps it alive, and fences every write by it. Sets `cancelled` if it is lost or told to stop."""
         with self._changed:
             self._held[lease] = cancelled
             if not self._beating:
                 self._beating = True
                 threading.Thread(target=self._beat, name="keepwell-heartbeat", daemon=True).start()
+        outer = self._current.set(lease)
         try:
             yield
         finally:
+            self._current.reset(outer)
             with self._changed:
                 del self._held[lease]
                 self._changed.notify_all()
@@ -131,5 +155,5 @@ class Leases:
         unlocked = select(threads.c.key).where(*ours).with_for_update(skip_locked=True)
         with self._db.write() as connection:
             connection.execute(update(threads).where(threads.c.key.in_(unlocked)).values(self._renewal()))
-            going_on = select(threads.c.key, threads.c.lease_token).where(*ours, ~threads.c.stop_requested)
-            return {Lease(*row) for row in connection.execute(going_on)}
+            going_on = select(*threads.c["key", "lease_token", "user_id", "private"]).where(*ours)
+            return {Lease(*row) for row in connection.execute(going_on.where(~threads.c.stop_requested))}

@@ -9,21 +9,21 @@ from sqlalchemy import Connection, bindparam, insert, select, update
 from keepwell.errors import InvalidInput
 from keepwell.records import Message, Passage, ToolCall
 from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
-from keepwell.storage.paging import paged
-from keepwell.storage.schema import AnyRow, messages, now, threads
+from keepwell.storage.rows import MessageRow, ThreadRow, fetch, fetch_one, paged, select_rows
+from keepwell.storage.schema import messages, now, threads
 from keepwell.text import checked_id, checked_moment, checked_text
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
-_COLUMNS = [column for column in messages.c if column.name != "vector"]
+ROWS = select_rows(MessageRow, messages, thread=threads.c.id).join_from(messages, threads)
 # A range, unlike IS NOT NULL, makes both databases use the index.
-_MARKED = messages.c.extract_day > ""
+_TO_EXTRACT = messages.c.extract_day > ""
 _INSERT = insert(messages)
 _GROW = update(threads).where(threads.c.key == bindparam("thread_key"))
 _AT = (messages.c.thread_key == bindparam("key"), messages.c.position == bindparam("place"))
 _DESCRIBE = update(messages).where(*_AT)
 
 
-def append(connection: Connection, thread: AnyRow, position: int, lines: list[dict[str, Any]]) -> None:
+def append(connection: Connection, thread: ThreadRow, position: int, lines: list[dict[str, Any]]) -> None:
     """The caller has locked the thread, and `position` is its length. Indexing follows later."""
     owner = {"thread_key": thread.key, "user_id": thread.user_id, "at": now()}
     connection.execute(
@@ -38,39 +38,37 @@ def describe_turn(connection: Connection, key: str, position: int, details: dict
     connection.execute(_DESCRIBE, {"key": key, "place": position, "details": details})
 
 
-def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[AnyRow]:
-    query = select(*_COLUMNS).where(messages.c.thread_key == key).order_by(messages.c.position)
-    return list(connection.execute(paged(query, limit, start)))
+def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[MessageRow]:
+    query = ROWS.where(messages.c.thread_key == key).order_by(messages.c.position)
+    return fetch(connection, MessageRow, paged(query, limit, start))
 
 
-def with_request_id(connection: Connection, user_id: str, request_id: str) -> AnyRow | None:
-    query = select(*_COLUMNS, threads.c.id.label("thread")).join(threads)
-    return connection.execute(
-        query.where(messages.c.user_id == user_id, messages.c.request_id == request_id)
-    ).first()
+def with_request_id(connection: Connection, user_id: str, request_id: str) -> MessageRow | None:
+    query = ROWS.where(messages.c.user_id == user_id, messages.c.request_id == request_id)
+    return fetch_one(connection, MessageRow, query)
 
 
-def awaiting_extraction(connection: Connection, user_id: str | None) -> list[AnyRow]:
-    """Marked messages, oldest first, less those whose turn is still running."""
+def awaiting_extraction(connection: Connection, user_id: str | None) -> list[MessageRow]:
+    """Oldest first, less those whose turn is still running."""
     answered = (
         messages.c.details.is_not(None) | threads.c.lease_until.is_(None) | (threads.c.lease_until < now())
     )
-    query = select(*_COLUMNS, threads.c.id.label("thread")).join(threads).where(_MARKED, answered)
+    query = ROWS.where(_TO_EXTRACT, answered)
     if user_id is not None:
         query = query.where(messages.c.user_id == user_id)
-    return sorted(connection.execute(query), key=lambda row: row.number)
+    return sorted(fetch(connection, MessageRow, query), key=lambda row: row.number)
 
 
-def still_awaits_extraction(connection: Connection, message: AnyRow) -> bool:
-    unchanged = (messages.c.number == message.number, messages.c.text == message.text, _MARKED)
+def still_awaits_extraction(connection: Connection, message: MessageRow) -> bool:
+    unchanged = (messages.c.number == message.number, messages.c.text == message.text, _TO_EXTRACT)
     return connection.execute(select(messages.c.number).where(*unchanged)).first() is not None
 
 
-def mark_extracted(connection: Connection, message: AnyRow) -> None:
+def set_extracted(connection: Connection, message: MessageRow) -> None:
     connection.execute(update(messages).where(messages.c.number == message.number).values(extract_day=None))
 
 
-def to_message(row: AnyRow) -> Message:
+def to_message(row: MessageRow) -> Message:
     details = row.details or {}
     return Message(
         role=row.role,

@@ -109,7 +109,12 @@ def is_transient(error: BaseException) -> bool:
     return lost or _status(error) in (429, 500, 502, 503, 504)
 
 
-def did_nothing(error: BaseException) -> bool:
+def write_failure(error: Exception) -> ToolError | OutcomeUnknown:
+    """Doubt means unknown, because `failed` invites a second try."""
+    return (ToolError if _did_nothing(error) else OutcomeUnknown)(explain(error))
+
+
+def _did_nothing(error: BaseException) -> bool:
     """Whether a write that raised this is known to have had no effect: it says so, or was refused."""
     # urllib wraps the socket's error.
     if isinstance(getattr(error, "reason", None), _NEVER_CONNECTED):

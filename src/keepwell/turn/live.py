@@ -5,12 +5,12 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import RunnableConfig
-from langgraph.graph.state import CompiledStateGraph
 
-from keepwell.context import Turn
 from keepwell.events import TextDelta, ToolProgress
+from keepwell.langgraph_internals import MODEL_NODE, Graph
 from keepwell.text import clean
 from keepwell.turn.model_calls import STEP_ID
+from keepwell.turn.state import Turn
 
 
 class _StopWhenCancelled(BaseCallbackHandler):
@@ -25,21 +25,19 @@ class _StopWhenCancelled(BaseCallbackHandler):
         self._turn.check()
 
 
-def run_live(
-    graph: CompiledStateGraph[Any, Any, Any, Any], given: Any, config: RunnableConfig, turn: Turn
-) -> None:
+def run_live(graph: Graph, given: Any, config: RunnableConfig, turn: Turn) -> None:
     streamed = False
     for part in graph.stream(
         given,
         {**config, "callbacks": [_StopWhenCancelled(turn)]},
-        context=turn.context,
+        context=turn.run_context(),
         stream_mode=["messages", "custom"],
         durability="exit",
         version="v2",
     ):
         if part["type"] == "custom":
             turn.emit(ToolProgress(part["data"]))
-        if part["type"] != "messages" or part["data"][1].get("langgraph_node") != "model":
+        if part["type"] != "messages" or part["data"][1].get("langgraph_node") != MODEL_NODE:
             continue
         message, text = part["data"][0], ""
         if isinstance(message, AIMessage) and str(message.id).startswith(STEP_ID):

@@ -10,19 +10,21 @@ from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
-from keepwell.context import Turn, running_turn
 from keepwell.errors import KeepwellError
 from keepwell.events import Recalled
-from keepwell.integration.middleware import extended, user_words, with_memories
+from keepwell.langgraph_internals import ASK_MODEL_AGAIN
 from keepwell.memory.recall import Recall, Recollection
+from keepwell.memory.requests import extended, user_words, with_memories
 from keepwell.models.chat import explain_failure
 from keepwell.models.replies import check_ending
+from keepwell.models.usage import tokens_of
 from keepwell.records import ToolCall, Usage
 from keepwell.storage.schema import new_id
 from keepwell.text import clean_json
 from keepwell.threads.summary import summary_block
 from keepwell.turn import tracing
 from keepwell.turn.prompt import date_line
+from keepwell.turn.state import Turn, turn_of
 
 Handler = Callable[[ModelRequest[Any]], ModelResponse[Any]]
 
@@ -50,21 +52,21 @@ class KeepwellSteps(AgentMiddleware[Any, Any, Any]):
             )
             return ModelResponse([AIMessage(text, id=STEP_ID + new_id())])
         response = handler(request)
-        response.result = [self._identified(each) for each in response.result]
+        response.result = [self._identified(turn_of(request.runtime), each) for each in response.result]
         last = response.result[-1]
         if isinstance(last, AIMessage) and last.invalid_tool_calls and not last.tool_calls:
             # LangChain answers a call whose JSON is broken, but only if the model is asked again.
-            return ExtendedModelResponse(response, Command(update={"jump_to": "model"}))
+            return ExtendedModelResponse(response, Command(update=ASK_MODEL_AGAIN))
         return response
 
-    def _identified(self, message: BaseMessage) -> BaseMessage:
+    def _identified(self, turn: Turn, message: BaseMessage) -> BaseMessage:
         if not isinstance(message, AIMessage):
             return message
         message_id, calls = STEP_ID + new_id(), {}
         for call in message.tool_calls:
             call_id = call["id"] if call["id"] and call["id"] not in calls else f"call_{new_id()}"
             calls[call_id] = {**call, "id": call_id, "args": clean_json(call["args"])}
-            running_turn().tool_calls[message_id, call_id] = ToolCall(
+            turn.tool_calls[message_id, call_id] = ToolCall(
                 id=call_id,
                 name=call["name"],
                 args=clean_json(call["args"]),
@@ -85,7 +87,7 @@ class Briefing:
     recall: Recall
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        turn = running_turn()
+        turn = turn_of(request.runtime)
         system = extended(request.system_message or SystemMessage(""), date_line(turn.context.timezone))
         if turn.private:
             offered = [each for each in request.tools if getattr(each, "name", None) not in _LONG_TERM_TOOLS]
@@ -100,6 +102,7 @@ class Briefing:
         return handler(request)
 
     def _recalled(self, turn: Turn, request: ModelRequest[Any]) -> Recollection:
+        turn.report_forgotten()
         if turn.recalled is None:
             with tracing.span("retrieval", "memory", {"gen_ai.data_source.id": "memory"}) as span:
                 found = self.recall(turn.context.user_id, *user_words(request.state["messages"]))
@@ -123,7 +126,7 @@ class Call:
     trace_content: bool
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        turn = running_turn()
+        turn = turn_of(request.runtime)
         provider, _, model = self.model_name.partition(":")
         attributes = {"gen_ai.provider.name": provider, "gen_ai.request.model": model or provider}
         with tracing.span("chat", model or provider, attributes) as span:
@@ -155,8 +158,3 @@ class KeepwellInnerLayers(AgentMiddleware[Any, Any, Any]):
         for layer in reversed(self.layers):
             handler = partial(layer.wrap_model_call, handler=handler)
         return handler(request)
-
-
-def tokens_of(message: BaseMessage) -> Usage:
-    counts = getattr(message, "usage_metadata", None) or {}
-    return Usage(input_tokens=counts.get("input_tokens", 0), output_tokens=counts.get("output_tokens", 0))

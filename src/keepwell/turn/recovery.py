@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from keepwell.approvals.outcomes import outcome_message
-from keepwell.storage.schema import AnyRow
+from keepwell.storage.rows import ActionRow
 
 _CANCELLED = "Cancelled: the turn was stopped before this call gave a result."
 _PREFIX = "transcript-"
@@ -28,7 +28,7 @@ def last_turn(window: Sequence[AnyMessage], default: int) -> int:
 def restored(
     window: Sequence[AnyMessage],
     unseen: Sequence[tuple[int, str, str]],
-    actions: Sequence[AnyRow],
+    actions: Sequence[ActionRow],
     since: int,
 ) -> list[AnyMessage]:
     shown = {message.id for message in window}
@@ -41,7 +41,7 @@ def restored(
     return messages + _replayed(lost)
 
 
-def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], AnyRow]) -> list[AnyMessage]:
+def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], ActionRow]) -> list[AnyMessage]:
     messages: list[AnyMessage] = []
     for at, message in enumerate(window):
         if isinstance(message, ToolMessage):
@@ -68,7 +68,7 @@ def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], AnyRo
     return messages
 
 
-def _replayed(actions: Sequence[AnyRow]) -> list[AnyMessage]:
+def _replayed(actions: Sequence[ActionRow]) -> list[AnyMessage]:
     messages: list[AnyMessage] = []
     for message_id in dict.fromkeys(row.message_id for row in actions):
         together = [row for row in actions if row.message_id == message_id]

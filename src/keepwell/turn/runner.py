@@ -1,215 +1,178 @@
-"""One turn, from top to bottom: open, prepare the window, run the graph, close."""
+"""One turn, from top to bottom: open, prepare the window, run the graph, close, and follow up."""
 
 import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from time import perf_counter
-from typing import Any
 
-from langchain_core.messages import AnyMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph import END
-from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.store.base import BaseStore
 
+from keepwell import langgraph_internals
 from keepwell.approvals import ledger
-from keepwell.approvals.outcomes import unknown_notice
-from keepwell.context import Context, Turn, current_turn
-from keepwell.errors import Busy, Cancelled, ConfigError, ContextOverflow, InvalidInput, KeepwellError
+from keepwell.approvals.gate import Decision
+from keepwell.caller import Caller
+from keepwell.context import TIMEZONE, Context
+from keepwell.errors import Busy, ConfigError, ContextOverflow, InvalidInput, KeepwellError
 from keepwell.events import ApprovalNeeded, Event, Started
-from keepwell.forgetting import forget as forgetting
-from keepwell.models.chat import explain_failure
+from keepwell.forgetting.forget import Forgetting
 from keepwell.records import Action, Passage, Reply
+from keepwell.storage.database import Database
 from keepwell.text import clean, clean_json
-from keepwell.threads import summary
+from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
 from keepwell.tools.validation import validate_args
-from keepwell.turn import recovery, tracing
-from keepwell.turn.closing import close_turn
+from keepwell.turn import tracing
 from keepwell.turn.graph import Agent
 from keepwell.turn.live import run_live
-from keepwell.turn.model_calls import tokens_of
-from keepwell.turn.opening import Decision, Opened, Said, open_decision, open_message
-from keepwell.turn.parts import Parts
+from keepwell.turn.requests import NewMessage, Request
 from keepwell.turn.saver import TurnSaver
+from keepwell.turn.state import Turn
+from keepwell.turn.transactions import Transactions
+from keepwell.turn.window import Windows
 
 log = logging.getLogger(__name__)
 
-_SUMMARY_SECONDS = 300
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Runner:
-    parts: Parts
     agent: Agent
-    model_name: str
+    db: Database
+    leases: Leases
+    transactions: Transactions
+    windows: Windows
+    forgetting: Forgetting
+    store_for: Callable[[Caller], BaseStore]
     on_pending: Callable[[Action], object] | None
     after_turn: Callable[[str], None]
 
     def run(
         self,
         context: Context,
-        request: Said | Decision,
+        request: Request,
         live: bool,
         emit: Callable[[Event], None],
         cancelled: threading.Event,
     ) -> Reply:
         """`live` asks the model for its text as it is written. This has a thread and a context to itself."""
-        # Called from inside someone else's graph, this one must not become a part of it.
-        var_child_runnable_config.set(None)
-        if isinstance(request, Said):
-            opened = open_message(self.parts, context.user_id, request)
+        langgraph_internals.leave_parent_graph()
+        if isinstance(request, NewMessage):
+            start = self.transactions.open_message(context, request)
         else:
-            opened = open_decision(self.parts, context.user_id, self._checked(context.user_id, request))
-        if isinstance(opened, Reply):
-            emit(Started(opened.thread))
-            return opened
+            start = self.transactions.open_decision(context.user_id, self._checked(context.user_id, request))
+        if isinstance(start, Reply):
+            emit(Started(start.thread))
+            return start
         turn = Turn(
             context=context,
-            thread=opened.thread.id,
-            thread_key=opened.thread.key,
-            lease_token=opened.lease.token,
-            database=self.parts.db,
-            fence=partial(self.parts.leases.fence, opened.lease),
-            private=opened.thread.private,
-            position=opened.position,
+            thread=start.thread.id,
+            position=start.position,
+            private=start.thread.private,
             emit=emit,
+            sources=[Passage(**each) for each in start.details.get("sources", [])],
+            start=start,
             cancelled=cancelled,
-            summary=opened.stored.summary,
-            edited=opened.edited,
-            sources=[Passage(**each) for each in opened.details.get("sources", [])],
+            summary=start.checkpoint.summary,
         )
-        started, outer_turn = perf_counter(), current_turn.set(turn)
-        attributes = {"gen_ai.agent.name": "keepwell", "gen_ai.conversation.id": turn.thread_key}
+        began = perf_counter()
+        attributes = {"gen_ai.agent.name": "keepwell", "gen_ai.conversation.id": start.thread.key}
         try:
             with tracing.span("invoke_agent", "keepwell", attributes) as span:
-                with self.parts.leases.kept_alive(opened.lease, cancelled):
-                    emit(Started(turn.thread))
-                    text, pending = self._answer(opened, turn, live)
+                with self.leases.holding(start.lease, cancelled):
+                    emit(Started(start.thread.id))
+                    text, pending = self._answer(turn, live)
                 tracing.record_usage(span, turn.usage)
         except BaseException:
-            if opened.stored.ending != "overflowed":
-                opened.stored.ending = "broken"  # For the log: even a whole answer may not have been stored.
+            if start.checkpoint.ending != "overflowed":
+                start.checkpoint.ending = (
+                    "broken"  # For the log: even a whole answer may not have been stored.
+                )
             raise
         finally:
-            current_turn.reset(outer_turn)
-            self._follow_up(opened, turn, perf_counter() - started)
+            self._follow_up(turn, perf_counter() - began)
         return self._reply(turn, text, pending)
 
     def _checked(self, user_id: str, decision: Decision) -> Decision:
         if decision.args is None:
             return decision
-        with self.parts.db.read() as connection:
+        with self.db.read() as connection:
             action = ledger.find(connection, user_id, decision.action_id)
         ledger.require_pending(action)
         if action.tool not in self.agent.tools:
             raise InvalidInput(
                 f"The tool {action.tool} is not loaded, so an edit cannot be checked. Reject it."
             )
-        args = validate_args(self.agent.tools[action.tool], clean_json(decision.args))
-        return replace(decision, args=args)
+        return replace(decision, args=validate_args(self.agent.tools[action.tool], clean_json(decision.args)))
 
-    def _answer(self, opened: Opened, turn: Turn, live: bool) -> tuple[str, list[Action]]:
-        stored, saver = opened.stored, None
+    def _answer(self, turn: Turn, live: bool) -> tuple[str, list[Action]]:
+        """However the graph ends, the turn is closed."""
         try:
-            saver = TurnSaver(stored.data)
-            graph = copy(self.agent.graph)
-            graph.checkpointer = saver
-            config: RunnableConfig = {
-                "configurable": {"thread_id": turn.thread, "user_id": turn.context.user_id}
-            }
-            if opened.unsettled and stored.data:
-                # Keep what finished tools wrote, unless that is what failed, and drop the other tasks.
-                with suppress(Exception):
-                    graph.update_state(config, None, as_node=END)
-            given = None if opened.resumed else {"messages": self._window(opened, turn, saver.messages)}
-            before = saver.messages[-1:]
-            try:
-                if live:
-                    run_live(graph, given, config, turn)
-                else:
-                    graph.invoke(given, config, context=turn.context, durability="exit")
-            finally:
-                stored.data, stored.through, stored.summary = saver.dump(), opened.length, turn.summary
-            stored.ending = "waiting" if saver.interrupted else "finished"
-            if saver.interrupted and not turn.waiting:
-                raise ConfigError(
-                    "A middleware called interrupt(). Remove it: Keepwell asks for approval itself."
-                )
+            text, is_new = self._run_graph(turn, live)
         except BaseException as error:
-            stored.ending = "overflowed" if isinstance(error, ContextOverflow) else "broken"
+            turn.start.checkpoint.ending = "overflowed" if isinstance(error, ContextOverflow) else "broken"
             # If even this cannot be written, the next turn finds what a crash leaves.
             with suppress(KeepwellError):
-                close_turn(self.parts, opened, turn, None)
+                self.transactions.close(turn, None)
             if isinstance(error, Exception) and not isinstance(error, KeepwellError):
                 raise ConfigError(
                     f"A middleware or the agent's state failed: {explain(error)} State must be plain data "
                     "that fits its reducer."
                 ) from error
             raise
-        last = saver.messages[-1]
-        text = clean(last.text)
-        is_new = [last.id] != [each.id for each in before] and bool(text.strip())
-        return text, close_turn(self.parts, opened, turn, text if is_new else "")
+        return text, self.transactions.close(turn, text if is_new else "")
 
-    def _window(self, opened: Opened, turn: Turn, window: list[AnyMessage]) -> list[Any]:
-        if opened.unsettled:
-            since = recovery.last_turn(window, opened.stored.through)
-            with self.parts.db.read() as connection:
-                actions = ledger.since(connection, turn.thread_key, since)
-            window = recovery.restored(window, opened.unseen, actions, since)
-            for action in actions:
-                if action.status == "unknown":
-                    turn.notify(unknown_notice(action))
-        else:
-            window = [*window, recovery.from_transcript(*opened.unseen[0])]
-        limits = self.parts.settings.threads
-        if self.model_name.startswith("ollama:"):
-            room = self.parts.settings.provider.context_length // 3
-            limits = limits.model_copy(update={"summarize_tokens": min(room, limits.summarize_tokens)})
-        if cut := summary.cut_point(window, limits, opened.stored.ending == "overflowed"):
-            ask = partial(self._ask_for_summary, turn)
-            if text := summary.summarize(ask, turn.summary, window[:cut], limits.summarize_tokens):
-                turn.summary, window = text, window[cut:]
-        # Most turns only add one message, which costs less than replacing them all.
-        return [RemoveMessage(REMOVE_ALL_MESSAGES), *window] if cut or opened.unsettled else window[-1:]
-
-    def _ask_for_summary(self, turn: Turn, messages: list[AnyMessage]) -> str:
-        timeout = self.parts.settings.provider.timeout or _SUMMARY_SECONDS
+    def _run_graph(self, turn: Turn, live: bool) -> tuple[str, bool]:
+        """Gives the last message's text, and whether this run wrote it."""
+        start, checkpoint = turn.start, turn.start.checkpoint
+        saver = TurnSaver(checkpoint.data)
+        graph = langgraph_internals.with_persistence(self.agent.graph, saver, self.store_for(turn))
+        run = {"thread_id": turn.thread, "user_id": turn.user_id, TIMEZONE: turn.context.timezone}
+        config: RunnableConfig = {"configurable": run}
+        if start.unsettled and checkpoint.data:
+            # Keep what finished tools wrote, unless that is what failed, and drop the other tasks.
+            with suppress(Exception):
+                graph.update_state(config, None, as_node=END)
+        given = None if start.decided else {"messages": self.windows.prepare(turn, saver.messages)}
+        before = [each.id for each in saver.messages[-1:]]
         try:
-            answer = turn.wait_for(lambda: self.agent.summary_model.invoke(messages), timeout)
-        except Cancelled:
-            raise
-        except Exception as error:
-            raise explain_failure(error, "the summary model") from error
-        turn.usage += tokens_of(answer)
-        return answer.text
+            if live:
+                run_live(graph, given, config, turn)
+            else:
+                graph.invoke(given, config, context=turn.run_context(), durability="exit")
+        finally:
+            checkpoint.data, checkpoint.through, checkpoint.summary = saver.dump(), start.length, turn.summary
+        checkpoint.ending = "waiting" if saver.interrupted else "finished"
+        if saver.interrupted and not turn.waiting:
+            raise ConfigError(
+                "A middleware called interrupt(). Remove it: Keepwell asks for approval itself."
+            )
+        last = saver.messages[-1]
+        return clean(last.text), [last.id] != before and bool(clean(last.text).strip())
 
-    def _follow_up(self, opened: Opened, turn: Turn, seconds: float) -> None:
+    def _follow_up(self, turn: Turn, seconds: float) -> None:
         """What is owed once the thread is free, however the turn ended."""
-        user_id = turn.context.user_id
         facts = {
-            "user": user_id,
-            "thread_key": turn.thread_key,
-            "ending": opened.stored.ending,
+            "user": turn.user_id,
+            "thread_key": turn.start.thread.key,
+            "ending": turn.start.checkpoint.ending,
             "seconds": round(seconds, 3),
         }
         log.info("turn", extra={**facts, "tools": len(turn.tool_calls), "tokens": turn.usage.total_tokens})
+        turn.report_forgotten()
         if turn.forgot:
             try:
-                forgetting.finish(self.parts, user_id)
+                self.forgetting.finish(turn.user_id)
             except Busy as error:
                 turn.notify(str(error))
-        self.after_turn(user_id)
+        self.after_turn(turn.user_id)
 
     def _reply(self, turn: Turn, text: str, pending: list[Action]) -> Reply:
         if turn.forgot and pending:
-            pending = ledger.listed(self.parts.db, turn.context.user_id, "pending", turn.thread, None, 0)
-        proposed = {row["id"] for row in turn.proposed}
+            pending = ledger.listed(self.db, turn.user_id, "pending", turn.thread, None, 0)
+        proposed = {action.id for action in turn.proposed.values()}
         for action in pending:
             turn.emit(ApprovalNeeded(action))
             if self.on_pending and action.id in proposed:
@@ -221,7 +184,7 @@ class Runner:
             turn.notify(problem)
         return Reply(
             text=text,
-            thread=turn.thread,
+            thread=turn.start.thread.id,
             pending=pending,
             tool_calls=list(turn.tool_calls.values()),
             recalled=turn.recalled or [],

@@ -10,7 +10,6 @@ from typing import Any
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
-    WRITES_IDX_MAP,
     BaseCheckpointSaver,
     ChannelVersions,
     Checkpoint,
@@ -18,8 +17,7 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
-# How a task last stopped. The ledger and the caller know better, and these could quote the user.
-_NOT_KEPT = frozenset(WRITES_IDX_MAP)
+from keepwell.langgraph_internals import CONTROL_CHANNELS, INTERRUPT_CHANNEL
 
 
 class TurnSaver(BaseCheckpointSaver[int]):
@@ -64,11 +62,14 @@ class TurnSaver(BaseCheckpointSaver[int]):
     ) -> None:
         if _is_nested(config):
             return
-        self.interrupted |= any(channel == "__interrupt__" for channel, _ in writes)
+        self.interrupted |= any(channel == INTERRUPT_CHANNEL for channel, _ in writes)
         # Writes can arrive before the checkpoint that they follow.
         held = self._writes.setdefault(config["configurable"]["checkpoint_id"], [])
         if not any(task == task_id for task, _, _ in held):
-            held += [(task_id, channel, value) for channel, value in writes if channel not in _NOT_KEPT]
+            # The ledger and the caller know better how a task stopped, and that could quote the user.
+            held += [
+                (task_id, channel, value) for channel, value in writes if channel not in CONTROL_CHANNELS
+            ]
 
     # Only an agent that an async tool runs gets here, and it keeps no checkpoints of its own.
 

@@ -1,75 +1,113 @@
-"""The outermost wrapper of every tool call: whatever happens inside, the model gets one sound result."""
+"""The two wrappers of every tool call. Users' middleware runs between them."""
 
 import json
 import logging
+from collections.abc import Collection
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
-from langgraph.errors import GraphBubbleUp
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command, interrupt
 
-from keepwell.approvals.outcomes import FROM_LEDGER
-from keepwell.context import READ_ONLY, running_turn
-from keepwell.errors import Cancelled, KeepwellError
+from keepwell.approvals.distrust import untrusted_reading
+from keepwell.approvals.gate import Gate, WriteCall
+from keepwell.approvals.outcomes import edit_note, outcome_message, status_of, unknown_notice
+from keepwell.context import CHANGES_MEMORY, READ_ONLY, current_action
+from keepwell.errors import Cancelled, KeepwellError, ToolError
 from keepwell.events import ToolFinished, ToolStarted
+from keepwell.langgraph_internals import MODEL_NODE
 from keepwell.limits import TOOL_RESULT
 from keepwell.records import ToolCall
-from keepwell.text import clean_json
-from keepwell.tools.results import Handler, Result, answer_in, call_key, explain, is_transient
+from keepwell.storage.rows import ActionRow
+from keepwell.text import clean, clean_json
+from keepwell.threads.quotes import QUOTED_THREADS
+from keepwell.tools.results import (
+    Handler,
+    Result,
+    answer_in,
+    call_key,
+    explain,
+    invoke,
+    is_transient,
+    write_failure,
+)
+from keepwell.tools.validation import validate_args
 from keepwell.turn import tracing
+from keepwell.turn.state import CallKey, Turn, turn_of
 
 log = logging.getLogger(__name__)
+
+_RETRY_PAUSES = (0.25, 1.0)
+_LONGEST_PAUSE = 10.0
 
 
 @dataclass(eq=False)
 class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
+    """The outermost wrapper: whatever happens inside, the model gets one sound result or the turn pauses."""
+
     trace_content: bool
     # Filled in once the graph is built.
     state_keys: set[str] = field(default_factory=set)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
-        turn, key, name = running_turn(), call_key(request), request.tool_call["name"]
-        read_only = bool(request.tool and (request.tool.metadata or {}).get(READ_ONLY))
-        args = turn.edited.get(key, request.tool_call["args"])
-        # Users' middleware judges what will run. It gets a copy, so that it cannot change the record.
-        request = request.override(tool_call={**request.tool_call, "args": deepcopy(args)})
-        turn.tool_calls[key] = ToolCall(id=key[1], name=name, args=args, read_only=read_only)
+        turn, key, name = turn_of(request.runtime), call_key(request), request.tool_call["name"]
+        args, decided = request.tool_call["args"], turn.start.decided
+        if decided and decided.proposed_args is not None and (decided.message_id, decided.call_id) == key:
+            args = decided.args  # Users' middleware must judge what will really run.
+        turn.tool_calls[key] = ToolCall(
+            id=key[1], name=name, args=args, read_only=_has(request.tool, READ_ONLY)
+        )
         turn.emit(ToolStarted(turn.tool_calls[key]))
-        started = perf_counter()
+        began = perf_counter()
         attributes = {"gen_ai.tool.name": name, "gen_ai.tool.call.id": key[1], "gen_ai.tool.type": "function"}
         with tracing.span("execute_tool", name, attributes) as span:
-            try:
-                result, answer = self._sound(_unless_waiting(request, handler), name, key[1])
-            except (GraphBubbleUp, Cancelled):
-                if key in turn.waiting:  # Nothing ran, and a trace must not show the write twice.
-                    span.update_name(f"propose_tool {name}")
-                    span.set_attribute("gen_ai.operation.name", "propose_tool")
-                raise
-            except Exception as error:  # noqa: BLE001 - a failing tool must not end the turn
-                log.info("The tool %s raised %s.", name, type(error).__name__)
-                result = answer = _error(name, key[1], f"{explain(error)} {_advice(error)}".strip())
+            outcome = self._call(turn, key, _with_args(request, deepcopy(args)), handler)
+            if outcome is None:
+                # Nothing ran, and a trace must not show the write twice.
+                span.update_name(f"propose_tool {name}")
+                span.set_attribute("gen_ai.operation.name", "propose_tool")
+                # The decision is made in the ledger, and the graph is resumed with no value.
+                return cast(Result, interrupt(None))
+            result, answer = outcome
             _cap(answer)
-            failed = answer.status == "error"
-            call = replace(
-                turn.tool_calls[key], result=str(answer.text), failed=failed, seconds=perf_counter() - started
-            )
+            failed, seconds = answer.status == "error", perf_counter() - began
+            call = replace(turn.tool_calls[key], result=str(answer.text), failed=failed, seconds=seconds)
             if failed:
-                tracing.mark_failed(span, "ToolError")
+                tracing.record_failure(span, "ToolError")
             if self.trace_content:
                 span.set_attribute("gen_ai.tool.call.arguments", json.dumps(call.args, ensure_ascii=False))
                 span.set_attribute("gen_ai.tool.call.result", answer.text)
         turn.tool_calls[key] = call
+        turn.report_forgotten()
         turn.emit(ToolFinished(call))
-        for_the_model = failed or FROM_LEDGER in answer.additional_kwargs
+        for_the_model = failed or status_of(answer)
         if for_the_model and result is answer and request.tool and request.tool.return_direct:
-            return Command(update={"messages": [answer]}, goto="model")
+            return Command(update={"messages": [answer]}, goto=MODEL_NODE)
         return result
 
-    def _sound(self, result: Any, name: str, call_id: str) -> tuple[Result, ToolMessage]:
+    def _call(
+        self, turn: Turn, key: CallKey, request: ToolCallRequest, handler: Handler
+    ) -> tuple[Result, ToolMessage] | None:
+        """None if the call waits for a decision. Users' middleware may have swallowed the signal of that."""
+        name = request.tool_call["name"]
+        try:
+            result = handler(request)
+            return None if key in turn.waiting else self._sound(turn, result, name, key[1])
+        except Exception as error:
+            if key in turn.waiting:
+                return None
+            if isinstance(error, GraphBubbleUp | Cancelled):
+                raise
+            log.info("The tool %s raised %s.", name, type(error).__name__)
+            answer = _error(name, key[1], f"{explain(error)} {_advice(error)}".strip())
+            return answer, answer
+
+    def _sound(self, turn: Turn, result: Any, name: str, call_id: str) -> tuple[Result, ToolMessage]:
         answer = answer_in(result, call_id)
         if answer is None:
             problem = (
@@ -77,7 +115,7 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
                 'Add "messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)] to the update.'
             )
             answer = _error(name, call_id, problem)
-            running_turn().notify(problem)
+            turn.notify(problem)
             return answer, answer
         answer.name = answer.name or name
         for command in result if isinstance(result, list) else [result]:
@@ -88,18 +126,98 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
                 del update[undeclared]
                 problem = f"{name} ran, but its write to {undeclared!r} was dropped. Add it to state_schema."
                 answer.content, answer.status = f"Error: {problem}\n{answer.text}", "error"
-                running_turn().notify(problem)
+                turn.notify(problem)
         return result, answer
 
 
-def _unless_waiting(request: ToolCallRequest, handler: Handler) -> Result:
-    """Users' middleware often catches every exception, the gate's signal among them."""
-    try:
-        return handler(request)
-    finally:
-        if call_key(request) in running_turn().waiting:
-            # The decision is made in the ledger, and the graph is resumed with no value.
-            interrupt(None)
+@dataclass(eq=False)
+class KeepwellGate(AgentMiddleware[Any, Any, Any]):
+    """The innermost wrapper, so nothing comes between it and the tool. Reads run; writes go to the gate."""
+
+    gate: Gate
+    untrusted_tools: Collection[str]
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        turn, key, tool = turn_of(request.runtime), call_key(request), request.tool
+        if tool is None:
+            return handler(request)  # LangGraph answers with the names that exist.
+        held_because = None
+        if _has(tool, CHANGES_MEMORY) and not turn.private:
+            held_because = untrusted_reading(request.state["messages"], self.untrusted_tools)
+        if not held_because and (_has(tool, READ_ONLY) or _has(tool, CHANGES_MEMORY)):
+            result = self._read(
+                turn, _with_args(request, validate_args(tool, request.tool_call["args"])), handler
+            )
+            if isinstance(artifact := getattr(result, "artifact", None), dict) and QUOTED_THREADS in artifact:
+                turn.quoted[key] = artifact[QUOTED_THREADS]
+            return result
+
+        call = WriteCall(turn.start.thread, turn.start.position, *key)
+        if (action := self.gate.find(call)) is None:
+            args = clean_json(validate_args(tool, request.tool_call["args"]))
+            action = self.gate.propose(call, tool.name, args, held_because, turn.start.lease.token)
+            if action.status == "pending":
+                turn.proposed[key] = action
+        if action.status == "pending":
+            turn.waiting.add(key)
+            raise GraphInterrupt
+        if action.tool != tool.name:
+            raise ToolError("A middleware swapped the tool after approval. Nothing was done.")
+        turn.tool_calls[key] = replace(turn.tool_calls[key], args=action.args)
+        if action.status != "approved":
+            return outcome_message(action)
+        return self._write(turn, action, _with_args(request, action.args), handler)
+
+    def _read(self, turn: Turn, request: ToolCallRequest, handler: Handler) -> Result:
+        """A read is safe to repeat, so a transient error gets another try."""
+
+        def attempt() -> Result:
+            return turn.wait_for(lambda: invoke(request, handler), self.gate.settings.tool_timeout)
+
+        for pause in _RETRY_PAUSES:
+            try:
+                return attempt()
+            except Exception as error:
+                wanted = getattr(error, "retry_after", None) or pause
+                if not is_transient(error) or wanted > _LONGEST_PAUSE:
+                    raise
+                turn.cancelled.wait(wanted)
+        return attempt()
+
+    def _write(self, turn: Turn, action: ActionRow, request: ToolCallRequest, handler: Handler) -> Result:
+        results: list[Result] = []
+
+        def call() -> Result:
+            current_action.set(action.id)
+            return invoke(request, handler)
+
+        def effect() -> str:
+            try:
+                results.append(turn.wait_for(call, self.gate.settings.actions.timeout))
+            except Exception as error:
+                raise write_failure(error) from error
+            answer = answer_in(results[0], action.call_id)
+            return clean(answer.text[:TOOL_RESULT]) if answer else ""
+
+        turn.check()
+        action = self.gate.run(action, effect, changes_memory=_has(request.tool, CHANGES_MEMORY))
+        if action.status == "unknown":
+            turn.check()
+            turn.notify(unknown_notice(action))
+        if action.status != "done":
+            return outcome_message(action)
+        answer = answer_in(results[0], action.call_id)
+        if answer and (note := edit_note(action)) and not (request.tool and request.tool.return_direct):
+            answer.content = note + answer.text
+        return results[0]
+
+
+def _has(tool: BaseTool | None, flag: str) -> bool:
+    return bool(tool and (tool.metadata or {}).get(flag))
+
+
+def _with_args(request: ToolCallRequest, args: dict[str, Any]) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": args})
 
 
 def _error(name: str, call_id: str, text: str) -> ToolMessage:

@@ -31,11 +31,11 @@ def span(operation: str, subject: str, attributes: dict[str, Any]) -> Iterator[S
         except GraphInterrupt:
             raise
         except BaseException as error:
-            mark_failed(current, type(error).__name__)
+            record_failure(current, type(error).__name__)
             raise
 
 
-def mark_failed(current: Span, kind: str) -> None:
+def record_failure(current: Span, kind: str) -> None:
     current.set_attribute("error.type", kind)
     current.set_status(StatusCode.ERROR)
 

@@ -1,4 +1,4 @@
-"""What may be kept in memory, and the screen that holds every write to it."""
+"""What may be kept in memory, and the filter that holds every write to it."""
 
 import hashlib
 import pkgutil
@@ -110,7 +110,7 @@ def _from_variable(key: str, value: Any) -> Any:
     return value
 
 
-class Screen:
+class PolicyFilter:
     """Applies a policy. A reason names the rule, never the text."""
 
     def __init__(self, policy: Policy, embedder: "Embedder | None") -> None:

@@ -2,15 +2,16 @@
 
 import ast
 import threading
-from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import TYPE_CHECKING, Annotated, Any
 from zoneinfo import ZoneInfo
 
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from keepwell import limits
-from keepwell.context import READ_ONLY, current_turn
+from keepwell.context import READ_ONLY, TIMEZONE
 from keepwell.errors import ToolError
 
 if TYPE_CHECKING:
@@ -42,23 +43,22 @@ _ADVICE: dict[type[BaseException], str] = {
 }
 
 
-class _Arguments(BaseModel):
-    code: str = Field(min_length=1, max_length=limits.MESSAGE, description="The program's source.")
-
-
 def run_code_tool() -> BaseTool:
     slots = threading.Semaphore(AT_ONCE)
 
-    def run_code(code: str) -> str:
+    def run_code(
+        code: Annotated[
+            str, Field(min_length=1, max_length=limits.MESSAGE, description="The program's source.")
+        ],
+        config: RunnableConfig,
+    ) -> str:
         with slots:
-            return _run(code)
+            return _run(code, config.get("configurable", {}).get(TIMEZONE, UTC))
 
-    return StructuredTool.from_function(
-        run_code, description=_DESCRIPTION, args_schema=_Arguments, metadata={READ_ONLY: True}
-    )
+    return StructuredTool.from_function(run_code, description=_DESCRIPTION, metadata={READ_ONLY: True})
 
 
-def _run(code: str) -> str:
+def _run(code: str, zone: tzinfo) -> str:
     from pydantic_monty import Monty, MontyError, ResourceLimits
 
     printed = ""
@@ -73,7 +73,7 @@ def _run(code: str) -> str:
     # A process for each call takes milliseconds. Nothing passes between users, and nothing is left to close.
     with (
         Monty(min_processes=0, max_processes=1, request_timeout=SECONDS + SLEEP_SECONDS + 2) as pool,
-        pool.checkout(limits=bounds, os_policy={"timezone": _timezone()}) as session,
+        pool.checkout(limits=bounds, os_policy={"timezone": _timezone(zone)}) as session,
     ):
         try:
             shown = session.feed_run(_ending_in_text(code), print_callback=collect)
@@ -98,9 +98,7 @@ def _ending_in_text(code: str) -> str:
     return f"{b''.join(lines).decode()}\nNone if _last is None else f'{{_last}}'[:{OUTPUT + 1}]"
 
 
-def _timezone() -> "str | TimeZone":
-    turn = current_turn.get()
-    zone = turn.context.timezone if turn else UTC
+def _timezone(zone: tzinfo) -> "str | TimeZone":
     if isinstance(zone, ZoneInfo) and zone.key not in (None, "local"):
         return zone.key
     return {"offset_seconds": int((datetime.now(zone).utcoffset() or timedelta()).total_seconds())}

@@ -1,0 +1,108 @@
+"""What a turn starts from, and what it gathers. The graph's wrappers get it from the run's context."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
+from time import monotonic
+from typing import Any, TypeVar, cast
+
+from keepwell import workers
+from keepwell.caller import Caller, caller_of
+from keepwell.context import notices
+from keepwell.errors import Cancelled
+from keepwell.events import MemoryForgotten, Notice
+from keepwell.records import Memory, ToolCall, Usage
+from keepwell.storage.rows import ActionRow, ThreadRow
+from keepwell.threads.checkpoints import Checkpoint
+from keepwell.threads.leases import Lease
+
+T = TypeVar("T")
+# The id of the model's message and of its call, because providers reuse call ids.
+CallKey = tuple[str, str]
+_CHECK_SECONDS = 0.1
+
+
+@dataclass
+class TurnStart:
+    """What the opening transaction found."""
+
+    thread: ThreadRow
+    lease: Lease
+    checkpoint: Checkpoint
+    # Of the user's message that the turn answers.
+    position: int
+    # Of the transcript, by now.
+    length: int
+    # The action whose decision resumes the turn.
+    decided: ActionRow | None = None
+    # What earlier runs of this turn did.
+    details: dict[str, Any] = field(default_factory=dict)
+    # The position, role and text of each message that the window lacks, the new one included.
+    unseen: list[tuple[int, str, str]] = field(default_factory=list)
+    # Whether the last run may have left calls open, or done what its checkpoint does not show.
+    unsettled: bool = False
+
+
+@dataclass(kw_only=True)
+class Turn(Caller):
+    start: TurnStart
+    cancelled: threading.Event
+    summary: str
+    usage: Usage = field(default_factory=Usage)
+    tool_calls: dict[CallKey, ToolCall] = field(default_factory=dict)
+    # The keys of the threads that a call's result quotes.
+    quoted: dict[CallKey, list[str]] = field(default_factory=dict)
+    # The calls that wait for a decision, and those of their actions that are not stored yet.
+    waiting: set[CallKey] = field(default_factory=set)
+    proposed: dict[CallKey, ActionRow] = field(default_factory=dict)
+    recalled: list[Memory] | None = None
+    notices: list[str] = field(default_factory=list)
+    forgot: bool = False
+
+    def notify(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+            self.emit(Notice(text))
+            notices.warning(text)
+
+    def report_forgotten(self) -> None:
+        """Take in what a tool or a middleware has forgotten under this turn's lease."""
+        with suppress(IndexError):
+            while memory := self.start.lease.forgotten.pop(0):
+                self.forgot, self.recalled = True, None
+                if not memory.replaced_at:
+                    self.emit(MemoryForgotten(memory.id))
+
+    def check(self) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled("The turn was stopped. Send a message to go on.")
+
+    def wait_for(self, call: Callable[[], T], timeout: float = float("inf")) -> T:
+        """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
+        self.check()
+        outcomes: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
+
+        def run() -> None:
+            try:
+                outcomes.put((call(),))
+            except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
+                outcomes.put(error)
+
+        workers.start(run)
+        deadline = monotonic() + timeout
+        while True:
+            with suppress(Empty):
+                outcome = outcomes.get(timeout=min(_CHECK_SECONDS, max(0.0, deadline - monotonic())))
+                break
+            self.check()
+            if monotonic() >= deadline:
+                raise TimeoutError(f"no answer within {timeout:g} seconds")
+        if isinstance(outcome, BaseException):
+            raise outcome
+        return outcome[0]
+
+
+def turn_of(runtime: Any) -> Turn:
+    return cast(Turn, caller_of(runtime.context))
