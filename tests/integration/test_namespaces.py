@@ -4,7 +4,7 @@ from sqlalchemy import delete
 
 from keepwell import ConfigError, InvalidInput, read_only
 from keepwell.memory.drafts import Draft, checked_item
-from keepwell.memory.policy.policy import Screen, load_policy
+from keepwell.memory.policy.policy import PolicyFilter, load_policy
 from keepwell.memory.repository import Memories
 from keepwell.records import Source
 from keepwell.settings import SearchSettings
@@ -27,7 +27,7 @@ def contents(items):
 @pytest.fixture
 def put_as_released(db):
     """Writes as version 0.1 did: under the second part, in a home that has no rule on record."""
-    memories = Memories(db, Indexes(db, None, SearchSettings()), Screen(load_policy("personal"), None))
+    memories = Memories(db, Indexes(db, None, SearchSettings()), PolicyFilter(load_policy("personal"), None))
 
     def put(namespace, text, user=None, thread=None):
         item = checked_item(namespace, "k", {"content": text})
