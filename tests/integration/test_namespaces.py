@@ -3,6 +3,7 @@ from langchain.tools import ToolRuntime
 from sqlalchemy import delete
 
 from keepwell import ConfigError, InvalidInput, read_only
+from keepwell.forgetting.jobs import is_being_forgotten
 from keepwell.memory.drafts import Draft, checked_item
 from keepwell.memory.policy.policy import PolicyFilter, load_policy
 from keepwell.memory.repository import Memories
@@ -11,6 +12,7 @@ from keepwell.settings import SearchSettings
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.schema import properties
 from keepwell.testing import ScriptedModel, call
+from keepwell.threads.leases import Leases
 from tests.support.checks import places_holding, text_of
 
 USER_FIRST = {"namespace": ["{user_id}", "{label}"]}
@@ -27,7 +29,8 @@ def contents(items):
 @pytest.fixture
 def put_as_released(db):
     """Writes as version 0.1 did: under the second part, in a home that has no rule on record."""
-    memories = Memories(db, Indexes(db, None, SearchSettings()), PolicyFilter(load_policy("personal"), None))
+    policy = PolicyFilter(load_policy("personal"), None)
+    memories = Memories(db, Indexes(db, None, SearchSettings()), policy, Leases(db, 10), is_being_forgotten)
 
     def put(namespace, text, user=None, thread=None):
         item = checked_item(namespace, "k", {"content": text})

@@ -20,6 +20,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Row,
     Table,
     Text,
     TypeDecorator,
@@ -27,6 +28,8 @@ from sqlalchemy import (
 )
 
 REVISION = "0002"
+
+AnyRow = Row[*tuple[Any, ...]]
 
 
 def now() -> datetime:
