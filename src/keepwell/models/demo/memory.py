@@ -1,150 +1,127 @@
-"""The demo model's rules for saving, recalling and forgetting."""
+"""The demo model's rules for saving, recalling and forgetting. They know simple English only."""
 
 import re
 
-from keepwell.models.demo import documents as demo_documents
-from keepwell.models.demo.facts import (
-    is_negative,
-    key_for,
-    said_back,
-    stated_facts,
-    subject,
-    supersedes,
-    topics,
-)
-from keepwell.models.demo.request import DemoTurn, Result, bare
+from keepwell.language.text import terms
+from keepwell.models.demo.request import Request, bare
 
-_FOUND = re.compile(r"^- \[([^\]]+)\] (.+)$", re.MULTILINE)
-_FORGET = re.compile(
-    r"(?:forget|stop remembering|(?:don't|do not) remember|(?:delete|remove|erase)(?=.*\b(?:memory|memories"
-    r"|fact|preferences?|allerg\w+|know|said|told|that I)\b))\b ?(?:about |that (?=\w))?(.*)",
+FORGET = re.compile(r"forget (?:about |that )?(.+)", re.I)
+_REMEMBER = re.compile(r"(?:remember|don't forget)(?: that)?:? (?!wh|how )(.+)", re.I)
+_LASTING = re.compile(
+    r"I (?:(?:really|also|always|usually|never|now|do not|don't|can't) )*"
+    r"(?:am|like|love|prefer|hate|dislike|enjoy|live|work|own|have|speak|play|use|eat|drink) (?!to |not sure)"
+    r"|I'm (?!sorry|not sure)|my (?:\S+ ){1,3}(?:is|are) (?!broken|late|missing)|call me ",
     re.I,
 )
-_EVERYTHING = re.compile(
-    r"who am I|.*\babout (?:me|myself)$|what (?:do you (?:know|remember)|have I told you|have you saved)$"
-    r"|(?:what are|list|show|tell)(?: me)?(?: all)?(?: of)? (?:my|your)(?: saved)? (?:preferences|memories)$",
+_NEXT_FACT = re.compile(r"(?:,|,? and|,? but) (?=I\b|my (?:\S+ ){1,3}(?:is|are) )", re.I)
+_KEYS = {"preferred_name": r"^(?:call me|my name is) ", "answer_style": r"\b(?:answers|replies)\b"}
+# A person has one of each, so a new value replaces the old.
+_ONE_VALUE = re.compile(r"I (live in|work as) |I prefer \w+ (\w+)$|My favou?rite (\w+) is ")
+_EVERYTHING = re.compile(r"who am I|.*\b(?:about me|my preferences|my memories|you remember)", re.I)
+_ABOUT_ME = re.compile(
+    r"\b(?:do|did) I (?:like|prefer|love|hate|live|work|own|speak|play)\b|\bam I (?!allowed|entitled)"
+    r"|\bI\b.*\ballerg|\bmy (?:favou?rite|name)\b",
     re.I,
 )
-_ONLY_ABOUT_ME = re.compile(
-    r"\bI (?:\w+ )?(?:like|prefer|love|enjoy|hate|dislike|live|own|speak|play|say|said|tell|told)\b"
-    r"|\b(?:am I|I'm|I am|do I have|my)\b.*\b(?:allerg|intoleran|favou?rite|prefer|name\b)|\byou remember\b"
-    r"|\bwhere (?:do I work|am I from)|\bcall me\b",
-    re.I,
-)
-_MAYBE_ABOUT_ME = re.compile(r"\b(?:am I|(?:do|did|can't) I|(?:is|are|'s|does|know|about|me) my)\b", re.I)
-_ABOUT_RULES = re.compile(r"\b(?:(?:can|may|should|must|if|how do) I|I (?:need|get|have to)|allowed)\b", re.I)
-_VAGUE = topics("like have")
+_NEGATION = re.compile(r"n't\b|\b(?:not|never|hate|dislike)\b", re.I)
+_SYNONYMS = dict.fromkeys(terms("prefer preference love enjoy favourite favorite"), "like")
+_SYNONYMS |= dict.fromkeys(terms("allergy allergic"), "allergy") | {"call": "name"}
+_SECOND_PERSON = {"i am": "you are", "i'm": "you are", "i": "you", "my": "your", "me": "you"}
 
 
-def save(turn: DemoTurn, facts: list[str]) -> str:
-    if "save_memory" not in turn.tools:
-        return "Not saved: memory is off in this conversation."
-    calls = [_arguments(turn, fact) for fact in dict.fromkeys(facts)]
-    results = turn.use_each("save_memory", calls)
-    saved = [args["fact"] for args, result in zip(calls, results, strict=True) if _is_saved(result)]
+def stated_facts(sentence: str) -> list[str]:
+    """The lasting facts in a sentence, each in the user's own words."""
+    told = _REMEMBER.fullmatch(bare(sentence))
+    clauses = _NEXT_FACT.split(told[1] if told else bare(sentence))
+    if not told:
+        clauses = [each for each in clauses if _LASTING.match(each) and not sentence.endswith("?")]
+    return [each[:1].upper() + each[1:] for each in clauses]
+
+
+def save(request: Request, facts: list[str]) -> str:
+    calls = [_arguments(request, fact) for fact in facts]
+    results = [each.text for each in request.use_each("save_memory", calls)]
+    saved = [fact for fact, result in zip(facts, results, strict=True) if result.startswith("Saved")]
     # A refused fact is never repeated: it may be a secret.
-    problems = {each.problem.removeprefix("Not saved: "): None for each in results if not _is_saved(each)}
+    problems = [each.removeprefix("Not saved: ") for each in results if not each.startswith("Saved")]
     answers = [f"Saved{listed(saved)}"] if saved else []
-    return "\n\n".join(answers + [f"Not saved: {problem}" for problem in problems])
+    return "\n\n".join(answers + [f"Not saved: {problem}" for problem in dict.fromkeys(problems)])
 
 
-def _arguments(turn: DemoTurn, fact: str) -> dict[str, str]:
-    if key := key_for(fact):
-        return {"fact": fact, "key": key}
-    if any(supersedes(fact, memory) for memory in turn.memories):
-        for memory_id, text in _search(turn, fact).items():
-            if supersedes(fact, text):
-                return {"fact": fact, "replaces": memory_id}
-    return {"fact": fact}
+def recall(request: Request, question: str) -> str | None:
+    if _EVERYTHING.fullmatch(question):
+        known = list(_search(request, "").values())
+        return f"Here is what I have on record{listed(known)}" if known else "I have no record about you."
+    wanted = _topics(question) - {"like"} or _topics(question)
+    if not _ABOUT_ME.search(question):
+        # "What is my leave allowance?" is for the documents, unless a recalled memory covers it all.
+        found = [each for each in request.memories if " my " in question and wanted <= _topics(each)]
+        return f"From what you have told me{listed(found)}" if found else None
+    found = [each for each in request.memories if wanted & _topics(each)]
+    found = found or [each for each in _search(request, question).values() if wanted & _topics(each)]
+    return f"From what you have told me{listed(found)}" if found else "I have no record of that."
 
 
-def _is_saved(result: Result) -> bool:
-    return result.text.startswith("Saved")
-
-
-def recall(turn: DemoTurn, request: str) -> str | None:
-    question = bare(request)
-    if _EVERYTHING.match(question):
-        known = list(_search(turn, "").values()) or turn.memories
-        return f"Here is what I have on record{listed(known)}" if known else _no_record(turn, "about you")
-    framing = f"{turn.leans_on(request)} {question}"
-    certain = _ONLY_ABOUT_ME.search(framing)
-    if _ABOUT_RULES.search(framing) or not (certain or _MAYBE_ABOUT_ME.search(framing)):
+def forget(request: Request, question: str) -> str | None:
+    if not (asked := FORGET.fullmatch(question)):
         return None
-    wanted = topics(question)
-    known = turn.memories
-    if not _about(wanted, known):
-        known = list(dict.fromkeys([*_search(turn, question).values(), *known]))
-    best = _about(wanted, known)
-    # "What is my leave allowance?" may be a question for the documents, unless one memory covers it all.
-    if not (certain or (best and wanted <= topics(best[0]))):
-        quoted = demo_documents.find(turn, request)
-        if quoted.answers:
-            return quoted.text
-    if best:
-        return f"From what you have told me{listed(best)}"
-    near = [memory for memory in known if topics(memory) & topics(framing)]
-    return _no_record(turn, "of that") + (f" The nearest I have{listed(near[:3])}" if near else "")
-
-
-def _about(wanted: set[str], memories: list[str]) -> list[str]:
-    wanted = wanted - _VAGUE or wanted
-    shared = {memory: len(wanted & topics(memory)) for memory in memories}
-    return [memory for memory, count in shared.items() if count and count == max(shared.values())]
-
-
-def _no_record(turn: DemoTurn, of_what: str) -> str:
-    if "search_memory" not in turn.tools and not turn.memories:
-        return "I don't know: memory is off in this conversation."
-    return f"I don't know: I have no record {of_what}."
-
-
-def forget(turn: DemoTurn, request: str) -> str | None:
-    found = _FORGET.fullmatch(bare(request))
-    if not found:
-        return None
-    target = re.sub(r" from (?:your )?memory$", "", found[1])
-    if not topics(target) - topics("everything"):
-        if re.search(r"\b(?:everything|all|me)\b", target, re.I):
-            return "I forget one fact at a time. To remove everything about you, run `keepwell erase`."
-        just_told = stated_facts(turn.said_before[-1]) if turn.said_before else []
-        if len(just_told) != 1:
-            return "Nothing was forgotten. Tell me which fact to forget."
-        target = just_told[0]
-    if not {"search_memory", "forget_memory"} <= set(turn.tools):
-        return "Nothing was forgotten: memory is off in this conversation."
-    matches = {key: text for key, text in _search(turn, target).items() if _names(target, text)}
-    matches = {key: text for key, text in matches.items() if topics(text) == topics(target)} or matches
+    target = asked[1]
+    matches = {key: text for key, text in _search(request, target).items() if _names(target, text)}
     if not matches:
-        return "I found no memory that says that, so nothing was forgotten."
-    if len(matches) > 1 and not re.match(r"(?:everything|all)\b", target, re.I):
+        return "Nothing was forgotten: I found no memory with all those words."
+    if len(matches) > 1:
         return f"Nothing was forgotten yet. Tell me which of these to forget{listed(list(matches.values()))}"
-    results = turn.use_each("forget_memory", [{"id_or_key": memory_id} for memory_id in matches])
-    problems = [each.problem for each in results if not each.text.startswith("Forgotten")]
-    return (
-        f"Not forgotten: {problems[0].removeprefix('Not forgotten: ')}"
-        if problems
-        else "Done: I have forgotten that."
-    )
-
-
-def _names(target: str, memory: str) -> bool:
-    """Forgetting cannot be undone, so every word of the request must be in the memory."""
-    wanted = topics(target) - topics("everything")
-    if re.match(r"(?:I|my)\b", target, re.I) and not subject(memory) <= wanted:
-        return False
-    if re.match(r"I\b", target, re.I) and is_negative(target) != is_negative(memory):
-        return False
-    return wanted <= topics(memory)
-
-
-def _search(turn: DemoTurn, query: str) -> dict[str, str]:
-    return dict(_FOUND.findall(turn.use("search_memory", query=query).text))
+    result = request.use("forget_memory", id_or_key=next(iter(matches))).text
+    return "Done: I have forgotten that." if result.startswith("Forgotten") else result
 
 
 def listed(memories: list[str]) -> str:
     """The end of a sentence that introduces some memories."""
-    lines = [said_back(memory) for memory in memories]
+    lines = [_in_second_person(memory) for memory in memories]
     if len(lines) == 1:
         return f": {lines[0]}."
     return ":\n\n" + "\n".join(f"- {line[:1].upper()}{line[1:]}." for line in lines)
+
+
+def _arguments(request: Request, fact: str) -> dict[str, str]:
+    if keys := [key for key, cue in _KEYS.items() if re.search(cue, fact, re.I)]:
+        return {"fact": fact, "key": keys[0]}
+    if any(_outdates(fact, memory) for memory in request.memories):
+        for memory_id, memory in _search(request, fact).items():
+            if _outdates(fact, memory):
+                return {"fact": fact, "replaces": memory_id}
+    return {"fact": fact}
+
+
+def _outdates(new: str, old: str) -> bool:
+    first, second = _ONE_VALUE.match(new), _ONE_VALUE.match(old)
+    return bool(first and second and first.groups() == second.groups() and new != old)
+
+
+def _names(target: str, memory: str) -> bool:
+    """Forgetting is for good, so "I like tea" names neither "My son likes tea" nor "I don't like tea"."""
+    if re.match(r"I\b", target, re.I):
+        negations_differ = bool(_NEGATION.search(target)) != bool(_NEGATION.search(memory))
+        if negations_differ or memory.startswith("My "):
+            return False
+    return set() < _topics(target) <= _topics(memory)
+
+
+def _search(request: Request, query: str) -> dict[str, str]:
+    result = request.use("search_memory", query=query[:200])
+    return dict(re.findall(r"^- \[([^\]]+)\] (.+)$", result.text, re.MULTILINE))
+
+
+def _topics(text: str) -> set[str]:
+    owning = {"own"} if re.search(r"\bowns?\b", text, re.I) else set()  # Search drops that word.
+    return {_SYNONYMS.get(term, term) for term in terms(text)} | owning
+
+
+def _in_second_person(memory: str) -> str:
+    text = re.sub(r"^\w+: ", "", memory.rstrip("."))
+    if not re.match(r"(?:I|my)\b", text, re.I):
+        return f'"{text}"'
+    first_person = r"\b(?:I am|I'm|I|my|me)\b(?![@'-])"
+    return re.sub(
+        first_person, lambda found: _SECOND_PERSON.get(found[0].lower(), found[0]), text, flags=re.I
+    )
