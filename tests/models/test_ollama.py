@@ -9,7 +9,7 @@ import pytest
 
 from keepwell.errors import ConfigError, ContextOverflow, ModelError
 from keepwell.models.json_calling.model import JsonToolModel
-from keepwell.models.ollama.loading import load_ollama
+from keepwell.models.ollama import load_ollama
 from keepwell.settings import ProviderSettings
 from tests.support.providers import KEY, Hang, Provider, Say, Status
 

@@ -1,11 +1,13 @@
 """The real client libraries, driven by a real assistant, against loopback servers."""
 
 import json
+import ssl
 import threading
 import time
 from contextlib import ExitStack
 
 import pytest
+import trustme
 from langchain_core.messages import AIMessage
 
 from keepwell import ConfigError, KeepwellError, ModelError, read_only
@@ -219,6 +221,20 @@ def test_a_wrong_setting_gives_one_line_with_no_secret(kind, mistake, fix, serve
         open_assistant(**settings).user("sam").send("Hello")
     assert "\n" not in str(raised.value)
     assert "my-wrong-key" not in str(raised.value)
+
+
+def test_no_credit_is_told_from_a_rate_limit_by_its_code(connect):
+    _, sam = connect("openai", [Status(429, error_code="insufficient_quota")], {"retries": 0})
+    with pytest.raises(ModelError, match="no credit left"):
+        sam.send("Hello")
+
+
+@hosted
+def test_an_unknown_certificate_authority_names_the_fix(kind, open_assistant):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    with Provider(kind, [], tls=tls) as server, pytest.raises(ModelError, match="SSL_CERT_FILE"):
+        open_assistant(**server.settings(retries=0)).user("sam").send("Hello")
 
 
 @hosted

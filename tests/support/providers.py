@@ -44,6 +44,7 @@ class Status:
     code: int
     message: str = "Something went wrong."
     retry_after: str | None = None
+    error_code: str | None = None  # OpenAI's name for the error.
 
 
 class Hang:
@@ -51,7 +52,7 @@ class Hang:
 
 
 class Provider:
-    def __init__(self, kind, script, *, record=True):
+    def __init__(self, kind, script, *, record=True, tls=None):
         self.kind, self.format = kind, FORMATS[kind]
         self.script = script if callable(script) else deque(script)
         self.record = record
@@ -60,7 +61,9 @@ class Provider:
         self.closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.provider = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}{self.format.prefix}"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}{self.format.prefix}"
         self.model = f"{'openai' if kind == 'responses' else kind}:{MODELS[kind]}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -129,9 +132,10 @@ class _Handler(BaseHTTPRequestHandler):
             provider.closing.wait()
             self.close_connection = True
         elif isinstance(answer, Status):
-            self._send_json(
-                answer.code, provider.format.error(answer.code, answer.message), answer.retry_after
-            )
+            error = provider.format.error(answer.code, answer.message)
+            if answer.error_code:
+                error["error"]["code"] = answer.error_code
+            self._send_json(answer.code, error, answer.retry_after)
         elif body.get("stream"):
             self._stream(provider, answer, body)
         else:

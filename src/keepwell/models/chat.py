@@ -11,7 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from keepwell.errors import ConfigError
 from keepwell.models.choice import DEMO, resolve_model
 from keepwell.models.demo.model import DemoModel
-from keepwell.models.failures import explain_failure, never_show
+from keepwell.models.failures import api_key, explain_failure
 from keepwell.models.json_calling.model import with_json_tools
 from keepwell.models.replies import WholeToolCalls
 from keepwell.settings import ProviderSettings
@@ -33,7 +33,7 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
     if isinstance(chosen, str):
         owner, _, name = chosen.partition(":")
         if owner == "ollama":
-            from keepwell.models.ollama.loading import load_ollama
+            from keepwell.models.ollama import load_ollama
 
             return load_ollama(name, provider)
         chosen = _connect(owner, name, provider)
@@ -84,18 +84,12 @@ def _is_url(address: str) -> bool:
 
 
 def _key(owner: str, provider: ProviderSettings, own_server: bool) -> str | None:
-    variable = f"{owner.upper()}_API_KEY"
-    place = "provider.api_key" if provider.api_key else variable
-    key = (provider.api_key.get_secret_value() if provider.api_key else os.environ.get(variable, "")).strip()
-    # The HTTP library's complaint about such a key would quote it.
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError(f"{place} holds a character that no key has. Paste the key again, by itself.")
-    never_show(key)
+    key = api_key(owner, provider)
     if key or (owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")):
         return key or None
     if own_server:
         return "none"  # The clients insist on a key, and most local servers ignore it.
-    raise ConfigError(f"There is no API key for {owner}. Set {variable}, or use the model demo.")
+    raise ConfigError(f"There is no API key for {owner}. Set {owner.upper()}_API_KEY, or use the model demo.")
 
 
 def provider_middleware(chat_model: BaseChatModel) -> list[AgentMiddleware[Any, Any]]:

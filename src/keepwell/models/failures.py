@@ -1,27 +1,40 @@
 """Turns whatever a model's client library raised into one line with the cause and the fix."""
 
+import os
 import re
+import ssl
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
 
-from keepwell.errors import ContextOverflow, ModelError
+from keepwell.errors import ConfigError, ContextOverflow, ModelError
 from keepwell.language.secrets import redact
+from keepwell.settings import ProviderSettings
 
-# Each compatible server has its own words for it, and some send them with status 200 or 500.
 _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|too many tokens|input token count",
     re.IGNORECASE,
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.IGNORECASE)
 _LONGEST_REASON = 300
 _keys: set[str] = set()
 
 
-def never_show(key: str) -> None:
-    """A server may quote the key in its error, and a private server's keys follow no known pattern."""
+def api_key(owner: str, provider: ProviderSettings) -> str:
+    """The provider's key, or "". It is kept out of every error message from then on."""
+    variable = f"{owner.upper()}_API_KEY"
+    place = "provider.api_key" if provider.api_key else variable
+    key = (provider.api_key.get_secret_value() if provider.api_key else os.environ.get(variable, "")).strip()
+    # The HTTP library's complaint about such a key would quote it.
+    if not (key.isascii() and key.isprintable()):
+        raise ConfigError(f"{place} holds a character that no key has. Paste the key again, by itself.")
     if len(key) >= 8:  # Shorter ones are placeholders, and would be found inside ordinary words.
         _keys.add(key)
+    return key
+
+
+def is_overflow(reason: str) -> bool:
+    """Ollama, vLLM and others give an overflow no code of its own, so only here is the wording read."""
+    return _OVERFLOW.search(reason) is not None
 
 
 def explain_failure(error: Exception, name: str) -> ModelError:
@@ -29,18 +42,18 @@ def explain_failure(error: Exception, name: str) -> ModelError:
         return error
     status = getattr(error, "status_code", None)
     # A rate limit can also speak of too many tokens.
-    overflow = status != 429 and _OVERFLOW.search(str(error))
+    overflow = status != 429 and is_overflow(str(error))
     if isinstance(error, ContextOverflowError) or status == 413 or overflow:
         return ContextOverflow(
             f"The conversation is longer than {name} can read. Send less, start a new thread, "
             "or lower threads.summarize_tokens."
         )
     if isinstance(status, int) and status >= 400:
-        return ModelError(_refused(error, status, name))
-    return ModelError(_broke(error, name))
+        return ModelError(_explain_status(error, status, name))
+    return ModelError(_explain_exception(error, name))
 
 
-def _refused(error: Exception, status: int, name: str) -> str:
+def _explain_status(error: Exception, status: int, name: str) -> str:
     owner = name.partition(":")[0]
     key = f"{owner.upper()}_API_KEY or provider.api_key" if owner in ("anthropic", "openai") else "the key"
     if status == 401:
@@ -48,7 +61,7 @@ def _refused(error: Exception, status: int, name: str) -> str:
         return f"The API key for {name} was refused. Check {key}."
     if status == 403:
         return f"Access to {name} was denied: {_reason(error)}. Check what {key} is allowed to use."
-    if status == 402 or _NO_CREDIT.search(str(error)):
+    if status == 402 or getattr(error, "code", None) == "insufficient_quota":
         return f"The account for {name} has no credit left. Add some with the provider."
     if status in (404, 405):
         return (
@@ -62,23 +75,23 @@ def _refused(error: Exception, status: int, name: str) -> str:
     return f"{name} refused the request ({status}): {_reason(error)}. Check the model and provider settings."
 
 
-def _broke(error: Exception, name: str) -> str:
+def _explain_exception(error: Exception, name: str) -> str:
     # By class name: the clients use two HTTP libraries, and wrap their errors only before the first byte.
     causes: list[BaseException] = [error]
-    while (cause := causes[-1].__cause__) and cause not in causes:
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
     kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
     if kinds & {"ConnectError", "ConnectTimeout", "ProxyError"}:
-        if "CERTIFICATE_VERIFY" in str(causes[-1]):
+        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
             return f"Cannot verify the certificate{_server(error)}. Set SSL_CERT_FILE to its authority."
         return f"Cannot reach {name}{_server(error)}. Check the network, the server and provider.base_url."
     if kinds & {"TimeoutException", "ModelTimeoutError", "TimeoutError"}:
         return f"{name} did not answer in time. Try again, or raise provider.timeout."
     if isinstance(error, IncompleteStreamError) or kinds & {"TransportError", "ModelConnectionError"}:
         return f"The connection to {name} ended before the reply did. Send the message again."
-    if "No generation" in str(error) or "JSONDecodeError" in kinds:
+    if "JSONDecodeError" in kinds:
         return f"The server for {name} sent no readable reply. Try again, and check provider.base_url."
-    return f"The model {name} failed: {_reason(error)}. Try again."
+    return f"The model {name} failed: {_reason(error)}. Try again, and check the provider settings."
 
 
 def _server(error: Exception) -> str:

@@ -1,23 +1,77 @@
-"""What Ollama's client lacks, added beneath it: retries, `truncate`, and a check that a reply is whole."""
+"""Loads a model that Ollama serves, so that no input is cut unseen and each failure names its fix.
+
+The transport adds what Ollama's client lacks: retries, `truncate`, and a check that a reply is whole.
+"""
 
 import asyncio
 import json
+import os
 import re
 import time
 from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 import httpx
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from ollama import Client, ResponseError
 
-from keepwell.errors import ContextOverflow, ModelError
-from keepwell.models.failures import redacted
+from keepwell.errors import ConfigError, ContextOverflow, ModelError
+from keepwell.models.failures import api_key, is_overflow, redacted
+from keepwell.models.json_calling.model import with_json_tools
 from keepwell.settings import ProviderSettings
 
+# A CPU loads the model and reads the whole prompt before the first byte comes back.
+DEFAULT_TIMEOUT = 600.0
+_CONNECT_TIMEOUT = 10.0
 _DONE = re.compile(rb'"done": ?true')
 _LONGEST_PAUSE = 30.0
-_WORTH_RETRYING = (429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
 
 
-class OllamaTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
+def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
+    """Asks the server what the model can do, so a wrong address or name fails here."""
+    timeout = provider.timeout or DEFAULT_TIMEOUT
+    key = api_key("ollama", provider)
+    connection: dict[str, Any] = {
+        "timeout": httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT)),
+        "headers": {"Authorization": f"Bearer {key}"} if key else {},
+        "transport": _Transport(name, provider),
+    }
+    capabilities, longest = _describe(name, provider.base_url, connection)
+    if "completion" not in capabilities:
+        raise ConfigError(f"Ollama's {name} is not a chat model. Choose another from `ollama list`.")
+    has_tools = "tools" in capabilities
+    if provider.tool_calling == "native" and not has_tools:
+        raise ConfigError(
+            f'Ollama\'s {name} has no native tool calling. Set provider.tool_calling to "auto".'
+        )
+    model = init_chat_model(
+        name,
+        model_provider="ollama",
+        base_url=provider.base_url,
+        num_ctx=min(provider.context_length, longest or provider.context_length),
+        num_predict=provider.max_output_tokens,
+        client_kwargs=connection,
+    )
+    return model if has_tools and provider.tool_calling != "json" else with_json_tools(model)
+
+
+def _describe(name: str, base_url: str | None, connection: dict[str, Any]) -> tuple[list[str], int | None]:
+    """The model's capabilities, and the longest context that it was trained for."""
+    setting = "provider.base_url" if base_url or not os.environ.get("OLLAMA_HOST") else "OLLAMA_HOST"
+    try:
+        shown = Client(base_url, **connection).show(name)
+    except (ValueError, TypeError, ResponseError, httpx.HTTPError, httpx.InvalidURL):
+        raise ConfigError(
+            f"{setting} is not the address of an Ollama server. Give one such as http://localhost:11434."
+        ) from None
+    facts = shown.modelinfo or {}
+    longest = facts.get(f"{facts.get('general.architecture')}.context_length")
+    return shown.capabilities or ["completion"], longest
+
+
+class _Transport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, name: str, provider: ProviderSettings) -> None:
         self._name = name
         self._provider = provider
@@ -25,8 +79,8 @@ class OllamaTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if not request.url.path.endswith("/api/chat"):
-            return self._send_patiently(request)
-        response = self._send_patiently(_never_cut(request))
+            return self._send_with_retries(request)
+        response = self._send_with_retries(_never_cut(request))
         if not response.is_success:
             return response  # A redirect, which the client follows.
         return httpx.Response(response.status_code, stream=_WholeReply(response, self._name))
@@ -37,12 +91,12 @@ class OllamaTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def close(self) -> None:
         self._network.close()
 
-    def _send_patiently(self, request: httpx.Request) -> httpx.Response:
+    def _send_with_retries(self, request: httpx.Request) -> httpx.Response:
         attempt = 0
         while (response := self._send(request)).is_error:
             response.read()
-            if response.status_code not in _WORTH_RETRYING or attempt == self._provider.retries:
-                raise self._explain(response, _address(request))
+            if response.status_code not in _TRANSIENT_STATUSES or attempt == self._provider.retries:
+                raise self._explain(response, request)
             asked = response.headers.get("Retry-After", "")
             time.sleep(min(float(asked) if asked.isdecimal() else 0.5 * 2**attempt, _LONGEST_PAUSE))
             attempt += 1
@@ -62,21 +116,23 @@ class OllamaTransport(httpx.BaseTransport, httpx.AsyncBaseTransport):
                 "or give its address in OLLAMA_HOST or provider.base_url."
             ) from None
 
-    def _explain(self, response: httpx.Response, address: str) -> ModelError:
-        status = response.status_code
+    def _explain(self, response: httpx.Response, request: httpx.Request) -> ModelError:
+        status, address = response.status_code, _address(request)
         try:
             reason = redacted(str(response.json()["error"]))
         except (ValueError, KeyError, TypeError):
             reason = ""
-        if status == 400 and "exceeds" in reason and "context" in reason:
+        if status == 400 and is_overflow(reason):
             return ContextOverflow(
                 f"The conversation is longer than Ollama's {self._name} can read. Shorten it, or raise "
                 f"provider.context_length (now {self._provider.context_length:,}) if the model allows."
             )
-        if status == 404 and "model" in reason:
+        if status == 404 and reason and request.url.path.startswith("/api/"):
             return ModelError(f"Ollama has no model {self._name}. Run: ollama pull {self._name}")
         if status in (404, 405):
-            return ModelError(f"{address} does not answer as Ollama does. Give its address with no path.")
+            return ModelError(
+                f"{address} does not serve {self._name} as Ollama does. Give its address with no path, and check `ollama list`."
+            )
         if status in (401, 403):
             return ModelError(f"Ollama at {address} refused the request. Check provider.api_key.")
         if status == 429:

@@ -1,1 +1,0 @@
-"""Models that Ollama serves."""
