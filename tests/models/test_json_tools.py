@@ -14,7 +14,7 @@ from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
 from keepwell.models.json_calling import cues as json_cues
 from keepwell.models.json_calling.model import _without_echo
-from keepwell.models.json_calling.schema import NO_TOOL, Offer
+from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 from tests.support.provider_formats import INPUT_TOKENS
 from tests.support.providers import Provider, Say
 
@@ -236,7 +236,7 @@ def test_structured_output_works_through_a_forced_call(small):
 
 
 def test_a_schema_keeps_its_shape_and_loses_what_breaks_a_grammar():
-    schema = Offer.of(Line).schema
+    schema = ToolSpec.of(Line).schema
     assert not any(word in json.dumps(schema) for word in ("pattern", "maxLength", "$ref"))
     check = jsonschema.Draft202012Validator(schema)
     assert check.is_valid({"code": "1", "size": None, "parts": [{"code": "2"}]})

@@ -63,7 +63,7 @@ _ORDER = re.compile(
     rf"{_POLITELY}(?:list|show|tell|give|write|find|make|get|send|book|check|help|explain|search|look|remind)\b",
     re.IGNORECASE,
 )
-_PASSING = _cue(
+_MOMENTARY = _cue(
     r"today|tonight|right now|just|I(?:'d| would)? (?:like to|want|need|lost|forgot|think|wonder)",
     r"I(?:'m| am) (?:so |very )?(?:tired|sorry|late|hungry|busy|angry|confused|\w+ing)|been \w+ing",
     r"(?:is|are|arrived) (?:late|broken|damaged|missing|down)|won't|(?:like|love|hate) (?:it|that|this|you)",
@@ -163,4 +163,4 @@ def _statements(sentence: str) -> list[str]:
     if is_question(sentence) or _REMEMBER.match(sentence) or _FORGET.match(sentence):
         return []
     parts = _NEXT_STATEMENT.split(sentence)
-    return [part for part in parts if terms(part) and not (_PASSING.search(part) or _ORDER.match(part))]
+    return [part for part in parts if terms(part) and not (_MOMENTARY.search(part) or _ORDER.match(part))]

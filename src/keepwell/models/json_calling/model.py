@@ -18,9 +18,9 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from keepwell.errors import ConfigError, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.json_calling import guards
-from keepwell.models.json_calling.arguments import Arguments, calls_for, is_repeat
-from keepwell.models.json_calling.prompt import QUESTION, Conversation, to_choose, to_fill_in, to_reply
-from keepwell.models.json_calling.schema import NO_TOOL, Offer, object_of
+from keepwell.models.json_calling.guards import Arguments, calls_for, is_repeat
+from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, to_choose, to_fill_in, to_reply
+from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec, object_of
 from keepwell.models.replies import FINISH_KEYS, finish_reason
 
 # Without this, the inner model's tokens would be streamed to the user beside ours.
@@ -57,13 +57,13 @@ class JsonToolModel(BaseChatModel):
     def bind_tools(
         self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
     ) -> Runnable[LanguageModelInput, AIMessage]:
-        offers = [Offer.of(tool) for tool in tools] if tool_choice != "none" else []
+        specs = [ToolSpec.of(tool) for tool in tools] if tool_choice != "none" else []
         forced = tool_choice not in (None, False, "auto", "none")
         if forced and tool_choice not in (True, "any", "required"):
-            offers = [offer for offer in offers if offer.name == tool_choice]
-        if forced and not offers:
+            specs = [spec for spec in specs if spec.name == tool_choice]
+        if forced and not specs:
             raise ConfigError(f"tool_choice is {tool_choice!r}, which no tool fits. Give a tool's name.")
-        return self.bind(offers=offers, forced=forced, stop=kwargs.get("stop"))
+        return self.bind(specs=specs, forced=forced, stop=kwargs.get("stop"))
 
     def _generate(
         self,
@@ -81,7 +81,7 @@ class JsonToolModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        request = _Request(self, Conversation.of(messages), kwargs.get("offers", ()))
+        request = _ModelCall(self, ChatHistory.of(messages), kwargs.get("specs", ()))
         name, calls = request.force() if kwargs.get("forced") else request.decide()
         if not calls:
             for text in request.reply(stop):
@@ -103,12 +103,12 @@ class JsonToolModel(BaseChatModel):
 
 
 @dataclass
-class _Request:
+class _ModelCall:
     """One step of the agent, which can take several requests to the server."""
 
     model: JsonToolModel
-    conversation: Conversation
-    offers: Sequence[Offer]
+    history: ChatHistory
+    specs: Sequence[ToolSpec]
     usage: UsageMetadata | None = None
     record: dict[str, str] = field(default_factory=dict)
     ending: dict[str, Any] = field(default_factory=dict)
@@ -116,67 +116,65 @@ class _Request:
 
     def decide(self, ruled_out: str = "") -> tuple[str, list[Arguments]]:
         """A tool and the arguments of each call to it. With no calls, the model is to reply."""
-        names = [offer.name for offer in self.offers if offer.name != ruled_out]
+        names = [spec.name for spec in self.specs if spec.name != ruled_out]
         name = self._choose(names) if names else NO_TOOL
-        self.note = self.note or guards.left_undone(self.conversation, names)
+        self.note = self.note or guards.left_undone(self.history, names)
         if name == NO_TOOL:
             return name, []
-        offer = next(each for each in self.offers if each.name == name)
-        calls = calls_for(offer, self.conversation, lambda schema: self._fill_in(offer, schema))
+        spec = next(each for each in self.specs if each.name == name)
+        calls = calls_for(spec, self.history, lambda schema: self._fill_in(spec, schema))
         if not calls:
             self.record["veto"] = "an argument came from nowhere in the conversation"
-            if not ruled_out and guards.is_general_question(self.conversation):
+            if not ruled_out and guards.is_general_question(self.history):
                 return self.decide(ruled_out=name)
             self.note = f"You could not run {name}. Ask me for the details that it needs."
-        elif not (calls := [args for args in calls if not is_repeat(name, args, self.conversation)]):
+        elif not (calls := [args for args in calls if not is_repeat(name, args, self.history)]):
             self.record["veto"] = "the call repeats an earlier one"
         return name, calls
 
     def force(self) -> tuple[str, list[Arguments]]:
         """The caller demands a call, as structured output does, so no guard applies."""
-        names = [offer.name for offer in self.offers]
-        offer = self.offers[names.index(self._pick(names))]
-        return offer.name, [self._fill_in(offer, offer.schema)]
+        names = [spec.name for spec in self.specs]
+        spec = self.specs[names.index(self._pick(names))]
+        return spec.name, [self._fill_in(spec, spec.schema)]
 
     def reply(self, stop: list[str] | None) -> Iterator[str]:
-        messages = to_reply(self.conversation, self.offers, self.note)
+        messages = to_reply(self.history, self.specs, self.note)
         pieces = self._write(messages, stop)
         spoke = False
-        for text in _without_echo(pieces) if self.offers else pieces:
+        for text in _without_echo(pieces) if self.specs else pieces:
             spoke = spoke or bool(text.strip())
             yield text
-        if self.offers and not spoke:
+        if self.specs and not spoke:
             self.ending = {}
             yield str(self._ask(messages, object_of(reply={"type": "string"}))["reply"])
 
     def _choose(self, names: list[str]) -> str:
-        if name := guards.settled(self.conversation, names):
+        if name := guards.settled(self.history, names):
             return name
         choices = [*names, NO_TOOL]
         picked = self._pick(choices)
         self.record.setdefault("picked", picked)
-        vetoes = guards.vetoes(self.conversation, names)
+        vetoes = guards.vetoes(self.history, names)
         if picked not in vetoes:
             return picked
         self.record["veto"] = vetoes[picked]
-        if picked == "send_message" and not self.conversation.steps:
+        if picked == "send_message" and not self.history.steps:
             self.note = "No email was sent. If I asked for one, ask me for the address."
-        return guards.settled(self.conversation, names, veto=picked) or self._pick(
+        return guards.settled(self.history, names, veto=picked) or self._pick(
             [name for name in choices if name not in vetoes]
         )
 
     def _pick(self, choices: list[str]) -> str:
         if len(choices) == 1:
             return choices[0]
-        picked = self._ask(to_choose(self.conversation, self.offers), object_of(tool={"enum": choices}))[
-            "tool"
-        ]
+        picked = self._ask(to_choose(self.history, self.specs), object_of(tool={"enum": choices}))["tool"]
         if picked not in choices:
             raise self._ignored_schema()
         return str(picked)
 
-    def _fill_in(self, offer: Offer, schema: dict[str, Any]) -> Arguments:
-        return self._ask(to_fill_in(self.conversation, self.offers, offer), schema)
+    def _fill_in(self, spec: ToolSpec, schema: dict[str, Any]) -> Arguments:
+        return self._ask(to_fill_in(self.history, self.specs, spec), schema)
 
     def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> Arguments:
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}

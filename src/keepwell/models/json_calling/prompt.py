@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.cues import normalised
-from keepwell.models.json_calling.schema import NO_TOOL, Offer
+from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
 _RECALLED = "\n\n<user_memory>"
 
@@ -56,38 +56,38 @@ class Step:
 
 
 @dataclass
-class Conversation:
+class ChatHistory:
     """The messages of one request, sorted by who is the source of each."""
 
     system: str = ""
     # Pairs of role and text, up to and including the results of this turn's tools.
     lines: list[tuple[str, str]] = field(default_factory=list)
     # The user's own words, oldest first, without the memories that were recalled beside them.
-    said: list[str] = field(default_factory=list)
+    user_messages: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
 
     @classmethod
-    def of(cls, messages: Sequence[BaseMessage]) -> "Conversation":
-        conversation = cls()
+    def of(cls, messages: Sequence[BaseMessage]) -> "ChatHistory":
+        history = cls()
         calls = {}
         for message in messages:
             if isinstance(message, SystemMessage):
-                conversation.system = f"{conversation.system}\n\n{message.text}".strip()
+                history.system = f"{conversation.system}\n\n{message.text}".strip()
             elif isinstance(message, AIMessage):
                 calls = {call["id"]: call for call in message.tool_calls}
                 if message.text:
-                    conversation.lines.append(("assistant", message.text))
+                    history.lines.append(("assistant", message.text))
             elif isinstance(message, ToolMessage):
                 call = calls.get(message.tool_call_id)
                 tool, args = (call["name"], call["args"]) if call else (message.name or "tool", {})
-                conversation._add_step(Step(tool, args, message.text, message.status == "error"))
+                history._add_step(Step(tool, args, message.text, message.status == "error"))
             else:
-                conversation._add_message(message.text)
-        return conversation
+                history._add_message(message.text)
+        return history
 
     @property
     def request(self) -> str:
-        return self.said[-1] if self.said else ""
+        return self.user_messages[-1] if self.user_messages else ""
 
     @property
     def text(self) -> str:
@@ -96,7 +96,7 @@ class Conversation:
 
     def _add_message(self, text: str) -> None:
         words, tag, recalled = text.rpartition(_RECALLED) if _RECALLED in text else (text, "", "")
-        self.said.append(normalised(words))
+        self.user_messages.append(normalised(words))
         self.steps = []
         # The user's words go last, next to the question that is asked about them.
         self.lines.append(("user", f"{tag}{recalled}\n\n{words}".strip()))
@@ -109,26 +109,26 @@ class Conversation:
         self.lines.append(("user", f"You ran {step.tool}({args}).\n<tool_result>\n{result}\n</tool_result>"))
 
 
-def to_choose(conversation: Conversation, offers: Sequence[Offer]) -> list[BaseMessage]:
-    return _render(conversation, offers, QUESTION)
+def to_choose(history: ChatHistory, specs: Sequence[ToolSpec]) -> list[BaseMessage]:
+    return _render(history, specs, QUESTION)
 
 
-def to_fill_in(conversation: Conversation, offers: Sequence[Offer], chosen: Offer) -> list[BaseMessage]:
-    return _render(conversation, offers, f"Give the JSON arguments for {chosen.name}.")
+def to_fill_in(history: ChatHistory, specs: Sequence[ToolSpec], chosen: ToolSpec) -> list[BaseMessage]:
+    return _render(history, specs, f"Give the JSON arguments for {chosen.name}.")
 
 
-def to_reply(conversation: Conversation, offers: Sequence[Offer], note: str) -> list[BaseMessage]:
-    closing = "Reply to me briefly from that result." if conversation.steps else ""
-    return _render(conversation, offers, note or closing)
+def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list[BaseMessage]:
+    closing = "Reply to me briefly from that result." if history.steps else ""
+    return _render(history, specs, note or closing)
 
 
-def _render(conversation: Conversation, offers: Sequence[Offer], closing: str) -> list[BaseMessage]:
-    system, lines = conversation.system, conversation.lines
-    if offers:
+def _render(history: ChatHistory, specs: Sequence[ToolSpec], closing: str) -> list[BaseMessage]:
+    system, lines = history.system, history.lines
+    if specs:
         # What differs between users goes after the examples, so that all share the cached start.
         rules, personal = _PERSONAL.split(system, maxsplit=1) if _PERSONAL.search(system) else (system, "")
         system = f"{rules}\n\n{_guide(offers)}".strip()
-        lines = [*_examples(offers), ("user", personal), *lines]
+        lines = [*_examples(specs), ("user", personal), *lines]
     messages: list[BaseMessage] = [SystemMessage(system)] if system else []
     # Some templates refuse two messages of one role in a row.
     for role, run in groupby([*lines, ("user", closing)], key=lambda line: line[0]):
@@ -137,21 +137,21 @@ def _render(conversation: Conversation, offers: Sequence[Offer], closing: str) -
     return messages
 
 
-def _guide(offers: Sequence[Offer]) -> str:
-    names = [*(offer.name for offer in offers), NO_TOOL]
+def _guide(specs: Sequence[ToolSpec]) -> str:
+    names = [*(spec.name for spec in specs), NO_TOOL]
     known = [f"- {name}: {brief}" for name, brief in _BRIEFS.items() if name in names]
-    return "\n".join(["Tools:", *known, *(_describe(offer) for offer in offers if offer.name not in _BRIEFS)])
+    return "\n".join(["Tools:", *known, *(_describe(spec) for spec in specs if spec.name not in _BRIEFS)])
 
 
-def _examples(offers: Sequence[Offer]) -> list[tuple[str, str]]:
+def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
     """As turns, because a small model takes little notice of examples in the system message."""
-    names = [*(offer.name for offer in offers), NO_TOOL]
+    names = [*(spec.name for spec in specs), NO_TOOL]
     # The application's own tools have no examples, so the first sentence of each description stands in.
     own = [
-        (text, offer.name)
-        for offer in offers
-        if offer.name not in _BRIEFS
-        for text in sentences(offer.description)[:1]
+        (text, spec.name)
+        for spec in specs
+        if spec.name not in _BRIEFS
+        for text in sentences(spec.description)[:1]
     ]
     lines = []
     for text, name in (*EXAMPLES, *own):
@@ -161,6 +161,6 @@ def _examples(offers: Sequence[Offer]) -> list[tuple[str, str]]:
     return [*lines, ("user", "Let's start."), ("assistant", "How can I help?")]
 
 
-def _describe(offer: Offer) -> str:
-    fields = ", ".join(offer.parameters.get("properties", {}))
-    return " ".join(f"- {offer.name}({fields}): {offer.description} {' '.join(offer.notes)}".split())
+def _describe(spec: ToolSpec) -> str:
+    fields = ", ".join(spec.parameters.get("properties", {}))
+    return " ".join(f"- {spec.name}({fields}): {spec.description} {' '.join(spec.notes)}".split())

@@ -15,7 +15,7 @@ _KEPT_FORMATS = ("date", "time", "date-time", "uuid")
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolSpec:
     """A tool as the model sees it."""
 
     name: str
@@ -23,7 +23,7 @@ class Offer:
     parameters: dict[str, Any]
 
     @classmethod
-    def of(cls, tool: Any) -> "Offer":
+    def of(cls, tool: Any) -> "ToolSpec":
         function = convert_to_openai_tool(tool)["function"]
         return cls(function["name"], function.get("description", ""), function.get("parameters", {}))
 
