@@ -4,7 +4,7 @@ import sys
 
 from keepwell.documents.reranker import locate_reranker
 from keepwell.errors import KeepwellError
-from keepwell.search.embedders.files import locate
+from keepwell.search.embedders.loading import locate
 from keepwell.settings import DEFAULT_EMBEDDER
 
 # For `make test-slow`, which passes --slow.

@@ -14,8 +14,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from keepwell import ConfigError, ModelError
-from keepwell.search.embedders.files import locate
-from keepwell.search.embedders.loading import load_embedder
+from keepwell.search.embedders.loading import load_embedder, locate
 from keepwell.settings import DEFAULT_EMBEDDER
 from tests.fetch_models import MULTILINGUAL
 from tests.support.embeddings import WordEmbeddings

@@ -12,7 +12,6 @@ import numpy as np
 from tokenizers import Tokenizer, Truncation
 
 from keepwell.errors import ConfigError, ModelError
-from keepwell.search.embedders.files import weights_in
 from keepwell.search.embedding import Vectors, unit
 from keepwell.text import clean
 
@@ -27,9 +26,8 @@ _CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity")
 class EmbeddingModel:
     """Each text runs alone: a quantised model scales a whole batch together, so its company would show."""
 
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, weights: Path | None) -> None:
         self.name = name
-        weights = weights_in(folder)
         is_onnx = weights is not None and weights.suffix == ".onnx"
         try:
             tokens = _settings(folder / "sentence_bert_config.json").get("max_seq_length") or _DEFAULT_WINDOW
@@ -50,7 +48,7 @@ class EmbeddingModel:
         # numpy spreads one run over the cores by itself.
         self._workers = _CORES if is_onnx else 1
         # More runs at once than that would only take more memory.
-        self._turns = Semaphore(self._workers)
+        self._slots = Semaphore(self._workers)
 
     def count_tokens(self, text: str) -> int:
         plain = self._tokenizer.encode(clean(text), add_special_tokens=False, padding=None, truncation=None)
@@ -67,7 +65,7 @@ class EmbeddingModel:
         return self._run(self._query_prefix + text)
 
     def _run(self, text: str) -> Vectors:
-        with self._turns:
+        with self._slots:
             ids = self._tokenizer.encode(clean(text), padding=None, truncation=self._truncation).ids
             try:
                 output = self._network(ids)
