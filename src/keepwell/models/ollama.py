@@ -131,7 +131,8 @@ class _Transport(httpx.BaseTransport, httpx.AsyncBaseTransport):
             return ModelError(f"Ollama has no model {self._name}. Run: ollama pull {self._name}")
         if status in (404, 405):
             return ModelError(
-                f"{address} does not serve {self._name} as Ollama does. Give its address with no path, and check `ollama list`."
+                f"{address} does not serve {self._name} as Ollama does. "
+                "Give its address with no path, and check `ollama list`."
             )
         if status in (401, 403):
             return ModelError(f"Ollama at {address} refused the request. Check provider.api_key.")

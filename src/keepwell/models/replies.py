@@ -58,7 +58,7 @@ class _StreamedCalls(BaseCallbackHandler):
             self.chunks.append(chunk.message)
 
     def broken_ids(self) -> set[str | None]:
-        calls = (AIMessageChunk("") + self.chunks).tool_call_chunks
+        calls = (AIMessageChunk(content="") + self.chunks).tool_call_chunks
         return {call["id"] for call in calls if not _is_json(call["args"] or "{}")}
 
 

@@ -72,7 +72,7 @@ class ChatHistory:
         calls = {}
         for message in messages:
             if isinstance(message, SystemMessage):
-                history.system = f"{conversation.system}\n\n{message.text}".strip()
+                history.system = f"{history.system}\n\n{message.text}".strip()
             elif isinstance(message, AIMessage):
                 calls = {call["id"]: call for call in message.tool_calls}
                 if message.text:
@@ -127,7 +127,7 @@ def _render(history: ChatHistory, specs: Sequence[ToolSpec], closing: str) -> li
     if specs:
         # What differs between users goes after the examples, so that all share the cached start.
         rules, personal = _PERSONAL.split(system, maxsplit=1) if _PERSONAL.search(system) else (system, "")
-        system = f"{rules}\n\n{_guide(offers)}".strip()
+        system = f"{rules}\n\n{_guide(specs)}".strip()
         lines = [*_examples(specs), ("user", personal), *lines]
     messages: list[BaseMessage] = [SystemMessage(system)] if system else []
     # Some templates refuse two messages of one role in a row.
