@@ -37,7 +37,7 @@ def test_paths_start_at_the_file(file, tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(file, encoding):
-    file.write_bytes('# Réglages\r\nprompt = "Sois brève"\r\n'.encode(encoding))
+    file.write_bytes('# Réglages généraux de l’assistant\r\nprompt = "Sois brève"\r\n'.encode(encoding))
     assert load_settings(file).prompt == "Sois brève"
 
 

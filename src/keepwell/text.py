@@ -1,8 +1,7 @@
 """Where outside text is made safe to store: typed messages, ids and files."""
 
-import codecs
 import re
-from contextlib import suppress
+import sys
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,12 @@ from keepwell.errors import InvalidInput, TooLarge
 
 # PostgreSQL refuses NUL, and no encoding can hold a lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # With rarer ones on offer, a detector takes English with curly quotes for Czech or Maltese.
-_ORDINARY_ENCODINGS = (
+_ENCODINGS = (
     *(f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)),
-    *("utf-8", "utf-16-le", "utf-16-be", "iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
-_TOO_SHORT_TO_TELL = 0.1
 
 
 def clean(text: str) -> str:
@@ -75,30 +68,25 @@ def checked_id(value: object, what: str) -> str:
     return value
 
 
-def decode(data: bytes, name: str) -> str:
-    """A file's text, in any ordinary encoding, with line endings as newlines."""
-    return clean(_decode(data, name)).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes, name: str) -> str:
-    marked = next((encoding for mark, encoding in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if marked:
-        return data.decode(marked, errors="replace")
-    if data.count(0) * 10 <= len(data):  # More NULs than that is UTF-16 with no mark, or not text.
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8")
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
     import chardet
 
-    guess = chardet.detect(data, include_encodings=_ORDINARY_ENCODINGS)
-    if guess["encoding"] == "utf-8":  # With a broken character, as in a file that was cut short.
-        return data.decode(errors="replace")
-    if guess["encoding"]:
-        with suppress(UnicodeDecodeError):
-            return data.decode(guess["encoding"] if guess["confidence"] >= _TOO_SHORT_TO_TELL else "cp1252")
-    raise InvalidInput(f"Cannot read {name}: it is not text in a known encoding. Save it as UTF-8.")
+    found = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)["encoding"]
+    try:
+        # chardet names none for what looks binary, as text can: "BMW" starts like a bitmap.
+        # What it does name fits all but a last character that was cut short.
+        text = data.decode(found or "utf-8", "replace" if found and not encoding else "strict")
+    except LookupError:
+        raise InvalidInput(f"There is no encoding {encoding!r}. Name one such as utf-8 or cp1251.") from None
+    except UnicodeError:
+        raise InvalidInput(
+            f"Cannot read {name}: it is not text in {encoding or 'a known encoding'}. Save it as UTF-8."
+        ) from None
+    return clean(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, limit_mb: int) -> str:
+def read_text(path: Path, limit_mb: int, encoding: str | None = None) -> str:
     """Read and decode a file that a person saved."""
     try:
         with path.open("rb") as file:
@@ -107,7 +95,7 @@ def read_text(path: Path, limit_mb: int) -> str:
         raise InvalidInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit_mb * 2**20:
         raise TooLarge(f"Cannot read {path}: it is over the limit of {limit_mb} MB. Split it.")
-    return decode(data, str(path))
+    return decode(data, str(path), encoding)
 
 
 def checked_moment(value: object, what: str, zone: tzinfo) -> datetime:

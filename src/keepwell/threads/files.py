@@ -14,9 +14,9 @@ FILE_LIMIT_MB = 100
 _NOT_BLANK = re.compile(r"[^\s,]")
 
 
-def read_conversations(file: Path) -> list[dict[str, Any]]:
+def read_conversations(file: Path, encoding: str | None = None) -> list[dict[str, Any]]:
     """Checked whole before any of it is imported."""
-    conversations = _conversations(file)
+    conversations = _conversations(_json_values(read_text(file, FILE_LIMIT_MB, encoding), file))
     for number, each in enumerate(conversations, 1):
         try:
             checked_lines(each["messages"], UTC)
@@ -26,8 +26,7 @@ def read_conversations(file: Path) -> list[dict[str, Any]]:
     return conversations
 
 
-def _conversations(file: Path) -> list[dict[str, Any]]:
-    items = _json_values(read_text(file, FILE_LIMIT_MB), file)
+def _conversations(items: list[Any]) -> list[dict[str, Any]]:
     if len(items) == 1 and isinstance(items[0], dict) and isinstance(items[0].get("threads"), list):
         items = items[0]["threads"]
     elif len(items) == 1 and isinstance(items[0], list):
