@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from keepwell.language import word_classes as english
-from keepwell.language.spellings import full_dates
+from keepwell.language.dates import full_dates
 from keepwell.language.text import fold, is_unspaced
 from keepwell.language.vocabulary import language_of
 
@@ -59,7 +59,7 @@ class Fact:
         """A folded text that holds none of these does not state the fact."""
         beginnings = (self._language.beginnings(word) for word in self._topics.values())
         clues = {*self._addresses, *(number[-2:] for number in self._numbers)}.union(*beginnings)
-        clues |= {str(year) for year, _, _ in self._dates}
+        clues |= {str(day.year) for day in self._dates}
         clues = clues or {max(self._words, key=len, default=fold(self._value))}
         return clues | {condition[:6] for condition in self._relations & english.CONDITIONS}
 

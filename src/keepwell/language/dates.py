@@ -1,9 +1,10 @@
-"""Finds the days that an English question names: "yesterday", "last March", "3 May 2024"."""
+"""Reads dates: those written in full, and the days that an English question names, such as "last March"."""
 
 import re
 from calendar import isleap
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from math import inf
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ _MONTHS = "january february march april may june july august september october n
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _AFTER_THE_VERB_MAY = "be|have|not|need|take|help|seem|sound|also"
-_MONTH_NAME = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
+_MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(_MONTHS, 1)}
+_MONTH_NAME = "|".join([*_MONTHS, "sept", *_MONTH_NUMBERS])
 _MONTH = rf"(?!may (?:{_AFTER_THE_VERB_MAY})\b)(?P<month>{_MONTH_NAME})\b\.?"
 _MOST_DATES = 8
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
@@ -31,6 +33,12 @@ _TELLS_TIME = re.compile(
 _ASKS_TIME = re.compile(
     r"^\W*when\b|\bwhen (?:did|was|is|will)\b|\bhow long\b|\b(?:what|which) (?:day|date|month|year)\b"
 )
+_FULL_DATE = re.compile(
+    r"\b(?:\d\d?(?:st|nd|rd|th)? (?:of )?[a-z]{3,}\.?|[a-z]{3,}\.? \d\d?(?:st|nd|rd|th)?),? \d{4}\b"
+    r"|\b\d\d?[./-]\d\d?[./-]\d{4}\b|\b\d{4}-\d\d-\d\d\b(?![ T]\d\d:)",
+    re.IGNORECASE,
+)
+_TIME_OF_DAY = re.compile(r",? (\d\d?):(\d\d)(?::(\d\d))? ?([ap]m)?$")
 
 
 class Dated(NamedTuple):
@@ -38,6 +46,43 @@ class Dated(NamedTuple):
     rest: str
     # Each from its start to its end, as timestamps.
     periods: list[tuple[float, float]]
+
+
+def full_dates(text: str) -> set[date]:
+    """Each day that may be meant where the text gives a day, a month and a year."""
+    return {day for written in _FULL_DATE.findall(text) for day in _possible_days(written.lower())}
+
+
+def possible_times(written: str) -> set[str]:
+    """What a field that holds a date, a date and time, or a Unix time may mean, in ISO 8601."""
+    if re.fullmatch(r"\d{10}(\.\d+)?|\d{13}", written):
+        return {datetime.fromtimestamp(int(written[:10]), UTC).isoformat()}
+    with suppress(ValueError):
+        datetime.fromisoformat(written)
+        return {written}
+    written, clock = " ".join(written.lower().split()), ""
+    if found := _TIME_OF_DAY.search(written):
+        hour = int(found[1]) % 12 + 12 * (found[4] == "pm") if found[4] else int(found[1])
+        written, clock = written[: found.start()], f"T{hour:02}:{found[2]}:{found[3] or '00'}"
+    return {f"{day}{clock}" for day in _possible_days(written)}
+
+
+def _possible_days(written: str) -> set[date]:
+    months = [n for name, n in _MONTH_NUMBERS.items() if re.search(f"(?<![a-z]){name}", written)]
+    match months, re.findall(r"\d+", written):
+        case [month], [first, last]:
+            orders = [(first, month, last) if len(first) == 4 else (last, month, first)]
+        case _, [first, middle, last] if len(first) == 4:
+            orders = [(first, middle, last)]
+        case _, [first, middle, last]:  # With dots the day always comes first.
+            orders = [(last, middle, first), *([] if "." in written else [(last, first, middle)])]
+        case _:
+            return set()
+    days = set()
+    for year, month, day in orders:
+        with suppress(ValueError, OverflowError):
+            days.add(date(int(year) + 2000 * (len(year) == 2), int(month), int(day)))
+    return days
 
 
 def tells_time(text: str) -> bool:
@@ -86,7 +131,7 @@ def _unit_back(today: date, unit: str, back: int) -> Days:
 
 def _calendar(parts: dict[str, str], today: date) -> Days:
     name = parts["month"]
-    month = int(name) if name.isdigit() else [month[:3] for month in _MONTHS].index(name[:3]) + 1
+    month = int(name) if name.isdigit() else _MONTH_NUMBERS[name[:3]]
     day = int(parts.get("day", 1))
     if "year" in parts:
         year = int(parts["year"])

@@ -1,4 +1,4 @@
-"""Words, stems and sentences, as keyword search and the privacy checks read them."""
+"""Words, stems and sentences, as keyword search and forgetting read them."""
 
 import re
 import unicodedata
@@ -33,7 +33,7 @@ _CAPITALS = re.compile("[A-Z]{2,}")
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 # Accents, Hebrew and Arabic vowel points, and invisible characters that sit inside words.
-_OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\u00ad\u200c\u200d\u2060\ufeff]")
+_DIACRITICS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\u00ad\u200c\u200d\u2060\ufeff]")
 # Letters that Unicode does not take apart into a base and an accent.
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
@@ -46,7 +46,7 @@ def fold(text: str) -> str:
     """Lower case, without accents or width variants: "PRÉFÈRE" gives "prefere"."""
     if text.isascii():
         return text.lower()
-    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = _DIACRITICS.sub("", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
@@ -108,4 +108,4 @@ def sentences(text: str) -> list[str]:
 
 
 def asks(text: str) -> bool:
-    return any(mark in text for mark in "?？؟")
+    return any(sign in text for sign in "?？؟")

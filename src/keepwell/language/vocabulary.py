@@ -7,22 +7,17 @@ from functools import cache, lru_cache
 from Stemmer import Stemmer
 
 from keepwell.language.text import fold, is_unspaced, stem, words
-from keepwell.language.word_classes import FORMS
+from keepwell.language.verbs import BASE_FORMS
+from keepwell.language.word_classes import SYNONYMS
 
 _STEMMERS = {
-    **{"ar": "arabic", "ca": "catalan", "da": "danish", "de": "german", "el": "greek", "es": "spanish"},
-    **{
-        "fi": "finnish",
-        "fr": "french",
-        "hi": "hindi",
-        "hu": "hungarian",
-        "id": "indonesian",
-        "it": "italian",
-    },
-    **{"lt": "lithuanian", "nb": "norwegian", "nl": "dutch", "pt": "portuguese", "ro": "romanian"},
-    **{"ru": "russian", "sh": "serbian", "sv": "swedish", "ta": "tamil", "tr": "turkish", "uk": "russian"},
-    **{"cs": "czech", "pl": "polish"},
+    **{"ar": "arabic", "ca": "catalan", "cs": "czech", "da": "danish", "de": "german", "el": "greek"},
+    **{"es": "spanish", "fi": "finnish", "fr": "french", "hi": "hindi", "hu": "hungarian", "it": "italian"},
+    **{"id": "indonesian", "lt": "lithuanian", "nb": "norwegian", "nl": "dutch", "pl": "polish"},
+    **{"pt": "portuguese", "ro": "romanian", "ru": "russian", "sh": "serbian", "sv": "swedish"},
+    **{"ta": "tamil", "tr": "turkish", "uk": "russian"},
 }
+_SYNONYM_STEMS = {stem(word): stem(usual) for word, usual in SYNONYMS.items()}
 _ONLY_ENGLISH = re.compile(
     r"\b(?:the|my|with|and|of|has|have|user|likes|loves|owns|prefers|lives|works|uses|plays)\b|^(?:i|is) "
 )
@@ -77,8 +72,8 @@ class Language:
 
     def beginnings(self, word: str) -> set[str]:
         """Every form of the word holds one of these."""
-        forms = FORMS.get(stem(word), [word]) if self.code == "en" else [word]
-        roots = (stem(form) if self.code == "en" else self.root(form) for form in {word, *forms})
+        root = self.root(word)
+        roots = {root, *(_english_stems().get(root, ()) if self.code == "en" else ())}
         return {root[:-1] if len(root) > 2 and root[-1] in "eil" else root for root in roots}
 
     def is_listed(self, word: str) -> bool:
@@ -96,12 +91,21 @@ class Language:
 @lru_cache(maxsize=50_000)
 def _root(code: str, word: str) -> str:
     if code == "en":
-        root = stem(word)
-        return stem(FORMS[root][0]) if root in FORMS else root
+        root = stem(BASE_FORMS.get(word, word))
+        return _SYNONYM_STEMS.get(root, root)
     if code not in _STEMMERS or len(word) < 4:
         return word
     root = str(Stemmer(_STEMMERS[code], 0).stemWord(word))
     return root if len(root) >= 3 and word.startswith(root) else word
+
+
+@cache
+def _english_stems() -> dict[str, set[str]]:
+    """The stems of each root's irregular forms and synonyms."""
+    stems: dict[str, set[str]] = {}
+    for word in (*BASE_FORMS, *SYNONYMS):
+        stems.setdefault(_root("en", word), set()).add(stem(word))
+    return stems
 
 
 @lru_cache(maxsize=8)

@@ -11,28 +11,24 @@ def _groups(listed: str) -> list[list[str]]:
     return [group.split() for group in listed.split(",")]
 
 
-# Forms that no stemmer joins, and spellings that differ by country.
+# Words that stand for each other, and spellings that differ by country.
 _SAME_WORD = """
-    child children kid kids, wife wives, knife knives, man men, woman women, mouse mice, goose geese,
-    foot feet, tooth teeth, person people, mother mum mom, father dad, run ran runner, swim swam swum swimmer,
-    ride rode ridden, drive drove driven, fly flew flown, sing sang sung, teach taught teacher,
-    write wrote written, buy bought, sell sold, build built, grow grew grown, speak spoke spoken,
-    eat ate eaten, drink drank, take took taken, wake woke, sleep slept, lose lost, break broke broken,
-    win won, meet met, marry married marriage, allergy allergic, pregnant pregnancy, diabetes diabetic,
+    child kid, goose geese, person people, mother mum mom, father dad, run runner, swim swimmer,
+    teach teacher, marry married marriage, allergy allergic, pregnant pregnancy, diabetes diabetic,
     asthma asthmatic, epilepsy epileptic, dyslexia dyslexic, autism autistic, anxiety anxious, coeliac celiac,
     diagnosis diagnosed, piano pianist, cello cellist, cycle cyclist, bike bicycle, colour color, grey gray,
     theatre theater, centre center, 2 two, 3 three, 4 four, 5 five, 6 six, 7 seven, 8 eight, 9 nine, 10 ten,
     11 eleven, 12 twelve, january jan, february feb, august aug, september sep sept, october oct,
     november nov, december dec
 """
-FORMS = {stem(form): group for group in _groups(_SAME_WORD) for form in group}
+SYNONYMS = {word: group[0] for group in _groups(_SAME_WORD) for word in group}
 
 # These say how a person stands to a thing, not which thing. Those in a group stand in for each other.
 _RELATIONS = """
     like love prefer preference enjoy favourite favorite fan want fond keen rather adore choose,
     dislike hate avoid aversion averse refuse detest despise loathe distaste,
-    have has had own got get keep kept buy,
-    live based move reside, work employed, use, play, take, go goes went, eat consume, drink, speak, wear,
+    have has had own get keep buy,
+    live based move reside, work employed, use, play, take, go, eat consume, drink, speak, wear,
     need require, follow adhere, name call, make, learn, drive, allergy, intolerant intolerance,
     not no never t cannot without
 """
