@@ -2,8 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, pairwise, zip_longest
+from textwrap import dedent
 
+from markdown_it import MarkdownIt
+
+from keepwell.csv_reader import TableRow
 from keepwell.memory.io.records import Row
 from keepwell.memory.io.tables import table_rows
 from keepwell.memory.policy.safety import is_safety_constraint
@@ -11,14 +17,16 @@ from keepwell.memory.policy.safety import is_safety_constraint
 BULLET = re.compile(
     r"(?:[-*+–—]\s+|-(?=[^\W\d])|[•◦▪●‣·\uf0b7]\s*|\(?\d{1,6}[.)]\s+|[-*+]$)(?:\[[ xX]\]\s+)?"
 )
+# Not its tables, which drop a row's extra cells without a word.
+_MARKDOWN = MarkdownIt("zero", {"maxNesting": 100}).enable(["list", "heading", "lheading", "hr"])
 _NOT_CONTENT = re.compile(
     r"\A\s*---[ \t]*\n(?:\w[\w -]*:.*\n)(?:.*\n){0,50}?---[ \t]*$|<!--(?s:.{0,5000}?)-->"
     r"|^```(?s:.{0,5000}?)^```",
     re.MULTILINE,
 )
 _RULE = re.compile(r"(?:[-=*_] ?){3,}|[|: -]*\|[|: -]*")
+_LABEL = re.compile(r"##.*|.*:\**|\*\*[^*\s][^*]*\*\*")
 _KEYED = re.compile(r"`?([a-z][a-z0-9_.-]*)`?: +(.+)")
-_EMPHASIS = re.compile(r"\*\*(?=\S)([^*]+)\*\*")
 # Under such a heading, "Mushrooms" alone would lose its meaning.
 _TELLING = re.compile(
     r"\b(?:(?:dis)?likes|loves|hates|avoids?|favou?rites?|never|not?|don['’]t|can['’]t|passwords?|pins?)\b",
@@ -29,82 +37,79 @@ _TELLING = re.compile(
 @dataclass
 class _Item:
     line: int
-    indent: int
+    depth: int
     text: str
     heading: str
     is_bullet: bool
 
 
 def list_rows(text: str) -> list[Row]:
-    lines = _NOT_CONTENT.sub(lambda found: "\n" * found[0].count("\n"), text).split("\n")
-    items, tables = _read(lines)
-    rows = [row for table in tables for row in table_rows(table)]
-    if tables or any(item.is_bullet for item in items):
-        rows += [
-            Row(item.line, problem="It is not in a list.", skipped=True)
-            for item in items
-            if not item.is_bullet
-        ]
+    text = _NOT_CONTENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+    lines, rows = dedent(text).split("\n"), list[Row]()
+    for is_table, run in groupby(enumerate(map(str.strip, lines), 1), lambda each: each[1].startswith("|")):
+        if is_table and (table := [TableRow(n, _cells(row)) for n, row in run if not _RULE.fullmatch(row)]):
+            rows += table_rows(table)
+    items = _items(lines)
+    if rows or any(item.is_bullet for item in items):
+        rows += [Row(i.line, problem="It is not in a list.", skipped=True) for i in items if not i.is_bullet]
         items = [item for item in items if item.is_bullet]
-    facts = _facts(items)
+    facts = [(line, fact, _KEYED.fullmatch(fact)) for line, fact in _facts(items)]
     # A key holds one value, so a label that is used twice ("allergy: ...") is only a label.
-    labels = Counter(found[1] for fact in facts.values() if (found := _KEYED.fullmatch(fact)))
-    for line, fact in facts.items():
-        found = _KEYED.fullmatch(fact)
-        keyed = found and labels[found[1]] == 1
-        rows.append(Row(line, {"key": found[1], "text": found[2]} if found and keyed else {"text": fact}))
+    uses = Counter(keyed[1] for *_, keyed in facts if keyed)
+    for line, fact, keyed in facts:
+        is_key = keyed and uses[keyed[1]] == 1
+        rows.append(Row(line, {"key": keyed[1], "text": keyed[2]} if keyed and is_key else {"text": fact}))
     return sorted(rows, key=lambda row: row.line)
 
 
-def _read(lines: list[str]) -> tuple[list[_Item], list[list[tuple[int, list[str]]]]]:
-    items: list[_Item] = []
-    tables: list[list[tuple[int, list[str]]]] = []
-    heading, above = "", ""
-    for number, (written, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
-        line = written.strip()
-        indent = len(written.expandtabs(4)) - len(written.expandtabs(4).lstrip())
-        bullet = BULLET.match(line)
-        continues = above == "bullet" and (indent > items[-1].indent or line[:1].islower())
-        if not line or _RULE.fullmatch(line):
-            above = above if "|" in line else ""
-        elif line.startswith("|"):
-            tables += [] if above == "table" else [[]]
-            cells = re.split(r"(?<!\\)\|", line.removeprefix("|").removesuffix("|"))
-            tables[-1].append((number, [cell.replace("\\|", "|") for cell in cells]))
-            above = "table"
-        elif bullet:
-            items.append(_Item(number, indent, line[bullet.end() :], heading, is_bullet=True))
-            above = "bullet"
-        elif continues:
-            items[-1].text += f" {line}"
-        elif re.match(r"#{2,6}|# ", line) or _is_label(line) or re.fullmatch(r"={3,}|-{3,}", below.strip()):
-            heading, above = line.strip("#*: "), ""
-        else:
-            items.append(_Item(number, indent, line, heading, is_bullet=False))
-            above = ""
-    return items, tables
+def _cells(row: str) -> list[str]:
+    return [cell.replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row[1:].removesuffix("|"))]
 
 
-def _is_label(text: str) -> bool:
-    return text.rstrip("*").endswith(":") or bool(_EMPHASIS.fullmatch(text))
+def _outline(line: str) -> str:
+    """Markdown knows few bullets, and would read a fact such as "# 1 fan" as markup."""
+    text = line.strip()
+    if BULLET.match(text) and not _RULE.fullmatch(text):
+        return line.replace(text, "- item")
+    return "" if text.startswith("|") else line
 
 
-def _facts(items: list[_Item]) -> dict[int, str]:
-    facts = {}
-    labels: list[tuple[int, str]] = []
-    for item, following in zip(items, [*items[1:], None], strict=False):
-        text = _EMPHASIS.sub(r"\1", item.text).strip()
-        labels = [(indent, label) for indent, label in labels if indent < item.indent]
-        has_children = following is not None and following.indent > item.indent + 1
-        if has_children and (_is_label(item.text) or " " not in text):
-            labels.append((item.indent, text.rstrip(":")))
+def _items(lines: list[str]) -> list[_Item]:
+    items, heading = list[_Item](), ""
+    for block, inline in pairwise(_MARKDOWN.parse("\n".join(map(_outline, lines)))):
+        if inline.type != "inline" or not inline.map:
+            continue
+        (first, end), in_bullet = inline.map, False
+        for number, written in enumerate(lines[first:end], first + 1):
+            line, indent = written.strip(), len(written.removesuffix(written.lstrip()).expandtabs(4))
+            if _RULE.fullmatch(line):
+                in_bullet = False
+            elif bullet := BULLET.match(line):
+                items.append(_Item(number, inline.level, line[bullet.end() :], heading, is_bullet=True))
+                in_bullet = True
+            elif in_bullet := in_bullet and (indent > 0 or line[:1].islower()):
+                items[-1].text += f" {line}"
+            elif _LABEL.fullmatch(line) or (block.type == "heading_open" and number == end):
+                heading = line.strip("#*: ")
+            else:
+                items.append(_Item(number, indent, line, heading, is_bullet=False))
+    return items
+
+
+def _facts(items: list[_Item]) -> Iterator[tuple[int, str]]:
+    labels: dict[int, str] = {}
+    for item, following in zip_longest(items, items[1:]):
+        text = re.sub(r"\*\*(?=\S)([^*]+)\*\*", r"\1", item.text).strip()
+        labels = {depth: label for depth, label in labels.items() if depth < item.depth}
+        has_children = following and following.depth > item.depth + 1
+        if has_children and (_LABEL.fullmatch(item.text) or " " not in text):
+            labels[item.depth] = text.rstrip(":")
         elif text:
-            above = [label for _, label in labels] or ([item.heading] if _needs(item.heading, text) else [])
-            facts[item.line] = ": ".join([*above, text])
-    return facts
+            above = labels.values() or ([item.heading] if _needs_heading(item.heading, text) else [])
+            yield item.line, ": ".join([*above, text])
 
 
-def _needs(heading: str, text: str) -> bool:
+def _needs_heading(heading: str, text: str) -> bool:
     telling = _TELLING.search(heading) or is_safety_constraint(heading)
     is_sentence = re.match(r"(?:I|\w+s) \w", text) or is_safety_constraint(text)
     return bool(telling) and len(text.split()) <= 3 and not is_sentence

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from datetime import tzinfo
+from difflib import get_close_matches
 from typing import Any
 
-from keepwell.errors import InvalidInput, suggest
+from keepwell.errors import InvalidInput
 from keepwell.memory.drafts import Draft, checked_item, expiry
 from keepwell.memory.namespaces import NamespaceRule
 from keepwell.memory.repository import Memories
@@ -63,8 +64,8 @@ def _draft(record: object, user_id: str, zone: tzinfo, rule: NamespaceRule) -> D
         raise InvalidInput("A record must be a dict with a 'text'.")
     for name in record.keys() - _FIELDS:
         # Other systems' fields are passed over. A near miss is ours, misspelt, and would be lost silently.
-        if (hint := suggest(str(name), _FIELDS, cutoff=0.8)).startswith("Did"):
-            raise InvalidInput(f"There is no field {name!r}. {hint}")
+        if near := get_close_matches(str(name), _FIELDS, n=1, cutoff=0.8):
+            raise InvalidInput(f"There is no field {name!r}. Did you mean {near[0]!r}?")
     history = record.get("history") or []
     if not isinstance(history, list) or any(
         isinstance(each, Mapping) and each.get("history") for each in history

@@ -57,6 +57,9 @@ def read(text, name):
             'Rows\n"Likes plums, pears"\nSings',
             [(1, "Rows"), (2, "Likes plums, pears"), (3, "Sings")],
         ),
+        ("a.csv", "sep=;\nRows", [(2, "Rows")]),
+        ("a.md", "- 1990. Born\n- # 1 fan\n\t* Swims", [(1, "1990. Born"), (2, "# 1 fan"), (3, "Swims")]),
+        ("a.md", "| Key | Value |\n|---|---|\n| style | a | b |", [(3, None)]),
         ("a.txt", "key\ttext\nstyle\tshort", [(2, "style: short")]),
         (
             "a.txt",
