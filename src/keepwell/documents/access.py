@@ -25,17 +25,18 @@ def checked_groups(groups: Iterable[str]) -> list[str]:
     return sorted({checked_id(group, "group") for group in groups})
 
 
-def give_groups(db: Database, connection: Connection, path: Path, groups: list[str]) -> None:
+def save_groups(db: Database, connection: Connection, path: Path, groups: list[str]) -> None:
     value = json.dumps(groups)
     insert = db.insert(properties).values(name=f"{_PREFIX}{path}", value=value)
     connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
 
 
-class Rules:
+class GroupRules:
     def __init__(self, connection: Connection) -> None:
-        rows = connection.execute(select(properties).where(properties.c.name.startswith(_PREFIX)))
+        query = select(*properties.c["name", "value"]).where(properties.c.name.startswith(_PREFIX))
+        rows = connection.execute(query)
         self._groups: dict[str, list[str]] = {
-            row.name.removeprefix(_PREFIX): json.loads(row.value) for row in rows
+            name.removeprefix(_PREFIX): json.loads(value) for name, value in rows
         }
 
     def groups_of(self, path: Path) -> list[str] | None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -10,10 +10,9 @@ from pathlib import Path
 
 from keepwell.documents import files, formats
 from keepwell.documents.content import Unreadable
-from keepwell.documents.moves import carry_groups
 from keepwell.documents.reports import AddReport
-from keepwell.documents.rows import DocumentRows
-from keepwell.documents.splitting import Measure, Piece, measure_for, split
+from keepwell.documents.repository import DocumentRepository
+from keepwell.documents.splitting import Chunk, Measure, measure_for, split
 from keepwell.errors import InvalidInput
 from keepwell.storage.indexes import Indexes
 
@@ -29,7 +28,7 @@ _EMBED_AT_ONCE = 64
 class _Prepared:
     digest: str
     title: str = ""
-    pieces: list[Piece] = field(default_factory=list)
+    chunks: list[Chunk] = field(default_factory=list)
     vectors: list[bytes | None] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -37,11 +36,11 @@ class _Prepared:
 class Addition:
     """One run of `add`."""
 
-    def __init__(self, rows: DocumentRows, indexes: Indexes, root: Path) -> None:
-        self._rows = rows
+    def __init__(self, repository: DocumentRepository, indexes: Indexes, root: Path) -> None:
+        self._repository = repository
         self._indexes = indexes
         self._root = root
-        self._stored = rows.under(root)
+        self._stored = repository.under(root)
         self._report = AddReport()
         self._regrouped: set[Path] = set()
         self._stopped = threading.Event()
@@ -54,12 +53,12 @@ class Addition:
             raise InvalidInput(f"Cannot add {root}: there is no such file or folder.{advice}")
         # First, so that a file that cannot be read now is limited all the same.
         if groups is not None:
-            self._regrouped = self._rows.set_groups(root, groups)
+            self._regrouped = self._repository.set_groups(root, groups)
         if self._stored and files.is_empty_folder(root):
             report.failed[str(root)] = f"Cannot add {root}: it is empty, so it may not be mounted.{kept}"
             return report
         paths = files.walk(root, report) if files.is_folder(root) else [root]
-        report.warnings.update(carry_groups(self._rows, paths))
+        report.warnings.update(_carry_groups(self._repository, paths))
         with closing(self._prepared(paths)) as outcomes:
             for done, (path, outcome) in enumerate(outcomes, 1):
                 self._store(path, outcome)
@@ -67,7 +66,7 @@ class Addition:
                     progress(done, len(paths), str(path))
         for path in sorted(self._stored.keys() - set(paths)):
             if files.is_gone(path):
-                report.removed.extend(self._rows.remove(path))
+                report.removed.extend(self._repository.remove(path))
         return report
 
     def _prepared(self, paths: list[Path]) -> Generator[tuple[Path, Future[_Prepared]]]:
@@ -92,12 +91,12 @@ class Addition:
         if path in self._stored and self._stored[path].digest == digest:
             return _Prepared(digest)
         content = formats.parse(path, data)
-        pieces = list(split(content, self._measure()))
+        chunks = list(split(content, self._measure()))
         vectors: list[bytes | None] = []
-        while len(vectors) < len(pieces) and not self._stopped.is_set():
-            batch = pieces[len(vectors) : len(vectors) + _EMBED_AT_ONCE]
-            vectors += self._indexes.embed([piece.embedded for piece in batch])
-        return _Prepared(digest, content.title, pieces, vectors, content.warnings)
+        while len(vectors) < len(chunks) and not self._stopped.is_set():
+            batch = chunks[len(vectors) : len(vectors) + _EMBED_AT_ONCE]
+            vectors += self._indexes.embed([chunk.embedded for chunk in batch])
+        return _Prepared(digest, content.title, chunks, vectors, content.warnings)
 
     def _measure(self) -> Measure:
         embedder = self._indexes.embedder
@@ -113,14 +112,48 @@ class Addition:
             return
         if stored and stored.digest == prepared.digest:
             (report.changed if path in self._regrouped else report.unchanged).append(name)
-        elif prepared.pieces:
-            self._rows.save(path, prepared.title, prepared.digest, prepared.pieces, prepared.vectors)
+        elif prepared.chunks:
+            self._repository.save(path, prepared.title, prepared.digest, prepared.chunks, prepared.vectors)
             (report.changed if stored else report.added).append(name)
             if prepared.warnings:
                 report.warnings[name] = " ".join([report.warnings.get(name, ""), *prepared.warnings]).strip()
         elif stored:
-            report.removed.extend(self._rows.remove(path))
+            report.removed.extend(self._repository.remove(path))
         elif path == self._root:
             report.failed[name] = f"Cannot read {path}: it has no text. Add a file that has some."
         else:
             report.skipped[name] = "It has no text."
+
+
+def _carry_groups(repository: DocumentRepository, paths: Sequence[Path]) -> dict[str, str]:
+    """Keep a moved or renamed file limited, knowing it by its bytes. Returns a line for each move."""
+    rules = repository.rules()
+    open_to_all = [path for path in paths if rules.groups_of(path) is None]
+    stored = repository.under(Path(open_to_all[0].anchor)) if open_to_all else {}
+    gone = {row.digest.split()[0]: path for path, row in stored.items() if row.groups and files.is_gone(path)}
+    moves = {}
+    for path in open_to_all if gone else ():
+        if path in stored or rules.groups_of(path) is not None or not (old := gone.get(_digest(path))):
+            continue
+        place = _same_place(path, old, rules.origin(old) or old)
+        if place != path and any(place in known.parents for known in stored):
+            place = path  # It moved into a folder that was already open.
+        groups = stored[old].groups
+        repository.set_groups(place, groups)
+        rules = repository.rules()
+        moves[str(place)] = f"It seems to have moved, so it is still limited to {', '.join(groups)}."
+    return moves
+
+
+def _digest(path: Path) -> str:
+    try:
+        return files.digest(formats.read_bytes(path))
+    except Unreadable:
+        return ""  # Adding it will say why.
+
+
+def _same_place(new: Path, old: Path, origin: Path) -> Path:
+    """What stands to the new file as `origin` stood to the old one, if all of `origin` moved."""
+    inside = old.relative_to(origin).parts
+    moved_whole = inside and new.parts[-len(inside) :] == inside and files.is_gone(origin)
+    return new.parents[len(inside) - 1] if moved_whole else new

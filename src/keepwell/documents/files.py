@@ -16,22 +16,22 @@ MAX_PATH_BYTES = 2000
 _IGNORED = (".", "~$", "__MACOSX")
 
 
-def located(path: str | os.PathLike[str]) -> Path:
+def resolve_path(path: str | os.PathLike[str]) -> Path:
     """One spelling for each place, so that a second name for a folder does not get round its groups."""
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput("The path must be non-empty text or a Path. Name one file or folder.")
-    if problem := unstorable(Path(path)):
+    if problem := path_problem(Path(path)):
         raise InvalidInput(problem)
     given = Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's raises on a file named ~draft.md
     # A link to a file keeps its own name, as in a walk of its folder.
     is_file = os.path.isfile(given)  # noqa: PTH113 - pathlib's raises where it may not look
     place = Path(os.path.realpath(given.parent), given.name) if is_file else Path(os.path.realpath(given))
-    if problem := unstorable(place):
+    if problem := path_problem(place):
         raise InvalidInput(problem)
     return place
 
 
-def unstorable(path: Path) -> str | None:
+def path_problem(path: Path) -> str | None:
     name = str(path)
     if clean(name) != name:
         return f"Cannot use {clean(name)}: its name is not valid UTF-8 text. Rename it."
@@ -59,7 +59,7 @@ def walk(root: Path, report: AddReport) -> list[Path]:
         for path in (Path(folder, name) for name in sorted(names) if not name.startswith(_IGNORED)):
             if not is_supported(path):
                 report.skipped[clean(str(path))] = "Keepwell does not read this kind of file."
-            elif problem := unstorable(path):
+            elif problem := path_problem(path):
                 report.failed[clean(str(path))] = problem
             else:
                 found.append(path)

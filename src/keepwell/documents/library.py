@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from keepwell.documents.access import checked_groups
 from keepwell.documents.adding import Addition, Progress
-from keepwell.documents.files import located
+from keepwell.documents.files import resolve_path
 from keepwell.documents.reports import AddReport, Document
-from keepwell.documents.rows import DocumentRows
+from keepwell.documents.repository import DocumentRepository
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Passage
 from keepwell.settings import SearchSettings
@@ -28,7 +28,7 @@ class Documents:
     """The documents that the assistant answers from. They belong to no user."""
 
     def __init__(self, db: Database, indexes: Indexes, settings: SearchSettings) -> None:
-        self._rows = DocumentRows(db, indexes)
+        self._repository = DocumentRepository(db, indexes)
         self._indexes = indexes
         self._settings = settings
 
@@ -48,7 +48,7 @@ class Documents:
         names = checked_groups(groups)
         if names and public:
             raise InvalidInput("A path cannot be both public and limited to groups. Give one or the other.")
-        addition = Addition(self._rows, self._indexes, located(path))
+        addition = Addition(self._repository, self._indexes, resolve_path(path))
         return addition.run(names if names or public else None, progress)
 
     def search(self, query: str, limit: int = 5, groups: Iterable[str] = ()) -> list[Passage]:
@@ -62,16 +62,16 @@ class Documents:
     def _search(self) -> "PassageSearch":
         from keepwell.documents.ranking import PassageSearch
 
-        return PassageSearch(self._rows, self._indexes, self._settings)
+        return PassageSearch(self._repository, self._indexes, self._settings)
 
     def remove(self, path: StrPath) -> list[str]:
         """Drop a file, or everything under a folder, and give the paths. The files themselves stay."""
-        place = located(path)
-        removed = self._rows.remove(place)
+        place = resolve_path(path)
+        removed = self._repository.remove(place)
         if not removed:
             raise NotFound(f"No document was added from {place}. `keepwell docs list` shows those that were.")
         return removed
 
     def list(self) -> list[Document]:
         """Every document, whatever its groups, in the order of their paths."""
-        return self._rows.listed()
+        return self._repository.listed()

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from keepwell.documents.relevance import Relevance, holds_every_word
+from keepwell.documents.repository import SHARED, DocumentRepository
 from keepwell.documents.reranker import Reranker
-from keepwell.documents.rows import SHARED, DocumentRows
-from keepwell.documents.splitting import SECTION_MARK
+from keepwell.documents.splitting import SECTION_SEPARATOR
 from keepwell.records import Passage
 from keepwell.search.matches import Matches, Scores, scaled
 from keepwell.settings import SearchSettings
@@ -24,15 +24,15 @@ _RERANKED = 20
 
 
 class PassageSearch:
-    def __init__(self, rows: DocumentRows, indexes: Indexes, settings: SearchSettings) -> None:
-        self._rows = rows
+    def __init__(self, repository: DocumentRepository, indexes: Indexes, settings: SearchSettings) -> None:
+        self._repository = repository
         self._indexes = indexes
         self._fusion = settings.fusion
         self._relevance = Relevance(indexes.embedder)
         self._reranker = Reranker(settings.reranker) if settings.reranker else None
 
     def best(self, query: str, limit: int, groups: Sequence[str]) -> list[Passage]:
-        readable = self._rows.readable(groups)
+        readable = self._repository.readable(groups)
         matches = self._indexes.match("passages", SHARED, query) if readable else None
         matches = matches and matches.only(matches.among("document", readable))
         if not matches:
@@ -41,7 +41,7 @@ class PassageSearch:
         scores = _scores(matches) if self._fusion == "scores" else matches.fused(0.5, "rrf")
         rows = matches.best(np.where(relevant, scores, -np.inf), max(limit, _CANDIDATES))
         by_number = {int(matches.numbers[row]): float(scores[row]) for row in rows if relevant[row]}
-        found = self._rows.passages(list(by_number), groups)
+        found = self._repository.passages(list(by_number), groups)
         # A passage that its document repeats word for word is one result.
         ranked = _with_sections({found[n]: score for n, score in by_number.items() if n in found})
         if self._reranker and len(ranked) > 1:
@@ -68,15 +68,15 @@ def _with_sections(scores: Mapping[Passage, float]) -> list[Passage]:
     """A passage gains from the best one in or under its section: the rule often stands above its details."""
     best: dict[tuple[str, ...], float] = defaultdict(float)
     for passage, score in scores.items():
-        place = _place(passage)
+        place = _section_path(passage)
         for depth in range(1, len(place) + 1):
             best[place[:depth]] = max(best[place[:depth]], score)
     return sorted(
         scores,
-        key=lambda each: (1 - _SECTION_SHARE) * scores[each] + _SECTION_SHARE * best[_place(each)],
+        key=lambda each: (1 - _SECTION_SHARE) * scores[each] + _SECTION_SHARE * best[_section_path(each)],
         reverse=True,
     )
 
 
-def _place(passage: Passage) -> tuple[str, ...]:
-    return (passage.source, *(passage.section.split(SECTION_MARK) if passage.section else ()))
+def _section_path(passage: Passage) -> tuple[str, ...]:
+    return (passage.source, *(passage.section.split(SECTION_SEPARATOR) if passage.section else ()))

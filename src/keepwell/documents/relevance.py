@@ -15,14 +15,14 @@ from keepwell.search.matches import Mask, Matches
 # Cosines mean something else in each model, and the figures below were measured with this one.
 _CALIBRATED = "all-MiniLM-L6-v2"
 _KEYWORD_WEIGHT = 0.3
-# Once one passage clears the bar, others may follow that reach these shares of the bar and of that passage.
-_SHARE_OF_BAR, _SHARE_OF_BEST = 0.75, 0.55
-# By words alone: the share of the bar to reach in coverage, or the number of the question's words to hold.
+# Once one passage clears the threshold, others may follow that reach these shares of it and of that passage.
+_SHARE_OF_THRESHOLD, _SHARE_OF_BEST = 0.75, 0.55
+# By words alone: the share of the threshold to reach in coverage, or how many words to hold.
 _COVERAGE_SHARE, _ENOUGH_WORDS = 0.7, 3
 # So few passages say nothing of how rare a word is, so any shared word counts.
 _TOO_FEW_TO_WEIGH = 5
 # About nothing that a library is likely to hold. They show what an unknown model gives to unrelated text.
-_DECOYS = (
+_UNRELATED = (
     "Tides\nThe moon pulls the sea into two bulges, so most coasts have two high tides a day.",
     "Violins > Varnish\nMakers brush on many thin coats and let each one dry in the sun.",
     "Chess\nA pawn that reaches the far rank becomes a queen, a rook, a bishop or a knight.",
@@ -42,30 +42,30 @@ class Relevance:
 
     def of(self, matches: Matches, query: str) -> Mask:
         # The more passages there are, the closer the best of them comes by chance.
-        bar = min(0.10 + 0.038 * math.log(len(matches)), 0.38)
+        threshold = min(0.10 + 0.038 * math.log(len(matches)), 0.38)
         if self._embedder is None or matches.cosine is None:
-            return _by_words(matches, bar)
+            return _by_words(matches, threshold)
         if not self._embedder.name.endswith(_CALIBRATED):
-            unrelated = float((self._decoys @ self._embedder.embed_query(query)).max())
-            return _by_words(matches, bar) | (matches.cosine > unrelated)
+            unrelated = float((self._unrelated @ self._embedder.embed_query(query)).max())
+            return _by_words(matches, threshold) | (matches.cosine > unrelated)
         evidence = matches.cosine + _KEYWORD_WEIGHT * matches.coverage
         best = float(evidence.max())
-        floor = max(_SHARE_OF_BAR * bar, _SHARE_OF_BEST * best) if best >= bar else math.inf
+        floor = max(_SHARE_OF_THRESHOLD * threshold, _SHARE_OF_BEST * best) if best >= threshold else math.inf
         return (evidence >= floor) | holds_every_word(matches)
 
     @cached_property
-    def _decoys(self) -> Vectors:
+    def _unrelated(self) -> Vectors:
         assert self._embedder is not None
-        return self._embedder.embed(_DECOYS)
+        return self._embedder.embed(_UNRELATED)
 
 
-def _by_words(matches: Matches, bar: float) -> Mask:
+def _by_words(matches: Matches, threshold: float) -> Mask:
     held = np.zeros(len(matches), dtype=np.int32)
     for rows, _ in matches.postings.values():
         held[rows] += 1
     is_covered = (
         len(matches) <= _TOO_FEW_TO_WEIGH
-        or matches.coverage.max() >= _COVERAGE_SHARE * bar
+        or matches.coverage.max() >= _COVERAGE_SHARE * threshold
         or held.max() >= _ENOUGH_WORDS
     )
     return held > (0 if is_covered else math.inf)

@@ -10,7 +10,7 @@ from keepwell.documents.content import Block, Content
 from keepwell.language.text import sentence_spans
 
 PASSAGE_CHARACTERS = 1500
-SECTION_MARK = " > "
+SECTION_SEPARATOR = " > "
 # The most of a passage that its title, its heading, and a table's header may each take.
 _HEADING_SHARE = 0.2
 _HEADER_SHARE = 0.35
@@ -20,11 +20,11 @@ Measure = Callable[[str], float]
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class Chunk:
     """A passage on its way into the index."""
 
     # The title and the nearest heading, on one line.
-    place: str
+    heading: str
     body: str
     # The outer headings and the document's keywords, on one line.
     keywords: str
@@ -34,12 +34,12 @@ class Piece:
     @property
     def embedded(self) -> str:
         """Without the keywords, which would blur what this one passage is about."""
-        return f"{self.place}\n{self.body}"
+        return f"{self.heading}\n{self.body}"
 
     @property
     def stored(self) -> str:
         """What keyword search reads."""
-        return f"{self.place}\n{self.body}\n{self.keywords}"
+        return f"{self.heading}\n{self.body}\n{self.keywords}"
 
 
 def body_of(stored: str) -> str:
@@ -63,15 +63,15 @@ def measure_for(count_tokens: Callable[[str], int] | None = None, window: int = 
     return measure
 
 
-def split(content: Content, measure: Measure) -> Iterator[Piece]:
+def split(content: Content, measure: Measure) -> Iterator[Chunk]:
     for (headings, page), blocks in groupby(content.blocks, lambda block: (block.headings, block.page)):
         names = [name for name in headings if name.casefold() != content.title.casefold()]
-        place = SECTION_MARK.join(_shortened(name, measure) for name in [content.title, *names[-1:]])
+        heading = SECTION_SEPARATOR.join(_shortened(name, measure) for name in [content.title, *names[-1:]])
         keywords = " ".join([*names[:-1], content.keywords]).strip()
-        room = 1 - measure(place + "\n")
+        room = 1 - measure(heading + "\n")
         parts = [part for block in blocks for part in _parts(block, room, measure)]
         for body in _packed(parts, room, measure):
-            yield Piece(place, body, keywords, SECTION_MARK.join(names) or None, page)
+            yield Chunk(heading, body, keywords, SECTION_SEPARATOR.join(names) or None, page)
 
 
 def _shortened(line: str, measure: Measure) -> str:
@@ -114,8 +114,8 @@ def _cut(
     if size <= room or len(text) == 1:
         yield text, size
         return
-    places = cuts[0](text) if cuts else [len(text) // 2]
-    for start, end in pairwise([0, *places, len(text)]):
+    positions = cuts[0](text) if cuts else [len(text) // 2]
+    for start, end in pairwise([0, *positions, len(text)]):
         if start < end:
             yield from _cut(text[start:end], room, measure, cuts[1:])
 

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from keepwell.documents.access import Rules, give_groups
+from keepwell.documents.access import GroupRules, save_groups
 from keepwell.documents.reports import Document
-from keepwell.documents.splitting import Piece, body_of
+from keepwell.documents.splitting import Chunk, body_of
 from keepwell.records import Passage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
@@ -18,70 +19,88 @@ from keepwell.storage.scopes import Scopes, ScopeState
 
 # Documents belong to no user, and no user's id is empty.
 SHARED = ""
+
+
+class DocumentRow(NamedTuple):
+    id: str
+    path: str
+    title: str
+    digest: str
+    groups: list[str]
+    added_at: datetime
+
+
+class _PassageRow(NamedTuple):
+    number: int
+    text: str
+    section: str | None
+    page: int | None
+    title: str
+    path: str
+    groups: list[str]
+
+
+_DOCUMENTS = select(*documents.c[DocumentRow._fields])
 _PASSAGES = select(
     *passages.c["number", "text", "section", "page"], *documents.c["title", "path", "groups"]
 ).join_from(passages, documents)
 
 
-class DocumentRows:
+class DocumentRepository:
     def __init__(self, db: Database, indexes: Indexes) -> None:
         self._db = db
         self._indexes = indexes
         self._scopes = Scopes(db)
         # Each document's groups, as of one state of the scope.
-        self._limits: tuple[ScopeState | None, dict[str, list[str]]] = (None, {})
+        self._groups_cache: tuple[ScopeState | None, dict[str, list[str]]] = (None, {})
 
-    def under(self, root: Path) -> dict[Path, Row[Any]]:
+    def under(self, root: Path) -> dict[Path, DocumentRow]:
         with self._db.read() as connection:
-            return {Path(row.path): row for row in connection.execute(select(documents).where(_under(root)))}
+            rows = map(DocumentRow._make, connection.execute(_DOCUMENTS.where(_under(root))))
+            return {Path(row.path): row for row in rows}
 
     def listed(self) -> list[Document]:
         count = select(func.count()).where(passages.c.document_id == documents.c.id).scalar_subquery()
         with self._db.read() as connection:
-            rows = connection.execute(select(documents, count.label("size"))).all()
+            counted = connection.execute(_DOCUMENTS.add_columns(count))
+            rows = [(DocumentRow(*columns), size) for *columns, size in counted]
         return [
             Document(
-                source=row.path, title=row.title, groups=row.groups, passages=row.size, added_at=row.added_at
+                source=row.path, title=row.title, groups=row.groups, passages=size, added_at=row.added_at
             )
-            for row in sorted(rows, key=lambda row: row.path)
+            for row, size in sorted(rows, key=lambda each: each[0].path)
         ]
 
     def save(
-        self, path: Path, title: str, digest: str, pieces: Sequence[Piece], vectors: Sequence[bytes | None]
+        self, path: Path, title: str, digest: str, chunks: Sequence[Chunk], vectors: Sequence[bytes | None]
     ) -> None:
         """One transaction, so that after a kill a file is all there or as it was before."""
         with self._db.write() as connection:
             version = self._lock(connection)
             if connection.execute(delete(documents).where(documents.c.path == str(path))).rowcount:
                 version = self._lock(connection, removed=True)
-            key, groups = new_id(), Rules(connection).groups_of(path) or []
-            document = {
-                "id": key,
-                "path": str(path),
-                "title": title,
-                "digest": digest,
-                "groups": groups,
-            }
-            connection.execute(insert(documents).values(**document, added_at=now()))
+            groups = GroupRules(connection).groups_of(path) or []
+            document = DocumentRow(new_id(), str(path), title, digest, groups, now())
+            connection.execute(insert(documents).values(document._asdict()))
             rows = [
                 {
-                    "text": piece.stored,
-                    "section": piece.section,
-                    "page": piece.page,
+                    "text": chunk.stored,
+                    "section": chunk.section,
+                    "page": chunk.page,
                     "position": at,
                     "vector": vector,
                 }
-                for at, (piece, vector) in enumerate(zip(pieces, vectors, strict=True))
+                for at, (chunk, vector) in enumerate(zip(chunks, vectors, strict=True))
             ]
-            connection.execute(insert(passages).values(document_id=key, version=version), rows)
+            connection.execute(insert(passages).values(document_id=document.id, version=version), rows)
 
     def set_groups(self, root: Path, groups: list[str]) -> set[Path]:
         """Returns the documents whose readers changed."""
         with self._db.write() as connection:
             self._lock(connection)
-            give_groups(self._db, connection, root, groups)
-            rules, changed = Rules(connection), set()
-            for row in connection.execute(select(documents.c.path, documents.c.groups)).all():
+            save_groups(self._db, connection, root, groups)
+            rules, changed = GroupRules(connection), set()
+            for row in map(DocumentRow._make, connection.execute(_DOCUMENTS).all()):
                 path = Path(row.path)
                 new = rules.groups_of(path)
                 if new is not None and new != row.groups:
@@ -91,9 +110,9 @@ class DocumentRows:
                     changed.add(path)
         return changed
 
-    def rules(self) -> Rules:
+    def rules(self) -> GroupRules:
         with self._db.read() as connection:
-            return Rules(connection)
+            return GroupRules(connection)
 
     def remove(self, root: Path) -> list[str]:
         with self._db.write() as connection:
@@ -106,12 +125,10 @@ class DocumentRows:
         """The ids of the documents that a member of these groups may read."""
         with self._db.read() as connection:
             state = self._scopes.read(connection, "passages", SHARED)
-            seen, limits = self._limits
+            seen, limits = self._groups_cache
             if state != seen:
-                limits = {
-                    row.id: row.groups for row in connection.execute(select(*documents.c["id", "groups"]))
-                }
-                self._limits = state, limits
+                limits = dict(connection.execute(select(*documents.c["id", "groups"])).all())
+                self._groups_cache = state, limits
         return [key for key, limited_to in limits.items() if _may_read(limited_to, groups)]
 
     def passages(self, numbers: Sequence[int], groups: Sequence[str]) -> dict[int, Passage]:
@@ -122,7 +139,7 @@ class DocumentRows:
             row.number: Passage(
                 text=body_of(row.text), title=row.title, source=row.path, section=row.section, page=row.page
             )
-            for row in rows
+            for row in map(_PassageRow._make, rows)
             if _may_read(row.groups, groups)
         }
 
