@@ -14,6 +14,7 @@ from keepwell.documents.splitting import Chunk, body_of
 from keepwell.records import Passage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
+from keepwell.storage.rows import fetch, select_rows
 from keepwell.storage.schema import documents, new_id, now, passages
 from keepwell.storage.scopes import Scopes, ScopeState
 
@@ -40,9 +41,9 @@ class _PassageRow(NamedTuple):
     groups: list[str]
 
 
-_DOCUMENTS = select(*documents.c[DocumentRow._fields])
-_PASSAGES = select(
-    *passages.c["number", "text", "section", "page"], *documents.c["title", "path", "groups"]
+_DOCUMENTS = select_rows(DocumentRow, documents)
+_PASSAGES = select_rows(
+    _PassageRow, passages, title=documents.c.title, path=documents.c.path, groups=documents.c.groups
 ).join_from(passages, documents)
 
 
@@ -56,7 +57,7 @@ class DocumentRepository:
 
     def under(self, root: Path) -> dict[Path, DocumentRow]:
         with self._db.read() as connection:
-            rows = map(DocumentRow._make, connection.execute(_DOCUMENTS.where(_under(root))))
+            rows = fetch(connection, DocumentRow, _DOCUMENTS.where(_under(root)))
             return {Path(row.path): row for row in rows}
 
     def listed(self) -> list[Document]:
@@ -100,7 +101,7 @@ class DocumentRepository:
             self._lock(connection)
             save_groups(self._db, connection, root, groups)
             rules, changed = GroupRules(connection), set()
-            for row in map(DocumentRow._make, connection.execute(_DOCUMENTS).all()):
+            for row in fetch(connection, DocumentRow, _DOCUMENTS):
                 path = Path(row.path)
                 new = rules.groups_of(path)
                 if new is not None and new != row.groups:
@@ -134,12 +135,12 @@ class DocumentRepository:
     def passages(self, numbers: Sequence[int], groups: Sequence[str]) -> dict[int, Passage]:
         """By number, less any that were removed or limited since they were ranked."""
         with self._db.read() as connection:
-            rows = connection.execute(_PASSAGES.where(passages.c.number.in_(numbers))).all()
+            rows = fetch(connection, _PassageRow, _PASSAGES.where(passages.c.number.in_(numbers)))
         return {
             row.number: Passage(
                 text=body_of(row.text), title=row.title, source=row.path, section=row.section, page=row.page
             )
-            for row in map(_PassageRow._make, rows)
+            for row in rows
             if _may_read(row.groups, groups)
         }
 

@@ -20,7 +20,6 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
-    Row,
     Table,
     Text,
     TypeDecorator,
@@ -28,8 +27,6 @@ from sqlalchemy import (
 )
 
 REVISION = "0002"
-
-AnyRow = Row[*tuple[Any, ...]]
 
 
 def now() -> datetime:

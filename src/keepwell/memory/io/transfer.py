@@ -14,7 +14,8 @@ from keepwell.memory.namespaces import NamespaceRule
 from keepwell.memory.repository import Memories
 from keepwell.memory.rows import to_memory
 from keepwell.records import LoadReport, Source
-from keepwell.storage.schema import AnyRow, now
+from keepwell.storage.rows import MemoryRow
+from keepwell.storage.schema import now
 from keepwell.text import checked_count, checked_id, checked_moment
 
 _TIMES = ("created_at", "updated_at", "replaced_at")
@@ -38,7 +39,7 @@ def export(memories: Memories, user_id: str) -> list[dict[str, Any]]:
     ]
 
 
-def _record(row: AnyRow) -> dict[str, Any]:
+def _record(row: MemoryRow) -> dict[str, Any]:
     record = asdict(to_memory(row))
     record |= {name: record[name] and record[name].isoformat() for name in (*_TIMES, "expires_at")}
     return {**record, "item": row.item} if row.item else record
