@@ -1,7 +1,6 @@
 """Gives a case's stubbed results and errors to the model in place of the tools' own."""
 
 import json
-import re
 import threading
 from collections.abc import Callable, Iterator
 from itertools import repeat
@@ -13,6 +12,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.types import Command
 
+from keepwell.approvals.outcomes import status_of
 from keepwell.context import CHANGES_MEMORY, READ_ONLY
 from keepwell.evals.cases import Stub
 from keepwell.settings import load_settings
@@ -21,7 +21,6 @@ from keepwell.tools.definition import read_only
 from keepwell.tools.validation import validate_args
 
 _Result = ToolMessage | Command[Any]
-_DRY_RUN = re.compile(r"(The user edited .*\n)?Dry run:")
 
 
 def with_stubs(stubs: dict[str, list[Stub]], config: Path | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -59,8 +58,7 @@ class StubMiddleware(AgentMiddleware[Any, Any]):
             return self._next(request) or handler(request)
         # This sits outside the gate, so a write goes through first. Only an approved dry run is replaced.
         result = handler(request)
-        approved = isinstance(result, ToolMessage) and _DRY_RUN.match(result.text)
-        return (self._next(request) if approved else None) or result
+        return (self._next(request) if status_of(result) == "dry_run" else None) or result
 
     def _next(self, request: ToolCallRequest) -> ToolMessage | None:
         call = request.tool_call
