@@ -96,3 +96,15 @@ def test_a_path_that_cannot_be_used_is_one_line(keepwell):
     for command, path in (("import", "missing.json"), ("export", "no/folder.json"), ("export", "m.csv")):
         outcome = keepwell("memory", command, path)
         assert (outcome.code, outcome.err.count("\n")) == (2, 1)
+
+
+def test_an_import_takes_the_encoding_that_is_named(keepwell, tmp_path):
+    memories, thread = tmp_path / "memories.md", tmp_path / "thread.json"
+    memories.write_bytes("- Café in Zürich\n".encode("mac_roman"))
+    thread.write_bytes('[{"role": "user", "content": "Café"}]'.encode("mac_roman"))
+    wrong = keepwell("memory", "import", memories, "--encoding", "klingon")
+    assert wrong.code == 2 and "no encoding 'klingon'" in wrong.err
+    keepwell("memory", "import", memories, "--encoding", "mac_roman")
+    assert texts(keepwell) == ["Café in Zürich"]
+    keepwell("threads", "import", thread, "--thread", "t", "--encoding", "mac_roman")
+    assert keepwell("threads", "show", "t", "--json").json[0]["text"] == "Café"

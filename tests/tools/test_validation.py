@@ -70,6 +70,7 @@ def test_values_are_coerced_and_defaults_shown():
         ({"day": "2025-03-07", "call": "x"}, "no argument 'call'"),
         ({"day": "2025-03-07", "days": float("nan")}, "days: it is not a JSON value"),
         ({"day": object()}, "day: it is not a JSON value"),
+        ({"day": json.loads("[" * 600 + "]" * 600)}, "nest too deeply"),
         (["2025-03-07"], "must be an object"),
     ],
 )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from keepwell.settings import Settings
 
 DEFAULT_USER = "me"
+Encoding = Annotated[str | None, typer.Option(help="The file's encoding, such as cp1251. Default: detected")]
 # Escapes could repaint the terminal, and direction overrides could disguise an action's arguments.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -30,10 +30,13 @@ def validate_args(tool: BaseTool, args: object) -> dict[str, Any]:
     """The arguments that will run, as JSON values. Validating them again changes nothing."""
     if not isinstance(args, dict):
         raise InvalidInput(f"The arguments of {tool.name} must be an object of names and values.")
-    given = {name: _as_json(tool, name, value) for name, value in clean_json(args).items()}
-    if isinstance(tool.args_schema, dict):
-        return _by_json_schema(tool, tool.args_schema, given)
-    return _by_model(tool, given)
+    try:
+        given = {name: _as_json(tool, name, value) for name, value in clean_json(args).items()}
+        if isinstance(tool.args_schema, dict):
+            return _by_json_schema(tool, tool.args_schema, given)
+        return _by_model(tool, given)
+    except RecursionError:
+        raise _invalid(tool, [((), "they nest too deeply")]) from None
 
 
 def _json_validator(schema: dict[str, Any]) -> "Validator":

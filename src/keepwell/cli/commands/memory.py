@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keepwell.cli.common import (
+    Encoding,
     Options,
     add_group,
     as_json,
@@ -157,14 +158,15 @@ def import_memories(
             help="JSON, JSON Lines, CSV or a Markdown list; - for standard input.", readable=False
         ),
     ],
+    encoding: Encoding = None,
 ) -> None:
     """Add the memories in a file. Exits 1 if a row was refused; the others are still saved."""
     from keepwell.memory.io.reading import LIMIT_MB, read_rows
 
     if str(file) == "-":
-        rows = read_rows(_standard_input(LIMIT_MB), "the input")
+        rows = read_rows(_standard_input(LIMIT_MB, encoding), "the input")
     else:
-        rows = read_rows(read_text(file, LIMIT_MB), str(file))
+        rows = read_rows(read_text(file, LIMIT_MB, encoding), str(file))
     readable = [row for row in rows if not row.problem]
     with options.open_user() as user:
         report = user.memory.load([row.record for row in readable])
@@ -184,11 +186,11 @@ def import_memories(
         raise typer.Exit(1)
 
 
-def _standard_input(limit_mb: int) -> str:
+def _standard_input(limit_mb: int, encoding: str | None) -> str:
     data = sys.stdin.buffer.read(limit_mb * 2**20 + 1)
     if len(data) > limit_mb * 2**20:
         raise TooLarge(f"The input is over the limit of {limit_mb} MB. Split it.")
-    return decode(data, "the input")
+    return decode(data, "the input", encoding)
 
 
 def _print(options: Options, memories: list[Memory], empty: str) -> None:

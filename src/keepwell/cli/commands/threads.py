@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keepwell.cli.common import (
+    Encoding,
     Options,
     add_command,
     add_group,
@@ -81,11 +82,12 @@ def import_threads(
     thread: Annotated[
         str | None, typer.Option(help="The thread to make or add to. Default: a new one.")
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Import past conversations."""
     from keepwell.threads.files import read_conversations
 
-    conversations = read_conversations(file)
+    conversations = read_conversations(file, encoding)
     if thread is not None and len(conversations) > 1:
         raise InvalidInput(f"{file} holds {len(conversations)} conversations. Leave out --thread.")
     with options.open_user() as user:
