@@ -62,6 +62,7 @@ def surface():
         user = assistant.user("sam")
         yield from members("assistant", assistant)
         yield from members("assistant.docs", assistant.docs)
+        yield from members("assistant.admin", assistant.admin)
         yield from members("user", user)
         for part in ("memory", "threads", "actions"):
             yield from members(f"user.{part}", getattr(user, part))

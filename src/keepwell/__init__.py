@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from keepwell.context import Context, idempotency_key
 from keepwell.errors import (
     AlreadyDecided,
     Busy,
@@ -18,24 +19,12 @@ from keepwell.errors import (
     StorageError,
     ToolError,
 )
+from keepwell.records import Action, Hit, Memory, Message, Passage, Receipt, Reply, Thread, ToolCall, Usage
 
 if TYPE_CHECKING:
     from keepwell.api.user import User
     from keepwell.assistant import Assistant
-    from keepwell.context import Context, idempotency_key
     from keepwell.memory.policy.policy import Policy
-    from keepwell.records import (
-        Action,
-        Hit,
-        Memory,
-        Message,
-        Passage,
-        Receipt,
-        Reply,
-        Thread,
-        ToolCall,
-        Usage,
-    )
     from keepwell.tools.definition import read_only
 
 __all__ = [
@@ -70,18 +59,16 @@ __all__ = [
     "read_only",
 ]
 
-# Loaded on first use, so that the command starts quickly. The other names are records.
-_MODULES = {
+# Loaded on first use, so that the command starts quickly.
+_LATE = {
     "Assistant": "assistant",
     "User": "api.user",
-    "Context": "context",
-    "idempotency_key": "context",
     "Policy": "memory.policy.policy",
     "read_only": "tools.definition",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _LATE:
         raise AttributeError(f"module 'keepwell' has no attribute {name!r}")
-    return getattr(import_module(f"keepwell.{_MODULES.get(name, 'records')}"), name)
+    return getattr(import_module(f"keepwell.{_LATE[name]}"), name)

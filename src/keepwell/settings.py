@@ -186,7 +186,7 @@ def _from_file(file: Path) -> dict[str, Any]:
         raise ConfigError(str(error)) from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
-            f"{file} is not valid TOML: {error}. Mend that line; text goes in straight quotes."
+            f"{file} is not valid TOML: {error}. Fix that line; text goes in straight quotes."
         ) from None
     # Paths start at the file, so that a job finds the same data from any working folder.
     servers = values["mcp"].values() if isinstance(values.get("mcp"), dict) else []

@@ -6,10 +6,13 @@ The standard pool will not do: it is bounded, and a hung call would keep the pro
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
+from typing import TypeVar
 
+T = TypeVar("T")
 _Inbox = SimpleQueue[Callable[[], None]]
 _MOST_IDLE = 16
 _idle: list[_Inbox] = []
@@ -17,14 +20,23 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-def start(call: Callable[[], None]) -> None:
-    """Run `call` at once in another thread, with a copy of the caller's context. It must not raise."""
+def start(call: Callable[[], T]) -> Future[T]:
+    """Run `call` at once in another thread, with a copy of the caller's context."""
+    future = Future[T]()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:  # noqa: BLE001 - raised again for whoever asks for the result
+            future.set_exception(error)
+
     try:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
         threading.Thread(target=_work, args=(inbox,), name="keepwell-worker", daemon=True).start()
-    inbox.put(partial(copy_context().run, call))
+    inbox.put(partial(copy_context().run, run))
+    return future
 
 
 def _work(inbox: _Inbox) -> None:

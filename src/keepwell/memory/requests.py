@@ -13,8 +13,8 @@ M = TypeVar("M", SystemMessage, HumanMessage)
 
 def user_words(messages: Sequence[AnyMessage]) -> tuple[str, str | None]:
     """The newest message of the user's and the one before it. A tool's result is never the query."""
-    said = (message.text for message in reversed(messages) if isinstance(message, HumanMessage))
-    return next(said, ""), next(said, None)
+    texts = (message.text for message in reversed(messages) if isinstance(message, HumanMessage))
+    return next(texts, ""), next(texts, None)
 
 
 def extended(message: M, text: str) -> M:

@@ -25,6 +25,7 @@ class Indexes:
         self.settings = settings
         self._db = db
         self._scopes = Scopes(db)
+        self.bump = self._scopes.bump
         self._lock = threading.Lock()
         self._cache: IndexCache | None = None
         self._vectors: StoredVectors | None = None
@@ -55,15 +56,6 @@ class Indexes:
         if texts and self.embedder and (vectors := self._started()[1]):
             return list(vectors.encode(texts))
         return [None] * len(texts)
-
-    def bump(
-        self, connection: Connection, collection: CollectionName, owner: str, removed: bool = False
-    ) -> int:
-        """Lock a scope until the commit, and give the `version` for the rows written under that lock.
-
-        Pass `removed` when a row is deleted or left without a version.
-        """
-        return self._scopes.bump(connection, collection, owner, removed)
 
     def state(self, collection: CollectionName, owner: str) -> ScopeState | None:
         """It changes with every write to the scope. None if there has been none."""

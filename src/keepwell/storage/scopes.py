@@ -35,6 +35,10 @@ class Scopes:
         return None if row is None else ScopeState(*row)
 
     def bump(self, connection: Connection, collection: str, owner: str, removed: bool = False) -> int:
+        """Lock a scope until the commit, and give the `version` for the rows written under that lock.
+
+        Pass `removed` when a row is deleted or left without a version.
+        """
         first = {"collection": collection, "owner": owner, "epoch": new_id(), "version": 1}
         statement = self._bump[removed].returning(scopes.c.version)
         return int(connection.execute(statement, {**first, "removed_at_version": 0}).scalar_one())

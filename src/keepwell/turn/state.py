@@ -2,9 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Any, TypeVar, cast
 
@@ -82,26 +82,12 @@ class Turn(Caller):
     def wait_for(self, call: Callable[[], T], timeout: float = float("inf")) -> T:
         """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
         self.check()
-        outcomes: SimpleQueue[tuple[T] | BaseException] = SimpleQueue()
-
-        def run() -> None:
-            try:
-                outcomes.put((call(),))
-            except BaseException as error:  # noqa: BLE001 - raised again in the waiting thread
-                outcomes.put(error)
-
-        workers.start(run)
-        deadline = monotonic() + timeout
-        while True:
-            with suppress(Empty):
-                outcome = outcomes.get(timeout=min(_CHECK_SECONDS, max(0.0, deadline - monotonic())))
-                break
+        future, deadline = workers.start(call), monotonic() + timeout
+        while not wait([future], min(_CHECK_SECONDS, deadline - monotonic())).done:
             self.check()
             if monotonic() >= deadline:
                 raise TimeoutError(f"no answer within {timeout:g} seconds")
-        if isinstance(outcome, BaseException):
-            raise outcome
-        return outcome[0]
+        return future.result()
 
 
 def turn_of(runtime: Any) -> Turn:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
 from queue import SimpleQueue
+from typing import cast
 
 from keepwell import workers
 from keepwell.events import Event
@@ -15,14 +16,8 @@ _Item = Event | BaseException
 
 def _start(run: Run, put: Callable[[_Item], None]) -> threading.Event:
     cancelled = threading.Event()
-
-    def work() -> None:
-        try:
-            put(run(put, cancelled))
-        except BaseException as error:  # noqa: BLE001 - raised again in the caller's thread
-            put(error)
-
-    workers.start(work)
+    turn = workers.start(lambda: run(put, cancelled))
+    turn.add_done_callback(lambda _: put(turn.exception() or turn.result()))
     return cancelled
 
 
@@ -72,16 +67,8 @@ def _unwatched(run: Run) -> Run:
 
 
 def reply(run: Run) -> Reply:
-    stream = events(_unwatched(run))
-    try:
-        return next(event for event in stream if isinstance(event, Reply))
-    finally:
-        stream.close()
+    return cast(Reply, list(events(_unwatched(run)))[-1])
 
 
 async def async_reply(run: Run) -> Reply:
-    stream = async_events(_unwatched(run))
-    try:
-        return await anext(event async for event in stream if isinstance(event, Reply))
-    finally:
-        await stream.aclose()
+    return cast(Reply, [event async for event in async_events(_unwatched(run))][-1])
