@@ -43,12 +43,10 @@ class GroupRules:
         """None if nobody said. A link to a limited file is as limited as that file."""
         if not self._groups:
             return None
-        return self._nearest(Path(os.path.realpath(path))) or self._nearest(path)
+        origins = map(self.origin, (Path(os.path.realpath(path)), path))
+        real, named = (self._groups[str(origin)] if origin else None for origin in origins)
+        return real or named
 
     def origin(self, path: Path) -> Path | None:
         """The nearest path that was given groups."""
         return next((place for place in (path, *path.parents) if str(place) in self._groups), None)
-
-    def _nearest(self, path: Path) -> list[str] | None:
-        origin = self.origin(path)
-        return self._groups[str(origin)] if origin else None

@@ -1,18 +1,20 @@
 """Brings the stored documents under a path into line with the files there."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 from keepwell.documents import files, formats
 from keepwell.documents.content import Unreadable
 from keepwell.documents.reports import AddReport
 from keepwell.documents.repository import DocumentRepository
-from keepwell.documents.splitting import Chunk, Measure, measure_for, split
+from keepwell.documents.splitting import Chunk, measure_for, split
 from keepwell.errors import InvalidInput
 from keepwell.storage.indexes import Indexes
 
@@ -57,7 +59,7 @@ class Addition:
         if self._stored and files.is_empty_folder(root):
             report.failed[str(root)] = f"Cannot add {root}: it is empty, so it may not be mounted.{kept}"
             return report
-        paths = files.walk(root, report) if files.is_folder(root) else [root]
+        paths = files.walk(root, report) if os.path.isdir(root) else [root]  # noqa: PTH112 - never raises
         report.warnings.update(_carry_groups(self._repository, paths))
         with closing(self._prepared(paths)) as outcomes:
             for done, (path, outcome) in enumerate(outcomes, 1):
@@ -87,20 +89,17 @@ class Addition:
         data = formats.read_bytes(path)
         embedder = self._indexes.embedder
         # Passages are cut to fit the embedder, so another embedder means cutting them again.
-        digest = f"{files.digest(data)} {embedder.name if embedder else 'none'}"
+        digest = f"{sha256(data).hexdigest()} {embedder.name if embedder else 'none'}"
         if path in self._stored and self._stored[path].digest == digest:
             return _Prepared(digest)
         content = formats.parse(path, data)
-        chunks = list(split(content, self._measure()))
+        measure = measure_for(embedder.count_tokens, embedder.window) if embedder else measure_for()
+        chunks = list(split(content, measure))
         vectors: list[bytes | None] = []
         while len(vectors) < len(chunks) and not self._stopped.is_set():
             batch = chunks[len(vectors) : len(vectors) + _EMBED_AT_ONCE]
             vectors += self._indexes.embed([chunk.embedded for chunk in batch])
         return _Prepared(digest, content.title, chunks, vectors, content.warnings)
-
-    def _measure(self) -> Measure:
-        embedder = self._indexes.embedder
-        return measure_for(embedder.count_tokens, embedder.window) if embedder else measure_for()
 
     def _store(self, path: Path, outcome: Future[_Prepared]) -> None:
         report, name, stored = self._report, str(path), self._stored.get(path)
@@ -147,7 +146,7 @@ def _carry_groups(repository: DocumentRepository, paths: Sequence[Path]) -> dict
 
 def _digest(path: Path) -> str:
     try:
-        return files.digest(formats.read_bytes(path))
+        return sha256(formats.read_bytes(path)).hexdigest()
     except Unreadable:
         return ""  # Adding it will say why.
 

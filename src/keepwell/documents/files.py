@@ -1,7 +1,6 @@
 """Finds the documents in a folder."""
 
 import errno
-import hashlib
 import os
 from pathlib import Path
 
@@ -66,10 +65,6 @@ def walk(root: Path, report: AddReport) -> list[Path]:
     return found
 
 
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
 def is_gone(path: Path) -> bool:
     """Only for what is known to be absent: a file that cannot be reached may still be there."""
     try:
@@ -77,10 +72,6 @@ def is_gone(path: Path) -> bool:
     except OSError as error:
         return error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
     return False
-
-
-def is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 - pathlib's raises where it may not look
 
 
 def is_empty_folder(path: Path) -> bool:

@@ -7,8 +7,6 @@ rejects only what chance alone would have found.
 import math
 from functools import cached_property
 
-import numpy as np
-
 from keepwell.search.embedding import Embedder, Vectors
 from keepwell.search.matches import Mask, Matches
 
@@ -60,9 +58,7 @@ class Relevance:
 
 
 def _by_words(matches: Matches, threshold: float) -> Mask:
-    held = np.zeros(len(matches), dtype=np.int32)
-    for rows, _ in matches.postings.values():
-        held[rows] += 1
+    held = matches.term_counts
     is_covered = (
         len(matches) <= _TOO_FEW_TO_WEIGH
         or matches.coverage.max() >= _COVERAGE_SHARE * threshold

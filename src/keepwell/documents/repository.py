@@ -102,13 +102,9 @@ class DocumentRepository:
             save_groups(self._db, connection, root, groups)
             rules, changed = GroupRules(connection), set()
             for row in fetch(connection, DocumentRow, _DOCUMENTS):
-                path = Path(row.path)
-                new = rules.groups_of(path)
-                if new is not None and new != row.groups:
-                    connection.execute(
-                        update(documents).where(documents.c.path == row.path).values(groups=new)
-                    )
-                    changed.add(path)
+                if (new := rules.groups_of(Path(row.path))) not in (None, row.groups):
+                    connection.execute(update(documents).where(documents.c.id == row.id).values(groups=new))
+                    changed.add(Path(row.path))
         return changed
 
     def rules(self) -> GroupRules:

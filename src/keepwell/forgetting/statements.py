@@ -10,8 +10,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from keepwell.forgetting.facts import Fact
-from keepwell.language.spellings import respelt
 from keepwell.language.text import fold, sentence_spans, sentences, terms
+from keepwell.language.vocabulary import normalize_wording
 from keepwell.storage.edits import FORGOTTEN
 from keepwell.text import clean_json
 
@@ -200,7 +200,7 @@ def _readable(text: str) -> str:
         text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
     if "%" in text:
         text = unquote(text)
-    return respelt(text.replace(FORGOTTEN, " "))
+    return normalize_wording(text.replace(FORGOTTEN, " "))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Every gap in a pattern is bounded, so the time taken grows in line with the text
 """
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -256,7 +255,10 @@ _IN_A_QUERY = re.compile(r"(?i)([?&][\w-]{0,20}(?:key|token|secret|password|sign
 _HINTS = [frozenset(rule.hints.split("|")) for rule in _RULES]
 _ALL_HINTS = tuple(frozenset().union(*_HINTS))
 # One character for another, so that positions hold.
-_LOOKALIKES = re.compile("[\xa0\u2007\u2009\u202f\u2010-\u2015\u2019\u3000\uff01-\uff5e]")
+_LOOKALIKES = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # Full-width ASCII.
+    **str.maketrans("\xa0\u2007\u2009\u202f\u3000\u2019\u2010\u2011\u2012\u2013\u2014\u2015", "     '------"),
+}
 
 
 @cache
@@ -264,15 +266,8 @@ def _compiled() -> list[tuple[_Rule, re.Pattern[str]]]:
     return [(rule, re.compile(rule.pattern)) for rule in _RULES]
 
 
-def _plain(found: re.Match[str]) -> str:
-    if "\u2010" <= found[0] <= "\u2015":
-        return "-"
-    return "'" if found[0] == "\u2019" else unicodedata.normalize("NFKC", found[0])
-
-
 def find_secrets(text: str) -> Iterator[Secret]:
-    if not text.isascii():
-        text = _LOOKALIKES.sub(_plain, text)
+    text = text.translate(_LOOKALIKES)
     hinted = set(filter(text.lower().__contains__, _ALL_HINTS))
     if len(max(text.split(), key=len, default="")) >= 32:
         hinted.add(_LONG_WORD)

@@ -6,8 +6,7 @@ from functools import cache, lru_cache
 
 from Stemmer import Stemmer
 
-from keepwell.language.text import fold, is_unspaced, stem, words
-from keepwell.language.verbs import BASE_FORMS
+from keepwell.language.text import BASE_FORMS, fold, is_unspaced, stem, words
 from keepwell.language.word_classes import SYNONYMS
 
 _STEMMERS = {
@@ -21,10 +20,19 @@ _SYNONYM_STEMS = {stem(word): stem(usual) for word, usual in SYNONYMS.items()}
 _ONLY_ENGLISH = re.compile(
     r"\b(?:the|my|with|and|of|has|have|user|likes|loves|owns|prefers|lives|works|uses|plays)\b|^(?:i|is) "
 )
+_THOUSANDS = re.compile(r"\b\d{2,3}(?:\.\d)?k\b", re.IGNORECASE)
+# Neither says anything by its own words: an age is its number, and a greeting is no time of day.
+_FILLERS = re.compile(r"(?<=\d)[ -]years?[ -]old\b|\bgood (?:morning|afternoon|evening)\b", re.IGNORECASE)
 _LETTERS_OR_DIGITS = re.compile(r"\d+|\D+")
 _LONGEST_UNSPACED_WORD = 8
 # wordfreq lists words in bands, the nth holding those that occur 10 ** (-n / 100) of the time.
 _BANDS_TO_TELL_A_LANGUAGE = 450
+
+
+def normalize_wording(text: str) -> str:
+    """One spelling for what people write in several ways, so that a fact is recognised in each."""
+    in_full = _THOUSANDS.sub(lambda found: str(round(float(found[0][:-1]) * 1000)), text)
+    return _FILLERS.sub("", in_full) or text
 
 
 def _bands(code: str) -> list[list[str]]:

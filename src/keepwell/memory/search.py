@@ -32,7 +32,7 @@ class MemorySearch:
             return []
         matches = matches.only(matches.columns["expires"] > now().timestamp())
         if close_only:
-            close = matches.share_of_terms >= _CLOSE_SHARE
+            close = matches.term_counts / max(len(matches.postings), 1) >= _CLOSE_SHARE
             if matches.cosine is not None:
                 close |= matches.cosine >= _CLOSE_COSINE
             matches = matches.only(close)

@@ -66,16 +66,16 @@ class Matches:
         return bm25(self.postings.values(), self.lengths)
 
     @property
-    def share_of_terms(self) -> Scores:
-        """The share of the query's terms that each row holds."""
+    def term_counts(self) -> Scores:
+        """How many of the query's terms each row holds."""
         held = np.zeros(len(self))
         for rows, _ in self.postings.values():
             held[rows] += 1
-        return held / max(len(self.postings), 1)
+        return held
 
     @cached_property
     def coverage(self) -> Scores:
-        """The same, with a rare term counting for more."""
+        """The share of the query's terms that each row holds, with a rare term counting for more."""
         held, total = np.zeros(len(self), dtype=np.float32), 0.0
         for rows, _ in self.postings.values():
             weight = rarity(len(rows), len(self))
