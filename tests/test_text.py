@@ -38,3 +38,12 @@ def test_a_named_encoding_overrides_detection():
 def test_what_cannot_be_decoded_is_refused(encoding, message):
     with pytest.raises(InvalidInput, match=message):
         decode(bytes(range(256)), "a.txt", encoding)
+
+
+@pytest.mark.parametrize("text", ['# Réglages\r\nprompt = "Sois brève"\r\n', "Café au lait"])
+def test_a_file_too_short_to_tell_is_never_misread_in_silence(text, caplog):
+    decode(text.encode(), "a.txt")
+    decode(text.encode("cp1252"), "a.txt", "cp1252")
+    assert not caplog.text
+    decode(text.encode("cp1252"), "a.txt")
+    assert "a.txt is read as" in caplog.text

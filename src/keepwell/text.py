@@ -1,5 +1,6 @@
 """Where outside text is made safe to store: typed messages, ids and files."""
 
+import logging
 import re
 import sys
 from datetime import UTC, datetime, tzinfo
@@ -9,6 +10,8 @@ from typing import Any
 from keepwell import limits
 from keepwell.errors import InvalidInput, TooLarge
 
+log = logging.getLogger(__name__)
+
 # PostgreSQL refuses NUL, and no encoding can hold a lone surrogate.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 # With rarer ones on offer, a detector takes English with curly quotes for Czech or Maltese.
@@ -17,6 +20,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
+_UNSURE = 0.15
 
 
 def clean(text: str) -> str:
@@ -72,7 +76,12 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
     import chardet
 
-    found = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)["encoding"]
+    guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+    found = encoding or guess["encoding"]
+    if data and not encoding and guess["confidence"] < _UNSURE:
+        log.warning(
+            "%s is read as %s, which is a guess. If letters are wrong, save it as UTF-8.", name, found
+        )
     try:
         # chardet names none for what looks binary, as text can: "BMW" starts like a bitmap.
         # What it does name fits all but a last character that was cut short.
