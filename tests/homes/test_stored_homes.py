@@ -1,9 +1,12 @@
-"""Every stored home opens whole: as it is, from a backup, and copied into PostgreSQL."""
+"""Every stored home opens whole: as it is, from a backup, copied into PostgreSQL, and migrated there."""
 
 import shutil
 from pathlib import Path
 
 import pytest
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import MetaData, create_engine, func, select
 
 from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.storage.schema import REVISION
@@ -20,6 +23,7 @@ def test_the_current_format_has_a_stored_home():
 @pytest.fixture(params=HOMES, ids=lambda path: path.name)
 def stored(request, home):
     shutil.copytree(request.param, home)
+    return request.param.name.removeprefix("format-")
 
 
 def assert_whole(open_assistant, **place):
@@ -71,4 +75,26 @@ def test_a_backup_of_it_restores(stored, open_assistant, keepwell, tmp_path):
 def test_it_copies_into_postgresql_once(stored, open_assistant, keepwell, postgres_url):
     assert keepwell("db", "copy", postgres_url, "--json").json["actions"] == 1
     assert "already holds" in keepwell("db", "copy", postgres_url).err
+    assert_whole(open_assistant, database=postgres_url)
+
+
+def test_it_migrates_in_postgresql(stored, home, open_assistant, postgres_url):
+    source = create_engine(f"sqlite:///{home / 'keepwell.db'}")
+    target = create_engine(postgres_url.replace("postgresql:", "postgresql+psycopg:"))
+    with source.connect() as reading, target.begin() as writing:
+        config = Config(attributes={"connection": writing})
+        config.set_main_option("script_location", "keepwell.storage:migrations")
+        command.upgrade(config, stored)
+        old = MetaData()
+        old.reflect(reading, only=lambda name, _: name != "alembic_version")
+        for table in old.sorted_tables:
+            for row in reading.execute(table.select()).mappings():
+                writing.execute(
+                    table.insert(), {name: value for name, value in row.items() if value is not None}
+                )
+            if "number" in table.c:
+                sequence = func.pg_get_serial_sequence(table.name, "number")
+                writing.execute(select(func.setval(sequence, func.max(table.c.number))))
+    for engine in (source, target):
+        engine.dispose()
     assert_whole(open_assistant, database=postgres_url)
