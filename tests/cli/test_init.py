@@ -1,12 +1,15 @@
+import json
 import re
 from pathlib import Path
 
+from keepwell.evals.cases import json_schema
 from keepwell.settings import load_settings
 
 
 def test_bare_init_writes_a_config_whose_commented_lines_all_load(keepwell):
     written = keepwell("init", "--json").json["written"]
     assert {"keepwell.toml", "evals/memory.yaml", "evals/schema.json"} <= set(written)
+    assert json.loads(Path("evals/schema.json").read_bytes()) == json_schema()
     config = Path("keepwell.toml")
     config.write_text(re.sub(r"(?m)^# (?=\[|\w+ = )", "", config.read_text()))
     assert load_settings(config).smtp.host == "smtp.example.com"

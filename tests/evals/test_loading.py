@@ -1,11 +1,9 @@
-import json
 from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 
-import keepwell.evals
 from keepwell import InvalidInput
 from keepwell.evals import load_cases
 from keepwell.evals.cases import json_schema
@@ -133,11 +131,6 @@ def test_a_folder_gives_each_yaml_file_once(case_file, tmp_path):
     case_file(CLEAN.replace("name: a", "name: b"), "more/B.YML")
     case_file("jobs: {}", ".github/ci.yml")
     assert [case.name for case in load_cases(tmp_path, named.name)] == ["a", "b"]
-
-
-def test_the_shipped_schema_is_current():
-    shipped = json.loads(Path(keepwell.evals.__file__).with_name("schema.json").read_text(encoding="utf-8"))
-    assert shipped == json_schema(), "Run: keepwell eval schema > src/keepwell/evals/schema.json"
 
 
 def test_the_schema_accepts_the_shipped_cases_and_refuses_a_misspelt_key():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import print_json, say
+from keepwell.cli.common import as_json, print_json, say
 from keepwell.errors import InvalidInput, suggest
 
 _PACKAGE = Path(__file__).parents[2]
@@ -25,8 +25,8 @@ def init(
     folder = into or Path(name or ".")
     written: list[Path] = []
     kept: list[Path] = []
-    for relative, source in _files(name or _STARTER).items():
-        (written if _copy_if_absent(source, folder / relative) else kept).append(folder / relative)
+    for relative, content in _files(name or _STARTER).items():
+        (written if _write_if_absent(content, folder / relative) else kept).append(folder / relative)
     if json:
         print_json({"written": written, "kept": kept})
         return
@@ -38,7 +38,9 @@ def init(
     say(f"\n{readme}Try: keepwell eval {folder / 'evals'}")
 
 
-def _files(name: str) -> dict[Path, Path]:
+def _files(name: str) -> dict[Path, bytes]:
+    from keepwell.evals.cases import json_schema
+
     # A wheel holds the examples inside the package. In a clone they stand beside src.
     examples = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parents[1] / "examples"
     names = [config.parent.name for config in examples.glob("*/keepwell.toml")]
@@ -46,19 +48,19 @@ def _files(name: str) -> dict[Path, Path]:
         raise InvalidInput(f"There is no assistant {name!r}. {suggest(name, set(names) - {_STARTER})}")
     files = {file.relative_to(examples / name): file for file in sorted((examples / name).rglob("*"))}
     return {
-        relative: file
+        relative: file.read_bytes()
         for relative, file in files.items()
         if file.is_file() and not any(part.startswith((".", "__")) for part in relative.parts)
-    } | {Path("evals/schema.json"): _PACKAGE / "evals" / "schema.json"}
+    } | {Path("evals/schema.json"): f"{as_json(json_schema())}\n".encode()}
 
 
-def _copy_if_absent(source: Path, target: Path) -> bool:
+def _write_if_absent(content: bytes, target: Path) -> bool:
     if target.is_symlink() or target.exists():
         return False
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("xb") as file:
-            file.write(source.read_bytes())
+            file.write(content)
     except OSError as error:
         raise InvalidInput(f"Cannot write {target}: {error.strerror}. Choose a folder with --into.") from None
     return True
