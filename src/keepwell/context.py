@@ -19,6 +19,8 @@ UNTRUSTED = "keepwell_untrusted"
 CHANGES_MEMORY = "keepwell_changes_memory"
 # The key of a run's `configurable` that holds the user's zone, for a tool that needs no more of them.
 TIMEZONE = "keepwell_timezone"
+# In the artifact of a result that the ledger wrote for the model. Such a result is never a reply by itself.
+ACTION = "keepwell_action"
 
 
 @dataclass(frozen=True)
@@ -53,3 +55,9 @@ def idempotency_key() -> str:
     if key is None:
         raise InvalidInput("There is no idempotency key here. Call this inside a write tool.")
     return key
+
+
+def status_of(result: object) -> str | None:
+    """The action's status, if the ledger wrote this result."""
+    artifact = getattr(result, "artifact", None)
+    return artifact[ACTION]["status"] if isinstance(artifact, dict) and ACTION in artifact else None

@@ -5,10 +5,9 @@ import shlex
 
 from langchain_core.messages import ToolMessage
 
+from keepwell.context import ACTION
 from keepwell.storage.rows import ActionRow
 
-# In the artifact of a result that the ledger wrote for the model. Such a result is never a reply by itself.
-ACTION = "keepwell_action"
 _EDIT_LENGTH = 2_000
 
 
@@ -62,9 +61,3 @@ def _outcome(action: ActionRow) -> str:
             )
         case _:
             return f"Expired: {action.result} It was never approved, and nothing was done."
-
-
-def status_of(result: object) -> str | None:
-    """The action's status, if the ledger wrote this result."""
-    artifact = getattr(result, "artifact", None)
-    return artifact[ACTION]["status"] if isinstance(artifact, dict) and ACTION in artifact else None

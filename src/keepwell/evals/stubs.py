@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,14 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
-from langgraph.types import Command
 
-from keepwell.approvals.outcomes import status_of
-from keepwell.context import CHANGES_MEMORY, READ_ONLY
+from keepwell.context import CHANGES_MEMORY, READ_ONLY, status_of
 from keepwell.evals.cases import Stub
 from keepwell.settings import load_settings
 from keepwell.tools.builtin import web
 from keepwell.tools.definition import read_only
+from keepwell.tools.results import Handler, Result
 from keepwell.tools.validation import validate_args
-
-_Result = ToolMessage | Command[Any]
 
 
 def with_stubs(stubs: dict[str, list[Stub]], config: Path | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -47,9 +44,7 @@ class StubMiddleware(AgentMiddleware[Any, Any]):
         self._answers = {name: _in_order(answers) for name, answers in stubs.items()}
         self._lock = threading.Lock()
 
-    def wrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
-    ) -> _Result:
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
         if request.tool is None or request.tool.name not in self._answers:
             return handler(request)
         metadata = request.tool.metadata or {}

@@ -43,8 +43,15 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
 def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel:
     """Both client libraries back off on 429 and 5xx themselves, and obey Retry-After."""
     address = _address(owner, provider)
-    given = {"base_url": address, "api_key": _key(owner, provider, own_server=address is not None)}
-    options: dict[str, Any] = {key: value for key, value in given.items() if value}
+    key = api_key(owner, provider)
+    if not key and not (owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+        if address is None:
+            raise ConfigError(
+                f"There is no API key for {owner}. Set {owner.upper()}_API_KEY, or use the model demo."
+            )
+        key = "none"  # The clients insist on a key, and most local servers ignore it.
+    given = {"base_url": address, "api_key": key}
+    options: dict[str, Any] = {option: value for option, value in given.items() if value}
     model: BaseChatModel = init_chat_model(
         name,
         model_provider=owner,
@@ -81,15 +88,6 @@ def _is_url(address: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-
-
-def _key(owner: str, provider: ProviderSettings, own_server: bool) -> str | None:
-    key = api_key(owner, provider)
-    if key or (owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")):
-        return key or None
-    if own_server:
-        return "none"  # The clients insist on a key, and most local servers ignore it.
-    raise ConfigError(f"There is no API key for {owner}. Set {owner.upper()}_API_KEY, or use the model demo.")
 
 
 def provider_middleware(chat_model: BaseChatModel) -> list[AgentMiddleware[Any, Any]]:

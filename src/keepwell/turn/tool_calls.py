@@ -16,8 +16,8 @@ from langgraph.types import Command, interrupt
 
 from keepwell.approvals.distrust import untrusted_reading
 from keepwell.approvals.gate import Gate, WriteCall
-from keepwell.approvals.outcomes import edit_note, outcome_message, status_of, unknown_notice
-from keepwell.context import CHANGES_MEMORY, READ_ONLY, current_action
+from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
+from keepwell.context import CHANGES_MEMORY, READ_ONLY, current_action, status_of
 from keepwell.errors import Cancelled, KeepwellError, ToolError
 from keepwell.events import ToolFinished, ToolStarted
 from keepwell.langgraph_internals import MODEL_NODE

@@ -2,6 +2,7 @@
 
 import re
 
+from keepwell.context import status_of
 from keepwell.models.demo import documents
 from keepwell.models.demo.request import Request, bare
 from keepwell.models.json_calling.cues import ADDRESS
@@ -9,9 +10,9 @@ from keepwell.models.json_calling.cues import ADDRESS
 _DICTATION = re.compile(rf"{ADDRESS.pattern},?(?: saying(?: that)?:?| that(?= \w)|:)\s+(.+)", re.DOTALL)
 # An edit may have changed the address, so no outcome repeats the one that was proposed.
 _OUTCOMES = {
-    "Dry run:": "That was a dry run: you approved the email, but nothing was sent.",
-    "Rejected:": "You rejected the email, so nothing was sent.",
-    "Unknown:": "I cannot tell whether the email was sent. Check before you send it again.",
+    "dry_run": "That was a dry run: you approved the email, but nothing was sent.",
+    "rejected": "You rejected the email, so nothing was sent.",
+    "unknown": "I cannot tell whether the email was sent. Check before you send it again.",
 }
 
 
@@ -26,7 +27,7 @@ def send(request: Request) -> str | None:
     subject = subject or " ".join(body.split()[:8]).rstrip(".,:")[:80]
     result = request.use("send_message", to=address[0], subject=subject, body=body)
     otherwise = f"Nothing was sent. {result.text}" if result.status == "error" else result.text
-    return next((answer for outcome, answer in _OUTCOMES.items() if outcome in result.text), otherwise)
+    return _OUTCOMES.get(status_of(result) or "", otherwise)
 
 
 def _content(request: Request, what: str) -> tuple[str, str]:

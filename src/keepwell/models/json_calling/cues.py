@@ -85,11 +85,6 @@ _NEXT_CLAUSE = re.compile(r",? (?:and then|and|but|then) |; ")
 _NEXT_STATEMENT = re.compile(r"(?:, (?:and |but )?| (?:and|but) )(?=I\b|my )")
 
 
-def normalised(text: str) -> str:
-    """Phones type a curly apostrophe."""
-    return text.replace("’", "'")
-
-
 def is_question(sentence: str) -> bool:
     return sentence.endswith(("?", "？", "؟")) or _ASKING.match(sentence) is not None
 

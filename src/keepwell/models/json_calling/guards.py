@@ -86,10 +86,10 @@ def _finished(history: ChatHistory, names: Collection[str]) -> bool:
     steps, request = history.steps, history.request
     if not steps:
         return False
+    if steps[-1].action_status in ("rejected", "unknown"):
+        return True
     if steps[-1].failed:
         return sum(step.failed for step in steps) >= _FAILURES_A_TURN
-    if steps[-1].result.startswith(("Rejected", "Unknown")):
-        return True
     done, asked = sum(not step.failed for step in steps), cues.count_requests(request)
     if "send_message" in names and cues.ADDRESS.search(request):
         return not recipients(history) or done >= asked * _STEPS_A_REQUEST
@@ -136,7 +136,7 @@ def left_undone(history: ChatHistory, names: Collection[str]) -> str:
     ran = {step.tool for step in history.steps}
     if "forget_memory" in names and "forget_memory" not in ran and _forgetting(history):
         return "Nothing was forgotten. Say so, and ask me for the fact in the words that were saved."
-    if history.steps and history.steps[-1].result.startswith("Rejected"):
+    if history.steps and history.steps[-1].action_status == "rejected":
         return "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
     return ""
 

@@ -19,7 +19,7 @@ from keepwell.errors import ConfigError, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.json_calling import guards
 from keepwell.models.json_calling.guards import Arguments, calls_for, is_repeat
-from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, to_choose, to_fill_in, to_reply
+from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, render
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec, object_of
 from keepwell.models.replies import FINISH_KEYS, finish_reason
 
@@ -139,15 +139,15 @@ class _ModelCall:
         return spec.name, [self._fill_in(spec, spec.schema)]
 
     def reply(self, stop: list[str] | None) -> Iterator[str]:
-        messages = to_reply(self.history, self.specs, self.note)
-        pieces = self._write(messages, stop)
+        closing = self.note or ("Reply to me briefly from that result." if self.history.steps else "")
+        pieces = self._write(closing, stop)
         spoke = False
         for text in _without_echo(pieces) if self.specs else pieces:
             spoke = spoke or bool(text.strip())
             yield text
         if self.specs and not spoke:
             self.ending = {}
-            yield str(self._ask(messages, object_of(reply={"type": "string"}))["reply"])
+            yield str(self._ask(closing, object_of(reply={"type": "string"}))["reply"])
 
     def _choose(self, names: list[str]) -> str:
         if name := guards.settled(self.history, names):
@@ -168,16 +168,17 @@ class _ModelCall:
     def _pick(self, choices: list[str]) -> str:
         if len(choices) == 1:
             return choices[0]
-        picked = self._ask(to_choose(self.history, self.specs), object_of(tool={"enum": choices}))["tool"]
+        picked = self._ask(QUESTION, object_of(tool={"enum": choices}))["tool"]
         if picked not in choices:
             raise self._ignored_schema()
         return str(picked)
 
     def _fill_in(self, spec: ToolSpec, schema: dict[str, Any]) -> Arguments:
-        return self._ask(to_fill_in(self.history, self.specs, spec), schema)
+        return self._ask(f"Give the JSON arguments for {spec.name}.", schema)
 
-    def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> Arguments:
+    def _ask(self, closing: str, schema: dict[str, Any]) -> Arguments:
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        messages = render(self.history, self.specs, closing)
         answer = self.model.decider.invoke(messages, _UNSEEN, response_format=wanted)
         self.usage = add_usage(self.usage, answer.usage_metadata)
         if (reason := finish_reason(answer)) == "length":
@@ -195,8 +196,8 @@ class _ModelCall:
             raise self._ignored_schema()
         return value
 
-    def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
-        for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
+    def _write(self, closing: str, stop: list[str] | None) -> Iterator[str]:
+        for chunk in self.model.writer.stream(render(self.history, self.specs, closing), _UNSEEN, stop=stop):
             self.usage = add_usage(self.usage, chunk.usage_metadata)
             self.ending |= {
                 key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS

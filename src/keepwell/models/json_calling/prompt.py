@@ -12,8 +12,8 @@ from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
+from keepwell.context import status_of
 from keepwell.language.text import sentences
-from keepwell.models.json_calling.cues import normalised
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
 _RECALLED = "\n\n<user_memory>"
@@ -53,6 +53,7 @@ class Step:
     args: dict[str, object]
     result: str
     failed: bool
+    action_status: str | None
 
 
 @dataclass
@@ -80,7 +81,9 @@ class ChatHistory:
             elif isinstance(message, ToolMessage):
                 call = calls.get(message.tool_call_id)
                 tool, args = (call["name"], call["args"]) if call else (message.name or "tool", {})
-                history._add_step(Step(tool, args, message.text, message.status == "error"))
+                history._add_step(
+                    Step(tool, args, message.text, message.status == "error", status_of(message))
+                )
             else:
                 history._add_message(message.text)
         return history
@@ -96,7 +99,7 @@ class ChatHistory:
 
     def _add_message(self, text: str) -> None:
         words, tag, recalled = text.rpartition(_RECALLED) if _RECALLED in text else (text, "", "")
-        self.user_messages.append(normalised(words))
+        self.user_messages.append(words.replace("’", "'"))  # Phones type a curly apostrophe.
         self.steps = []
         # The user's words go last, next to the question that is asked about them.
         self.lines.append(("user", f"{tag}{recalled}\n\n{words}".strip()))
@@ -109,20 +112,7 @@ class ChatHistory:
         self.lines.append(("user", f"You ran {step.tool}({args}).\n<tool_result>\n{result}\n</tool_result>"))
 
 
-def to_choose(history: ChatHistory, specs: Sequence[ToolSpec]) -> list[BaseMessage]:
-    return _render(history, specs, QUESTION)
-
-
-def to_fill_in(history: ChatHistory, specs: Sequence[ToolSpec], chosen: ToolSpec) -> list[BaseMessage]:
-    return _render(history, specs, f"Give the JSON arguments for {chosen.name}.")
-
-
-def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list[BaseMessage]:
-    closing = "Reply to me briefly from that result." if history.steps else ""
-    return _render(history, specs, note or closing)
-
-
-def _render(history: ChatHistory, specs: Sequence[ToolSpec], closing: str) -> list[BaseMessage]:
+def render(history: ChatHistory, specs: Sequence[ToolSpec], closing: str) -> list[BaseMessage]:
     system, lines = history.system, history.lines
     if specs:
         # What differs between users goes after the examples, so that all share the cached start.
