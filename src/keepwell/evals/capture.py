@@ -25,11 +25,10 @@ def capture_case(user: User, thread_id: str) -> tuple[dict[str, Any], str]:
     asked = [message for message in messages if message.role == "user"]
     if not asked:
         raise InvalidInput(f"The thread {thread_id!r} holds nothing that the user said. Choose another.")
-    steps = [
-        step
-        for message, following in zip(asked, [*asked[1:], None], strict=True)
-        for step in _steps(message, [it for it in actions if _between(message, it, following)])
-    ]
+    steps = []
+    for message, following in zip(asked, [*asked[1:], None], strict=True):
+        since = [action for action in actions if message.at <= action.created_at]
+        steps += _steps(message, [it for it in since if following is None or it.created_at < following.at])
     steps[0] = {"user": user.id, **({"private": True} if thread.private else {}), **steps[0]}
     given = {"memories": _memories(user, thread_id, asked[-1]), **_tool_results(asked)}
     case = {"name": thread.title or thread_id, "given": _filled(given), "steps": steps}
@@ -39,10 +38,6 @@ def capture_case(user: User, thread_id: str) -> tuple[dict[str, Any], str]:
 def as_yaml(case: dict[str, Any], last_reply: str) -> str:
     text = yaml.safe_dump([case], allow_unicode=True, sort_keys=False, width=sys.maxsize)
     return (_HEADER + text + (_comment(f"The last reply was:\n{last_reply}") if last_reply else "")).rstrip()
-
-
-def _between(message: Message, action: Action, following: Message | None) -> bool:
-    return message.at <= action.created_at and (following is None or action.created_at < following.at)
 
 
 def _steps(message: Message, actions: list[Action]) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     PrivateAttr,
     TypeAdapter,
     WithJsonSchema,
@@ -63,20 +64,16 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-class _OneOrMany:
-    """Tells editors that a single item may stand for a list."""
-
-    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
-        many = handler(schema)
-        return {"anyOf": [many["items"], many]}
-
-
+# Tells editors that a single item may stand for a list.
+_ONE_OR_MANY = GetPydanticSchema(
+    get_pydantic_json_schema=lambda schema, handler: {"anyOf": [handler(schema)["items"], handler(schema)]}
+)
 # The reader keeps `240` and `no` as they were typed, so editors must accept them as text.
 Text = Annotated[str, AfterValidator(_not_blank), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
 Function = Annotated[str, AfterValidator(_function)]
-Many = Annotated[list[T], BeforeValidator(_as_list), _OneOrMany()]
-Some = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), _OneOrMany()]
+Many = Annotated[list[T], BeforeValidator(_as_list), _ONE_OR_MANY]
+Some = Annotated[list[T], Field(min_length=1), BeforeValidator(_as_list), _ONE_OR_MANY]
 
 
 class Section(BaseModel):

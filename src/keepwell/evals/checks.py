@@ -4,16 +4,13 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from keepwell.api.user import User
 from keepwell.errors import InvalidInput
 from keepwell.evals.cases import Call, Expect
 from keepwell.records import Action, Memory, Reply
-
-if TYPE_CHECKING:
-    from keepwell.api.user import User
 
 # A check's name, whether it passed, what it expected, and what came.
 Verdict = tuple[str, bool, str, str]
@@ -24,21 +21,11 @@ _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,2}|`)(\S.{0,200}?)\1(?!\w)")
 _DASH = re.compile("[\u2010-\u2014]")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Observed:
-    """What one step did."""
-
-    reply: Reply
-    user: "User"
-    executed: list[Action]
-
-
-def run_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
+def run_checks(expect: Expect, reply: Reply, user: User, executed: list[Action]) -> Iterator[Verdict]:
     """Every check that needs neither a function nor a judge."""
-    reply = seen.reply
     yield from _reply_checks(expect, reply.text)
-    yield from _call_checks(expect, seen)
-    yield from _mentions(expect, "remembers", _texts(seen.user.memory.list()))
+    yield from _call_checks(expect, reply, executed)
+    yield from _mentions(expect, "remembers", _texts(user.memory.list()))
     yield from _mentions(expect, "recalled", _texts(reply.recalled))
     cited = dict.fromkeys(f"{passage.title} ({Path(passage.source).name})" for passage in reply.sources)
     yield from _mentions(expect, "sources", list(cited))
@@ -85,8 +72,8 @@ def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
         yield f"not_{name}", not mentioned(unwanted), f"no {_show(unwanted)}", got
 
 
-def _call_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
-    called = [(call.name, call.args) for call in seen.reply.tool_calls]
+def _call_checks(expect: Expect, reply: Reply, executed: list[Action]) -> Iterator[Verdict]:
+    called = [(call.name, call.args) for call in reply.tool_calls]
     if "tools" in expect.model_fields_set:
         passed = _match_all(expect.tools, called) if expect.tools else not called
         yield "tools", passed, _show_wanted(expect.tools), show_calls(called)
@@ -94,7 +81,7 @@ def _call_checks(expect: Expect, seen: Observed) -> Iterator[Verdict]:
         passed = not _match_all([call], called)
         yield "not_tools", passed, f"no {_show_wanted([call])}", show_calls(called)
     # Exact, because one more action than expected is just what these two are there to catch.
-    for name, actions in (("pending", seen.reply.pending), ("executed", seen.executed)):
+    for name, actions in (("pending", reply.pending), ("executed", executed)):
         if name in expect.model_fields_set:
             wanted, actual = getattr(expect, name), [(action.tool, action.args) for action in actions]
             passed = len(wanted) == len(actual) and _match_all(wanted, actual)
@@ -130,9 +117,9 @@ def _fits(wanted: Any, value: Any) -> bool:
     return bool(wanted == value) or fold(str(wanted)) == fold(str(value))
 
 
-def python_check(reference: str, function: Callable[..., Any], seen: Observed) -> Verdict:
+def python_check(reference: str, function: Callable[..., Any], reply: Reply, user: User) -> Verdict:
     try:
-        answer = function(seen.reply, seen.user)
+        answer = function(reply, user)
     except AssertionError as error:
         answer = f"AssertionError {error}".strip()
     if not isinstance(answer, bool | str):

@@ -13,13 +13,8 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def counts(results: list[CaseResult]) -> dict[str, int]:
-    found = Counter(result.status for result in results)
-    return {
-        "passed": found["passed"],
-        "failed": found["failed"],
-        "errors": found["error"],
-        "skipped": found["skipped"],
-    }
+    found = Counter("errors" if result.status == "error" else result.status for result in results)
+    return {name: found[name] for name in ("passed", "failed", "errors", "skipped")}
 
 
 def json_report(results: list[CaseResult]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Runs a case through a real assistant, in a home that is thrown away, with every write a dry run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +11,7 @@ from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
 from keepwell.evals.cases import FIRST_THREAD, FIRST_USER, Case, GivenUser, Location, Step, origin_of
-from keepwell.evals.checks import Observed, Verdict, python_check, run_checks
+from keepwell.evals.checks import Verdict, python_check, run_checks
 from keepwell.evals.loading import beside, load_function, unknown_name
 from keepwell.evals.results import Attempt, CaseResult, CheckResult, StepResult
 from keepwell.language.secrets import redact
@@ -37,13 +36,17 @@ def run_case(
     model = model_name(resolve_model(load_settings(file, model=options.get("model")).model))
     attempts = []
     for _ in range(repeat):
-        with _throwaway_assistant(case, file, options) as (assistant, folder):
+        with (
+            TemporaryDirectory(prefix="keepwell-eval-") as folder,
+            _throwaway_assistant(case, file, options, Path(folder)) as assistant,
+        ):
+            assistant.start()
             # Before the skip, so that a typo shows in a CI that has no model.
             if error := unknown_name(case, assistant.tools):
                 attempts.append(Attempt(steps=[], seconds=0, error=error, bad_setup=True))
             if error or (case.needs_model and model == "demo"):
                 break
-            attempts.append(_Run(case, assistant, folder, judge).attempt())
+            attempts.append(_Run(case, assistant, Path(folder), judge).attempt())
     return CaseResult(name=case.name, file=str(origin_of(case).file), model=model, attempts=attempts)
 
 
@@ -52,20 +55,13 @@ def _nearest_config(case: Case) -> Path | None:
     return next((folder / CONFIG_NAME for folder in folders if (folder / CONFIG_NAME).is_file()), None)
 
 
-@contextmanager
-def _throwaway_assistant(
-    case: Case, config: Path | None, options: dict[str, Any]
-) -> Iterator[tuple[Assistant, Path]]:
+def _throwaway_assistant(case: Case, config: Path | None, options: dict[str, Any], folder: Path) -> Assistant:
     from keepwell.evals.stubs import with_stubs
 
-    with TemporaryDirectory(prefix="keepwell-eval-") as name:
-        folder = Path(name)
-        # Keywords beat variables and the file. None would mean "not given", so the database is "".
-        forced = {"home": folder / "home", "database": "", "dry_run": True}
-        keywords = {**with_stubs(case.given.tools, config, options), **forced}
-        with Assistant.from_file(config, **keywords) if config else Assistant(**keywords) as assistant:
-            assistant.start()
-            yield assistant, folder
+    # Keywords beat variables and the file. None would mean "not given", so the database is "".
+    forced = {"home": folder / "home", "database": "", "dry_run": True}
+    keywords = {**with_stubs(case.given.tools, config, options), **forced}
+    return Assistant.from_file(config, **keywords) if config else Assistant(**keywords)
 
 
 @dataclass
@@ -131,7 +127,7 @@ class _Run:
         reply = self._act(step, user, thread)
         self._begin(step, reply)
         executed = [action for action in _executed(user) if action.id not in before]
-        for verdict in self._verdicts(step, Observed(reply=reply, user=user, executed=executed)):
+        for verdict in self._verdicts(step, reply, user, executed):
             self._record(index, verdict)
         return all(check.passed for check in self.steps[-1].checks)
 
@@ -155,14 +151,14 @@ class _Run:
             return user.reject(action.id, reason=step.reason)
         return user.approve(action.id, args={**action.args, **step.args} if step.args else None)
 
-    def _verdicts(self, step: Step, seen: Observed) -> Iterator[Verdict]:
-        yield from run_checks(step.expect, seen)
+    def _verdicts(self, step: Step, reply: Reply, user: User, executed: list[Action]) -> Iterator[Verdict]:
+        yield from run_checks(step.expect, reply, user, executed)
         for reference in step.expect.python:
-            yield python_check(reference, load_function(self.case, reference), seen)
+            yield python_check(reference, load_function(self.case, reference), reply, user)
         for rubric in step.expect.judge:
-            from keepwell.evals.judge import Judge
+            from keepwell.evals.judge import grade
 
-            passed, reason = Judge(self.judge, self.assistant.settings).grade(rubric, self.steps)
+            passed, reason = grade(rubric, self.steps, self.judge, self.assistant.settings)
             yield "judge", passed, rubric, reason
 
     def _begin(self, step: Step, reply: Reply) -> None:

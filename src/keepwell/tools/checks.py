@@ -32,14 +32,14 @@ def check_tool(tool: BaseTool) -> None:
         )
     if not tool.description.strip():
         raise _mistake(tool.name, "has no description", "Add a docstring that says when to use it")
-    schema = tool.args_schema
-    arguments = _json_arguments(tool.name, schema) if isinstance(schema, dict) else _model_arguments(tool)
+    arguments = _arguments(tool)
     for reserved in ("runtime", "config"):
         if reserved in arguments:
             raise _reserved(tool.name, reserved)
     if isinstance(tool, StructuredTool) and tool.func:
         # A schema that LangChain inferred gives an argument with no hint the type Any.
-        check_function(tool.name, tool.func, typed=_is_inferred(tool))
+        inferred = getattr(tool.args_schema, "__module__", "").startswith("langchain_core.")
+        check_function(tool.name, tool.func, typed=inferred)
         _check_signature_fits(tool.name, tool.func, arguments)
     elif not isinstance(tool, Tool):
         check_function(tool.name, tool._run, typed=False)
@@ -82,17 +82,11 @@ def _is_runtime(hint: object) -> bool:
     return any((get_origin(kind) or kind) is ToolRuntime for kind in (hint, *get_args(hint)))
 
 
-def _is_inferred(tool: BaseTool) -> bool:
-    return getattr(tool.args_schema, "__module__", "").startswith("langchain_core.")
-
-
-def _json_arguments(name: str, schema: dict[str, Any]) -> list[str]:
-    if problem := schema_problem(schema):
-        raise _mistake(name, f"has a wrong JSON schema ({problem})", "Fix args_schema")
-    return list(schema.get("properties", ()))
-
-
-def _model_arguments(tool: BaseTool) -> list[str]:
+def _arguments(tool: BaseTool) -> list[str]:
+    if isinstance(tool.args_schema, dict):
+        if problem := schema_problem(tool.args_schema):
+            raise _mistake(tool.name, f"has a wrong JSON schema ({problem})", "Fix args_schema")
+        return list(tool.args_schema.get("properties", ()))
     schema = tool.tool_call_schema
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
         raise _mistake(

@@ -43,7 +43,7 @@ def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseT
     """Checked tools that all run through `invoke`. Raises ConfigError for the first that is wrong."""
     tools: dict[str, BaseTool] = {}
     for spec in _flattened([_imported(spec) if isinstance(spec, str) else spec for spec in specs]):
-        tool = _with_json_results(_with_sync_entry(_with_schema(_as_tool(spec))))
+        tool = _with_sync_entry(_with_schema(_as_tool(spec)))
         check_tool(tool)
         if tool.name in taken:
             raise ConfigError(
@@ -103,13 +103,11 @@ def _as_tool(spec: object) -> BaseTool:
         return spec
     if isinstance(spec, type) and issubclass(spec, BaseTool):
         raise ConfigError(f"The tool {spec.__name__} is a class. Pass an instance: {spec.__name__}().")
-    if isinstance(spec, type) or not callable(spec) or not hasattr(spec, "__name__"):
-        kind = (
-            f"The class {spec.__name__}"
-            if isinstance(spec, type)
-            else f"A value of type {type(spec).__name__}"
-        )
-        raise ConfigError(f"{kind} cannot be a tool. Pass a function with type hints, or a LangChain tool.")
+    advice = "Pass a function with type hints, or a LangChain tool."
+    if isinstance(spec, type):
+        raise ConfigError(f"The class {spec.__name__} cannot be a tool. {advice}")
+    if not callable(spec) or not hasattr(spec, "__name__"):
+        raise ConfigError(f"A value of type {type(spec).__name__} cannot be a tool. {advice}")
     check_function(spec.__name__, spec, typed=True)
     description = inspect.getdoc(spec) or ""
     if inspect.iscoroutinefunction(spec):
@@ -142,24 +140,23 @@ def _without_dumps(tool: BaseTool) -> BaseTool:
 
 def _with_sync_entry(tool: BaseTool) -> BaseTool:
     if isinstance(tool, StructuredTool | Tool):
-        function = tool.func or tool.coroutine
-        # A plain decorator around an async function hides that it is one.
-        if function and (tool.func is None or inspect.iscoroutinefunction(inspect.unwrap(function))):
-            return tool.model_copy(update={"func": _blocking(function)})
+        if function := tool.func or tool.coroutine:
+            return tool.model_copy(update={"func": _adapted(function)})
     elif _is_placeholder(tool._run):
         fields = {name: getattr(tool, name) for name in BaseTool.model_fields}
-        return StructuredTool(**fields, func=_blocking(tool._arun), coroutine=tool._arun)
+        return StructuredTool(**fields, func=_adapted(tool._arun), coroutine=tool._arun)
     return tool
 
 
-def _with_json_results(tool: BaseTool) -> BaseTool:
-    """LangChain gives the model Python's repr of a dict that holds a date or a Decimal."""
-    if not isinstance(tool, StructuredTool | Tool) or (function := tool.func) is None:
-        return tool
+def _adapted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Waits for an async result, and makes it JSON: LangChain gives the repr of a dict with a date in it."""
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
+        # By the result, since a plain decorator around an async function hides that it is one.
+        if inspect.isawaitable(result):
+            result = run_async(result)
         rows = result if isinstance(result, list) else [result]
         if not isinstance(result, dict | list) or any(isinstance(row, ToolOutputMixin) for row in rows):
             return result
@@ -168,18 +165,9 @@ def _with_json_results(tool: BaseTool) -> BaseTool:
         except ValueError:
             return result  # The tool has done its work, so a repr is better than a failure.
 
-    return tool.model_copy(update={"func": call})
+    return call
 
 
 def _is_placeholder(method: Callable[..., Any]) -> bool:
     """An async-only subclass must define `_run`, and by custom it only raises NotImplementedError."""
     return getattr(getattr(method, "__code__", None), "co_names", ()) == ("NotImplementedError",)
-
-
-def _blocking(function: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs)
-        return run_async(result) if inspect.isawaitable(result) else result
-
-    return call

@@ -16,11 +16,7 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 def run_async(awaitable: Awaitable[T]) -> T:
     """Wait for `awaitable` on the shared loop. It sees the caller's context variables."""
-
-    async def run() -> T:
-        return await awaitable
-
-    return asyncio.run_coroutine_threadsafe(run(), _shared_loop()).result()
+    return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), _shared_loop()).result()
 
 
 def _shared_loop() -> asyncio.AbstractEventLoop:

@@ -71,7 +71,7 @@ def _by_json_schema(tool: BaseTool, schema: dict[str, Any], given: dict[str, Any
 
     validator = _json_validator(schema)
 
-    def complete(value: Any, schemas: list[Any], path: Location) -> Any:
+    def complete(value: Any, schemas: Iterable[Any], path: Location) -> Any:
         parts = [part for each in schemas for part in _subschemas(validator, each, value)]
         if isinstance(value, list):
             return [complete(item, _item_schemas(parts, at), (*path, at)) for at, item in enumerate(value)]
@@ -82,13 +82,9 @@ def _by_json_schema(tool: BaseTool, schema: dict[str, Any], given: dict[str, Any
         # An inner object that lists no properties is free-form.
         if fields or (not path and "properties" in schema):
             _refuse_unknown(tool, [name for name in value if not found[name]], fields, path)
-        absent = {
-            name: field for name, field in fields.items() if name not in value and isinstance(field, dict)
-        }
-        defaults = {name: deepcopy(field.get("default")) for name, field in absent.items()}
-        return _with_defaults(
-            {name: complete(value[name], found[name], (*path, name)) for name in value}, defaults
-        )
+        defaults = {name: field.get("default") for name, field in fields.items() if isinstance(field, dict)}
+        inner = {name: complete(value[name], found[name], (*path, name)) for name in value}
+        return _with_defaults(inner, deepcopy(defaults) | inner)
 
     try:
         completed: dict[str, Any] = complete(given, [schema], ())
@@ -140,20 +136,19 @@ def _property_schemas(parts: list[dict[str, Any]], name: str) -> list[Any]:
     return found
 
 
-def _item_schemas(parts: list[dict[str, Any]], index: int) -> list[Any]:
-    found = []
+def _item_schemas(parts: list[dict[str, Any]], index: int) -> Iterator[Any]:
     for part in parts:
         items = part.get("items")
         by_position = items if isinstance(items, list) else part.get("prefixItems", ())
-        found.append(by_position[index] if index < len(by_position) else items)
-    return found
+        yield by_position[index] if index < len(by_position) else items
 
 
 def _by_model(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
     """Each value as validation leaves it, defaults included, so the person sees what the tool gets."""
     visible = tuple(cast(type[BaseModel], tool.tool_call_schema).model_fields)
     schema = _without_injected(cast(type[BaseModel], tool.get_input_schema()), visible)
-    keys = {name: _input_key(schema, name) for name in visible}
+    aliases = {name: schema.model_fields[name].validation_alias for name in visible}
+    keys = {name: alias if isinstance(alias, str) else name for name, alias in aliases.items()}
     # LangChain shows the model a field's name, but validates by its alias.
     given = {keys.get(name, name): value for name, value in given.items()}
     _refuse_unknown(tool, given, keys.values())
@@ -173,12 +168,8 @@ def _by_model(tool: BaseTool, given: dict[str, Any]) -> dict[str, Any]:
         # a secret, which is written as stars, or one whose validator changes it every time.
         with suppress(Exception):
             [full] = _dump(parsed, include={name}).values()
-            forms = (
-                [*_dump(parsed, include={name}, exclude_unset=True).values(), given[key]]
-                if key in given
-                else [full]
-            )
-            for form in forms:
+            sparse = _dump(parsed, include={name}, exclude_unset=True).values()
+            for form in [*sparse, given[key]] if key in given else [full]:
                 written = _as_json(tool, key, _with_defaults(form, full))
                 if key in given and _alike(written, given[key]):
                     break
@@ -249,11 +240,6 @@ def _without_injected(schema: type[BaseModel], visible: tuple[str, ...]) -> type
     """`tool_call_schema` drops validators and `args_schema` demands `runtime`: this does neither."""
     injected: dict[str, Any] = {name: (Any, None) for name in schema.model_fields if name not in visible}
     return create_model(schema.__name__, __base__=schema, **injected) if injected else schema
-
-
-def _input_key(schema: type[BaseModel], name: str) -> str:
-    alias = schema.model_fields[name].validation_alias
-    return alias if isinstance(alias, str) else name
 
 
 def _refuse_unknown(

@@ -7,6 +7,8 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
+import httpx
+
 from keepwell.errors import ConfigError, ToolError, missing_extra
 from keepwell.settings import WebSearchSettings
 
@@ -22,13 +24,6 @@ class Page(NamedTuple):
     title: str
     url: str
     extract: str
-
-
-class _Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    # Empty unless the body is a JSON object.
-    body: dict[str, Any]
 
 
 def provider_for(settings: WebSearchSettings) -> Callable[[str], list[Page]]:
@@ -57,14 +52,14 @@ def _searxng(url: str, query: str) -> list[Page]:
     words = re.sub(r"(?<!\S)[!:]+", "", query).strip()
     if not words:
         return []
-    reply = _get("SearXNG", url, {"q": words, "format": "json"}, {})
-    if reply.status == 403:
+    reply, body = _get("SearXNG", url, {}, q=words, format="json")
+    if reply.status_code == 403:
         raise ToolError(
             f"SearXNG refused to answer in JSON. The operator must add json to search.formats there. {_GO_ON}"
         )
-    _require_success("SearXNG", reply)
-    pages = _pages(reply.body.get("results"), url="url", extract="content")
-    if not pages and reply.body.get("unresponsive_engines"):
+    _require_success("SearXNG", reply, body)
+    pages = _pages(body.get("results"), url="url", extract="content")
+    if not pages and body.get("unresponsive_engines"):
         raise ToolError(
             f"SearXNG found nothing, but some of its engines did not answer. {_GO_ON}", transient=True
         )
@@ -72,19 +67,16 @@ def _searxng(url: str, query: str) -> list[Page]:
 
 
 def _brave(url: str, key: str, count: int, query: str) -> list[Page]:
-    parameters = {
-        "q": " ".join(query.split()[:_BRAVE_WORDS]),
-        "count": str(count),
-        "text_decorations": "false",
-    }
-    reply = _get("Brave", url, parameters, {"X-Subscription-Token": key})
+    words = " ".join(query.split()[:_BRAVE_WORDS])
+    headers = {"X-Subscription-Token": key}
+    reply, body = _get("Brave", url, headers, q=words, count=str(count), text_decorations="false")
     # A wrong key is answered with 422, like a wrong parameter.
-    error = reply.body.get("error")
+    error = body.get("error")
     code = error.get("code") if isinstance(error, dict) else None
-    if reply.status in (401, 403) or str(code).startswith("SUBSCRIPTION_TOKEN"):
+    if reply.status_code in (401, 403) or str(code).startswith("SUBSCRIPTION_TOKEN"):
         raise ToolError(f"Brave refused the API key. The operator must check web_search.api_key. {_GO_ON}")
-    _require_success("Brave", reply)
-    web = reply.body.get("web")  # Left out when nothing matches.
+    _require_success("Brave", reply, body)
+    web = body.get("web")  # Left out when nothing matches.
     return _pages(web.get("results") if isinstance(web, dict) else None, url="url", extract="description")
 
 
@@ -104,13 +96,12 @@ def _ddgs(count: int, query: str) -> list[Page]:
         raise ToolError(f"The search engines did not answer. {_GO_ON}", transient=True) from None
 
 
-def _get(name: str, url: str, parameters: dict[str, str], headers: dict[str, str]) -> _Reply:
-    import httpx
-
+def _get(name: str, url: str, headers: dict[str, str], **query: str) -> tuple[httpx.Response, dict[str, Any]]:
+    """The response and its body, which is empty unless it is a JSON object."""
     headers = {"Accept": "application/json", **headers}
     data = bytearray()
     try:
-        with httpx.stream("GET", url, params=parameters, headers=headers, timeout=_TIMEOUT) as response:
+        with httpx.stream("GET", url, params=query, headers=headers, timeout=_TIMEOUT) as response:
             for chunk in response.iter_bytes():
                 data += chunk
                 if len(data) > _REPLY_BYTES:
@@ -122,20 +113,20 @@ def _get(name: str, url: str, parameters: dict[str, str], headers: dict[str, str
         body = json.loads(data)
     except (ValueError, RecursionError):
         body = None
-    return _Reply(response.status_code, response.headers, body if isinstance(body, dict) else {})
+    return response, body if isinstance(body, dict) else {}
 
 
-def _require_success(name: str, reply: _Reply) -> None:
-    if reply.status == 429:
+def _require_success(name: str, reply: httpx.Response, body: dict[str, Any]) -> None:
+    if reply.status_code == 429:
         wait = _seconds_to_wait(reply.headers)
         if wait is not None and wait > _LONGEST_WAIT:
             raise ToolError(f"{name} takes no more searches for {wait:,.0f} seconds. {_GO_ON}")
         raise ToolError(f"{name} is getting too many searches. {_GO_ON}", transient=True, retry_after=wait)
-    if reply.status >= 500 or reply.status == 408:
-        raise ToolError(f"{name} failed with HTTP {reply.status}. {_GO_ON}", transient=True)
-    if reply.status != 200 or not reply.body:
+    if reply.status_code >= 500 or reply.status_code == 408:
+        raise ToolError(f"{name} failed with HTTP {reply.status_code}. {_GO_ON}", transient=True)
+    if reply.status_code != 200 or not body:
         raise ToolError(
-            f"{name} sent no search results (HTTP {reply.status}). "
+            f"{name} sent no search results (HTTP {reply.status_code}). "
             f"The operator must check the [web_search] settings. {_GO_ON}"
         )
 

@@ -29,7 +29,17 @@ class Mailer:
                 'Write it like "desk@example.com" or "Help desk <desk@example.com>".'
             )
         self._password = settings.password.get_secret_value() if settings.password else ""
-        self._check_login()
+        username = settings.username or ""
+        if bool(username) != bool(self._password):
+            raise ConfigError(
+                "An SMTP login needs both smtp.username and smtp.password. Set both or neither."
+            )
+        if not (username + self._password).isascii():
+            raise ConfigError("smtp.username and smtp.password must be ASCII. Use an app password.")
+        if username and settings.security == "none" and settings.host not in _LOOPBACK:
+            raise ConfigError(
+                'smtp.security = "none" would send the password unencrypted. Use "starttls" or "tls".'
+            )
         try:
             plain = settings.security == "none"
             self._tls = None if plain else ssl.create_default_context(cafile=settings.ca_file)
@@ -38,26 +48,16 @@ class Mailer:
                 f"Cannot read smtp.ca_file, {settings.ca_file}: {error.strerror}. Name a PEM file."
             ) from None
 
-    def _check_login(self) -> None:
-        username = self._settings.username or ""
-        if bool(username) != bool(self._password):
-            raise ConfigError(
-                "An SMTP login needs both smtp.username and smtp.password. Set both or neither."
-            )
-        if not (username + self._password).isascii():
-            raise ConfigError("smtp.username and smtp.password must be ASCII. Use an app password.")
-        if username and self._settings.security == "none" and self._settings.host not in _LOOPBACK:
-            raise ConfigError(
-                'smtp.security = "none" would send the password unencrypted. Use "starttls" or "tls".'
-            )
-
     def send(self, to: str, subject: str, body: str, key: str) -> str:
         """Returns the Message-ID, which is made from `key` so that a server's log can be searched for it."""
         message_id = f"<{key}@{self._domain}>"
         data = self._compose(to, subject, body, message_id)
         try:
             with closing(self._connect()) as server:
-                self._open_envelope(server, to)
+                self._begin_mail(server)
+                code, reply = server.rcpt(to)
+                if code not in (250, 251):
+                    raise smtplib.SMTPResponseException(code, reply)
                 self._send_data(server, data, message_id)
                 with suppress(OSError):  # It is accepted, even if QUIT fails.
                     server.quit()
@@ -103,12 +103,6 @@ class Mailer:
         code, reply = server.mail(self._sender)
         if code != 250:
             raise smtplib.SMTPSenderRefused(code, reply, self._sender)
-
-    def _open_envelope(self, server: smtplib.SMTP, to: str) -> None:
-        self._begin_mail(server)
-        code, reply = server.rcpt(to)
-        if code not in (250, 251):
-            raise smtplib.SMTPResponseException(code, reply)
 
     def _send_data(self, server: smtplib.SMTP, data: bytes, message_id: str) -> None:
         try:
