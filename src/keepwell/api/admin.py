@@ -107,11 +107,10 @@ class Admin:
         with self._db.write():
             pass
         place = self._db.dialect.place
-        if not self._settings.database:
-            with self._db.read() as connection:
-                if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
-                    raise StorageError(f"The database {place} is corrupt. Restore it from a backup.")
         with self._db.read() as connection:
+            is_sqlite = not self._settings.database
+            if is_sqlite and connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                raise StorageError(f"The database {place} is corrupt. Restore it from a backup.")
             stuck = sorted({job.user_id for job in jobs.owed(connection) if job.failures >= jobs.TRIES})
         if stuck:
             raise StorageError(

@@ -1,15 +1,17 @@
-"""The `keepwell` command. Each module adds one group of commands and imports what it needs as they run."""
+"""The `keepwell` command. Commands import what they need as they run, so that it starts quickly."""
 
+import inspect
 import logging
 import sys
-from importlib import import_module
+from collections.abc import Callable
+from typing import Any
 
 import typer
 
-from keepwell.cli.common import warn
+from keepwell.cli.commands import actions, docs, evals, init, memory, operate, serve, threads, tokens
+from keepwell.cli.commands import chat as talk
+from keepwell.cli.common import Options, warn
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
-
-_MODULES = ("chat", "docs", "memory", "threads", "actions", "serve", "tokens", "evals", "init", "operate")
 
 
 def build_app() -> typer.Typer:
@@ -20,9 +22,55 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in _MODULES:
-        import_module(f"keepwell.cli.commands.{name}").register(app)
+    _add(app, talk.chat, talk.ask, threads.export, threads.erase, serve.lab, serve.serve, serve.mcp)
+    init.register(app)
+    _add(app, operate.usage, operate.doctor)
+
+    group = _group(app, "docs", "Add and search the documents that the assistant answers from.")
+    _add(group, docs.add, docs.search, docs.list_documents, docs.remove)
+    group = _group(app, "memory", "Read, correct, move and forget what is remembered.")
+    _add(group, memory.list_memories, memory.add, memory.search, memory.forget, memory.history)
+    _add(group, memory.export, memory.import_memories, memory.edit)
+    group = _group(app, "threads", "Read, search, import and delete conversations.")
+    _add(group, threads.list_threads, threads.show, threads.search, threads.import_threads, threads.delete)
+    group = _group(app, "actions", "Decide pending actions, and read the audit trail.")
+    _add(group, actions.list_actions, actions.show, actions.approve, actions.reject, actions.resolve)
+    group = _group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.")
+    _add(group, tokens.create, tokens.list_tokens, tokens.revoke)
+    group = typer.Typer(cls=evals.RunByDefault, help="Run eval cases, or capture one from a thread.")
+    app.add_typer(group, name="eval")
+    _add(group, evals.run, evals.capture)
+    group.command()(evals.schema)
+    group = _group(app, "db", "Back up, copy and reindex the database.")
+    _add(group, operate.backup, operate.copy, operate.reindex)
     return app
+
+
+def _group(app: typer.Typer, name: str, help: str) -> typer.Typer:
+    group = typer.Typer(help=help, no_args_is_help=True)
+    app.add_typer(group, name=name)
+    return group
+
+
+def _add(app: typer.Typer, *functions: Callable[..., None]) -> None:
+    """Each command is named by its function's first word: `list_threads` is `list`."""
+    for function in functions:
+        name = function.__name__.partition("_")[0]
+        app.command(name, help=inspect.getdoc(function))(_with_options(function))
+
+
+def _with_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Spread a function's first parameter, an `Options`, into the common options."""
+    own = list(inspect.signature(function).parameters.values())[1:]
+    common = inspect.signature(Options).parameters
+
+    def run(**values: Any) -> None:
+        function(Options(**{key: values.pop(key) for key in common}), **values)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
 def main() -> None:

@@ -1,11 +1,10 @@
 """The options that every command takes, and how commands print."""
 
-import inspect
 import json
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,12 +13,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from keepwell.errors import InvalidInput
+from keepwell.errors import InvalidInput, TooLarge
+from keepwell.records import Receipt
+from keepwell.text import decode
 
 if TYPE_CHECKING:
     from keepwell.api.user import User
     from keepwell.assistant import Assistant
-    from keepwell.records import Receipt
     from keepwell.settings import Settings
 
 DEFAULT_USER = "me"
@@ -68,34 +68,20 @@ class Options:
         """Print the command's result: `data` under --json, and otherwise `text`."""
         say(as_json(data) if self.json else text)
 
+    def show_receipt(self, receipt: Receipt) -> None:
+        places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
+        heading = "Would remove from:" if receipt.preview else "Removed from:"
+        text = "\n  ".join([heading, *(places or ["nowhere: nothing was held"])])
+        if receipt.sentences:
+            text += "\n  ".join(["\nThese sentences would go:", *receipt.sentences])
+        self.show(receipt, text)
+
     def command_line(self, *words: str) -> str:
         """A command to paste, with the options that this one was given."""
         user = None if self.user == DEFAULT_USER else self.user
         given = {"--home": self.home, "--user": user, "--model": self.model, "--config": self.config}
         flags = [part for flag, value in given.items() if value is not None for part in (flag, str(value))]
         return shlex.join(["keepwell", *words, *flags])
-
-
-def add_command(app: typer.Typer, function: Callable[..., None], name: str | None = None) -> None:
-    """Register a function whose first parameter is `Options` as a command with the common options."""
-    own = list(inspect.signature(function).parameters.values())[1:]
-    common = inspect.signature(Options).parameters
-
-    def run(**values: Any) -> None:
-        function(Options(**{key: values.pop(key) for key in common}), **values)
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    app.command(name or function.__name__, help=inspect.getdoc(function))(run)
-
-
-def add_group(app: typer.Typer, name: str, help: str, *functions: Callable[..., None]) -> None:
-    """Each command is named by its function's first word: `list_threads` is `list`."""
-    group = typer.Typer(help=help, no_args_is_help=True)
-    app.add_typer(group, name=name)
-    for function in functions:
-        add_command(group, function, function.__name__.partition("_")[0])
 
 
 def plain(text: object) -> str:
@@ -146,13 +132,11 @@ def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
-def print_receipt(options: Options, receipt: "Receipt") -> None:
-    places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
-    heading = "Would remove from:" if receipt.preview else "Removed from:"
-    text = "\n  ".join([heading, *(places or ["nowhere: nothing was held"])])
-    if receipt.sentences:
-        text += "\n  ".join(["\nThese sentences would go:", *receipt.sentences])
-    options.show(receipt, text)
+def read_stdin(what: str, most_bytes: int, limit: str, encoding: str | None = None) -> str:
+    data = sys.stdin.buffer.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise TooLarge(f"The {what} is over the limit of {limit}. Send it in parts.")
+    return decode(data, f"the {what}", encoding)
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -10,31 +10,20 @@ import tempfile
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from keepwell.api.user import User
 from keepwell.cli.common import Options, warn
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError, NotFound, Refused
+from keepwell.memory.io.editing import Line, Original, Shown, difference, page, parse, render
+from keepwell.memory.io.reading import LIMIT_MB
 from keepwell.text import read_text
-
-if TYPE_CHECKING:
-    from keepwell.api.user import User
-    from keepwell.memory.io.editing import Line, Shown
 
 _PAGE = "memories.md"
 _SHOWN = "shown.json"
 _PREFIX = "keepwell-edit-"
 
 
-def edit(
-    options: Options,
-    resume: Annotated[Path | None, typer.Option(help="The file that a failed edit left.")] = None,
-) -> None:
-    """Open the memories in $EDITOR and apply the difference. A deleted line is forgotten everywhere."""
-    from keepwell.memory.io.editing import page
-    from keepwell.memory.io.reading import LIMIT_MB
-
+def edit_memories(options: Options, resume: Path | None) -> None:
     editor = _editor()
     with options.open_user() as user:
         if resume:
@@ -50,12 +39,12 @@ def edit(
             done = _apply(user, file, read_text(file, LIMIT_MB), shown)
         except BaseException:
             if not file.exists() or (untouched and file.read_bytes() == untouched.encode()):
-                _remove(file)
+                shutil.rmtree(file.parent, ignore_errors=True)
             else:
                 again = options.command_line("memory", "edit", "--resume", str(file))
                 warn(f"Your edits are kept. To go on with them, run: {again}")
             raise
-    _remove(file)
+    shutil.rmtree(file.parent, ignore_errors=True)
     options.show({name: done[name] for name in ("added", "changed", "forgotten")}, _summary(done))
 
 
@@ -79,14 +68,12 @@ def _run(editor: list[str], file: Path) -> None:
         raise KeepwellError(f"The editor exited with status {status}, so nothing was changed.")
 
 
-def _write(file: Path, text: str, shown: "Shown", user_id: str) -> None:
+def _write(file: Path, text: str, shown: Shown, user_id: str) -> None:
     file.write_bytes(text.encode())
     file.with_name(_SHOWN).write_text(json.dumps({"user": user_id, "shown": shown}), encoding="utf-8")
 
 
-def _read_shown(file: Path, user_id: str) -> "Shown":
-    from keepwell.memory.io.editing import Original
-
+def _read_shown(file: Path, user_id: str) -> Shown:
     with suppress(OSError, ValueError, KeyError, TypeError):
         kept = json.loads(file.with_name(_SHOWN).read_text(encoding="utf-8"))
         if file.parent.name.startswith(_PREFIX) and file.name == _PAGE and kept["user"] == user_id:
@@ -94,14 +81,8 @@ def _read_shown(file: Path, user_id: str) -> "Shown":
     raise InvalidInput(f"{file} was not left by this user's edit. Run the command that the failed edit gave.")
 
 
-def _remove(file: Path) -> None:
-    shutil.rmtree(file.parent, ignore_errors=True)
-
-
-def _apply(user: "User", file: Path, text: str, shown: "Shown") -> Counter[str]:
+def _apply(user: User, file: Path, text: str, shown: Shown) -> Counter[str]:
     """On any failure the file is left holding just the lines that were not applied."""
-    from keepwell.memory.io.editing import difference, parse, render
-
     if not text.strip():
         raise InvalidInput("The file is empty, so nothing was changed. To forget all, keep the headings.")
     changes = difference(shown, parse(text))
@@ -133,7 +114,7 @@ def _apply(user: "User", file: Path, text: str, shown: "Shown") -> Counter[str]:
     return done
 
 
-def _save(user: "User", line: "Line", shown: "Shown") -> None:
+def _save(user: User, line: Line, shown: Shown) -> None:
     if line.id is None:
         user.memory.save(line.text, key=line.key, pinned=line.pinned or None)
         return

@@ -28,9 +28,16 @@ def mcp_server(assistant: Assistant, user: Callable[[], User]) -> FastMCP:
 
     def tool(*, reads: bool = False, destroys: bool = False) -> Callable[[Callable[..., Any]], None]:
         def add(function: Callable[..., Any]) -> None:
+            @wraps(function)
+            def call(*args: Any, **keywords: Any) -> Any:
+                try:
+                    return function(*args, **keywords)
+                except KeepwellError as error:
+                    raise ToolError(str(error)) from None
+
             if function.__name__ not in assistant.settings.disabled_tools:
                 hints = {"readOnlyHint": reads, "destructiveHint": destroys, "openWorldHint": False}
-                server.tool(_with_tool_errors(function), annotations=hints)
+                server.tool(call, annotations=hints)
 
         return add
 
@@ -66,14 +73,3 @@ def mcp_server(assistant: Assistant, user: Callable[[], User]) -> FastMCP:
         return assistant.docs.search(query, limit=limit, groups=user().groups)
 
     return server
-
-
-def _with_tool_errors(function: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(function)
-    def call(*args: Any, **keywords: Any) -> Any:
-        try:
-            return function(*args, **keywords)
-        except KeepwellError as error:
-            raise ToolError(str(error)) from None
-
-    return call

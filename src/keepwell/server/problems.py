@@ -1,7 +1,7 @@
 """Every failure over HTTP, as problem+json (RFC 9457)."""
 
 import logging
-from datetime import UTC, datetime
+import time
 from http import HTTPStatus
 from typing import Any
 
@@ -74,16 +74,11 @@ def to_problem(error: Exception) -> Problem:
             if status >= 500:
                 log.error(code, exc_info=error)
             detail = error.public if isinstance(error, errors.StorageError) else str(error)
-            return Problem(status, code, detail, _retry_after(error))
+            # Budgets run by the UTC day.
+            wait = {"Retry-After": str(86_400 - int(time.time()) % 86_400)}
+            return Problem(status, code, detail, wait if kind is errors.OverBudget else None)
     log.error("internal_error", exc_info=error)
     return Problem(500, "internal_error", "The server failed. Its log shows where.")
-
-
-def _retry_after(error: Exception) -> dict[str, str] | None:
-    if not isinstance(error, errors.OverBudget):
-        return None
-    # Budgets run by the UTC day.
-    return {"Retry-After": str(86_400 - int(datetime.now(UTC).timestamp()) % 86_400)}
 
 
 def _explain(error: RequestValidationError) -> str:

@@ -12,10 +12,25 @@ from types import FrameType
 import uvicorn
 from fastapi import FastAPI
 
+from keepwell.assistant import Assistant
+from keepwell.context import notices
+from keepwell.models.choice import DEMO_NOTICE
+from keepwell.server.app import create_app
+from keepwell.server.logs import configure_logs
 from keepwell.server.services import Services
 
 log = logging.getLogger(__name__)
 _OPEN_FILES = 8192
+
+
+def start_app(assistant: Assistant, host: str, *, lab: bool) -> FastAPI:
+    app = create_app(assistant, host=host, lab=lab)
+    configure_logs(requests=not lab)
+    # What goes wrong with no turn to report it, such as an MCP server that is down, belongs in the log.
+    notices.disabled = False
+    notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
+    assistant.start()
+    return app
 
 
 class Server(uvicorn.Server):

@@ -3,20 +3,18 @@
 import sys
 from collections.abc import Generator
 from contextlib import closing
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
+from keepwell.api.user import User
 from keepwell.cli.chat.view import PlainView, TerminalView
 from keepwell.cli.common import Options
 from keepwell.errors import AlreadyDecided, InvalidInput
 from keepwell.events import Event, Started
 from keepwell.records import Action, Reply
 
-if TYPE_CHECKING:
-    from keepwell.api.user import User
-
 
 class Session:
-    def __init__(self, options: Options, user: "User", thread: str | None, private: bool) -> None:
+    def __init__(self, options: Options, user: User, thread: str | None, private: bool) -> None:
         self.options = options
         self.user = user
         self.thread = thread
@@ -31,22 +29,17 @@ class Session:
         reply = self._show(self.user.stream(text, thread=self.thread, private=self.private))
         self.settle(reply.pending)
 
-    def settle(self, pending: list[Action]) -> None:
+    def settle(self, pending: list[Action], ask: bool = True) -> None:
         """Ask about each waiting action in turn. What is not decided here stays pending."""
-        while pending and self.interactive:
-            self.view.action(pending[0])
-            after = self._decide(pending[0])
-            if after is None:
-                self._say_how_to_decide(pending[0])
-                pending = pending[1:]
-                break
-            pending = after
-        self.leave_pending(pending)
-
-    def leave_pending(self, pending: list[Action]) -> None:
-        for action in pending:
+        asking = ask and self.interactive
+        while pending:
+            action, *rest = pending
             self.view.action(action)
-            self._say_how_to_decide(action)
+            after = self._decide(action) if asking else None
+            if after is None:
+                asking = False
+                self._say_how_to_decide(action)
+            pending = rest if after is None else after
 
     def _decide(self, action: Action) -> list[Action] | None:
         """What waits after this action is decided, or None if it is left for later."""

@@ -10,7 +10,7 @@ from rich.text import Text
 from keepwell.cli.chat.markdown import MarkdownStream
 from keepwell.cli.common import local_time, one_line_json, plain, print_json, say, warn
 from keepwell.events import Event, Notice, Recalled, TextDelta, ToolFinished, ToolProgress, ToolStarted
-from keepwell.records import Action, Reply, ToolCall
+from keepwell.records import Action, Reply
 
 _LINE = 160
 _MEMORIES_SHOWN = 3
@@ -22,15 +22,16 @@ class PlainView:
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json
         self._noticed: set[str] = set()
+        self._streamed: list[str] = []
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, style: str = "") -> None:
         (warn if self._as_json else say)(text)
 
-    def aside(self, text: str) -> None:
+    def aside(self, text: str, style: str = "dim") -> None:
         warn(text)
 
     def problem(self, text: str) -> None:
-        warn(text)
+        self.aside(text, "yellow")
 
     def step(self, text: str) -> None:
         if not self._as_json:
@@ -42,6 +43,7 @@ class PlainView:
     @contextmanager
     def working(self) -> Iterator[None]:
         self._noticed.clear()
+        self._streamed.clear()
         yield
 
     def event(self, event: Event) -> None:
@@ -56,7 +58,8 @@ class PlainView:
             case ToolProgress(data):
                 self.step(f"  {data}")
             case ToolFinished(call) if call.result is not None:
-                self.step(f"  {call.name}: {_first_line(call)}")
+                first, *rest = call.result.strip().splitlines() or ["(nothing)"]
+                self.step(f"  {call.name}: {first}{' …' if rest else ''}")
             case Notice(text):
                 self._notice(text)
             case Reply():
@@ -71,7 +74,9 @@ class PlainView:
         if self._as_json:
             print_json(reply)
         else:
-            self._reply_text(reply.text)
+            # Some replies are not streamed: a tool's direct result, or the one that ends a turn at its cap.
+            if reply.text.strip() not in "".join(self._streamed):
+                self.markdown(reply.text)
             sources = {passage.source: passage.title for passage in reply.sources}
             named = any(Path(source).name in reply.text for source in sources)
             if sources and not named and not reply.pending:
@@ -80,15 +85,11 @@ class PlainView:
         for text in reply.notices:
             self._notice(text)
 
-    def _reply_text(self, text: str) -> None:
-        if text:
-            self.markdown(text)
-
     def action(self, action: Action) -> None:
         """Every argument in full. A bar marks a value's further lines, so none can pose as an argument."""
         effect = "dry run: approving it does nothing" if action.dry_run else "approving it runs it"
         self.say("")
-        self._heading(f"{action.tool} waits for approval ({effect})")
+        self.say(f"{action.tool} waits for approval ({effect})", "bold yellow")
         for name, value in action.args.items():
             text = value if isinstance(value, str) and value == value.strip() != "" else one_line_json(value)
             lines = plain(f"{_one_line(name)}: {text}").split("\n")
@@ -96,9 +97,6 @@ class PlainView:
         if action.held_because:
             self.say(f"Held because: {action.held_because}")
         self.say(f"It expires at {local_time(action.expires_at)}.")
-
-    def _heading(self, text: str) -> None:
-        self.say(text)
 
     def _wrapped(self, line: str) -> list[str]:
         return [line]
@@ -111,23 +109,13 @@ class TerminalView(PlainView):
         super().__init__()
         self._console = Console(markup=False, emoji=False, highlight=False)
         self._stream = MarkdownStream(self._console)
-        self._streamed: list[str] = []
 
-    def _print(self, text: str, style: str = "") -> None:
+    def say(self, text: str, style: str = "") -> None:
         # The terminal wraps, not rich, so that a command can be copied as one line.
         self._console.print(plain(text), style=style, soft_wrap=True)
 
-    def say(self, text: str) -> None:
-        self._print(text)
-
-    def aside(self, text: str) -> None:
-        self._print(text, "dim")
-
-    def problem(self, text: str) -> None:
-        self._print(text, "yellow")
-
-    def _heading(self, text: str) -> None:
-        self._print(text, "bold yellow")
+    def aside(self, text: str, style: str = "dim") -> None:
+        self.say(text, style)
 
     def _wrapped(self, line: str) -> list[str]:
         return [piece.plain for piece in Text(line).wrap(self._console, max(20, self._console.width - 6))]
@@ -142,7 +130,6 @@ class TerminalView(PlainView):
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        self._streamed.clear()
         with super().working(), self._stream.live():
             yield
 
@@ -154,16 +141,6 @@ class TerminalView(PlainView):
             self._stream.flush()
             super().event(event)
 
-    def _reply_text(self, text: str) -> None:
-        # Some replies are not streamed: a tool's direct result, or the one that ends a turn at its cap.
-        if text.strip() not in "".join(self._streamed):
-            self.markdown(text)
-
 
 def _one_line(text: str) -> str:
     return plain(text).replace("\n", " ").replace("\t", " ")
-
-
-def _first_line(call: ToolCall) -> str:
-    first, *rest = (call.result or "").strip().splitlines() or ["(nothing)"]
-    return first + (" …" if rest else "")

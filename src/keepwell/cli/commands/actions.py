@@ -6,17 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from keepwell.cli.commands.chat import print_reply
-from keepwell.cli.common import Options, add_group, as_json, local_time, one_line_json, table
+from keepwell.cli.common import Options, as_json, local_time, one_line_json, table
 from keepwell.errors import InvalidInput
 from keepwell.records import Action
 
 ActionId = Annotated[str, typer.Argument(help="The action's id.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every user's, for an operator.")]
-
-
-def register(app: typer.Typer) -> None:
-    commands = (list_actions, show, approve, reject, resolve)
-    add_group(app, "actions", "Decide pending actions, and read the audit trail.", *commands)
 
 
 def list_actions(

@@ -1,30 +1,24 @@
 """`keepwell chat` and `keepwell ask`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from keepwell import limits
-from keepwell.cli.common import Options, add_command, warn
-from keepwell.errors import InvalidInput, TooLarge
+from keepwell.cli.common import Options, read_stdin, warn
+from keepwell.errors import InvalidInput
 from keepwell.models.choice import DEMO, DEMO_NOTICE
-from keepwell.text import checked_text, decode
+from keepwell.records import Reply
+from keepwell.text import checked_text
 
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
     from keepwell.cli.chat.session import Session
-    from keepwell.records import Reply
 
 Thread = Annotated[
     str | None, typer.Option("--thread", help="Go on with this thread, or start it.", show_default=False)
 ]
 Private = Annotated[bool, typer.Option("--private", help="Neither read nor write long-term memory.")]
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, chat)
-    add_command(app, ask)
 
 
 def chat(options: Options, thread: Thread = None, private: Private = False) -> None:
@@ -46,8 +40,10 @@ def ask(
     private: Private = False,
 ) -> None:
     """Send one message and print the reply."""
-    message = checked_text(_read_stdin() if text == ["-"] else " ".join(text), "message")
-
+    if text == ["-"]:
+        # Four bytes a character, and a byte order mark.
+        text = [read_stdin("message", limits.MESSAGE * 4 + 4, f"{limits.MESSAGE:,} characters").strip()]
+    message = checked_text(" ".join(text), "message")
     with options.open(runs_turns=True) as assistant:
         session = _session(options, assistant, thread, private)
         assistant.start()  # Now, so that a first download's progress bar has the screen to itself.
@@ -60,12 +56,11 @@ def ask(
             session.say_how_to_continue("ask", "TEXT")
 
 
-def print_reply(options: Options, assistant: "Assistant", reply: "Reply") -> None:
+def print_reply(options: Options, assistant: "Assistant", reply: Reply) -> None:
     """Show a finished turn as `ask` would, with the commands for what still waits."""
-
     session = _session(options, assistant, reply.thread, private=False)
     session.view.event(reply)
-    session.leave_pending(reply.pending)
+    session.settle(reply.pending, ask=False)
 
 
 def _session(options: Options, assistant: "Assistant", thread: str | None, private: bool) -> "Session":
@@ -75,11 +70,3 @@ def _session(options: Options, assistant: "Assistant", thread: str | None, priva
     if assistant.model_name == DEMO:
         warn(DEMO_NOTICE)
     return session
-
-
-def _read_stdin() -> str:
-    most = limits.MESSAGE * 4 + 4  # Four bytes a character, and a byte order mark.
-    data = sys.stdin.buffer.read(most + 1)
-    if len(data) > most:
-        raise TooLarge(f"The message is over the limit of {limits.MESSAGE:,} characters. Shorten it.")
-    return decode(data, "the message").strip()

@@ -11,16 +11,11 @@ from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import Options, add_group, print_json, say, table, warn
+from keepwell.cli.common import Options, print_json, say, table, warn
 from keepwell.documents.reports import AddReport, Document, citation
 from keepwell.errors import InvalidInput
 
 _SKIPPED_SHOWN = 10
-
-
-def register(app: typer.Typer) -> None:
-    commands = (add, search, list_documents, remove)
-    add_group(app, "docs", "Add and search the documents that the assistant answers from.", *commands)
 
 
 def add(

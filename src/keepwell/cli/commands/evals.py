@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from keepwell.cli.common import Options, add_command, print_json, say, table, warn
+from keepwell.cli.common import Options, print_json, say, table, warn
 from keepwell.errors import InvalidInput, suggest
 
 if TYPE_CHECKING:
@@ -17,17 +19,9 @@ if TYPE_CHECKING:
 _LONGEST_LINE = 500
 
 
-class _RunByDefault(TyperGroup):
+class RunByDefault(TyperGroup):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args if args and args[0] in self.commands else ["run", *args])
-
-
-def register(app: typer.Typer) -> None:
-    commands = typer.Typer(cls=_RunByDefault, help="Run eval cases, or capture one from a thread.")
-    app.add_typer(commands, name="eval")
-    add_command(commands, run)
-    add_command(commands, capture)
-    commands.command()(schema)
 
 
 def run(
@@ -87,9 +81,6 @@ def _selected(cases: "list[Case]", only: list[str]) -> "list[Case]":
 
 
 def _run_all(cases: "list[Case]", jobs: int, run_one: "Callable[[Case], CaseResult]") -> "list[CaseResult]":
-    from concurrent.futures import ThreadPoolExecutor
-    from contextlib import redirect_stdout
-
     def run_with_progress(case: "Case") -> "CaseResult":
         result = run_one(case)
         if sys.stderr.isatty():

@@ -1,38 +1,20 @@
 """`keepwell memory`: read, correct, move and forget what is remembered."""
 
-import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import (
-    Encoding,
-    Options,
-    add_group,
-    as_json,
-    confirm,
-    print_json,
-    print_receipt,
-    say,
-    table,
-    warn,
-)
-from keepwell.cli.editor import edit
-from keepwell.errors import InvalidInput, NotFound, TooLarge
+from keepwell.cli.common import Encoding, Options, as_json, confirm, read_stdin, say, table, warn
+from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Memory
-from keepwell.text import decode, read_text
+from keepwell.text import read_text
 
 if TYPE_CHECKING:
     from keepwell.api.user import User
 
 Name = Annotated[str, typer.Argument(metavar="ID_OR_KEY", help="A memory's id, or its key.")]
-
-
-def register(app: typer.Typer) -> None:
-    commands = (list_memories, add, search, forget, history, export, import_memories, edit)
-    add_group(app, "memory", "Read, correct, move and forget what is remembered.", *commands)
 
 
 def list_memories(
@@ -94,7 +76,7 @@ def forget(
             memory = _only_memory_with(" ".join(name), user, options)
             confirm(f"Forget {_with_key(memory)!r}?", yes or preview)
             receipt = user.memory.forget(memory.id, preview=preview)
-    print_receipt(options, receipt)
+    options.show_receipt(receipt)
 
 
 def _only_memory_with(phrase: str, user: "User", options: Options) -> Memory:
@@ -129,7 +111,7 @@ def export(
     with options.open_user() as user:
         records = user.memory.export()
     if file is None or str(file) == "-":
-        print_json(records)
+        say(as_json(records))
         return
     _write_privately(file, as_json(records) + "\n")
     options.show({"exported": len(records), "file": file}, f"Exported {len(records):,} to {file}.")
@@ -164,7 +146,7 @@ def import_memories(
     from keepwell.memory.io.reading import LIMIT_MB, read_rows
 
     if str(file) == "-":
-        rows = read_rows(_standard_input(LIMIT_MB, encoding), "the input")
+        rows = read_rows(read_stdin("input", LIMIT_MB * 2**20, f"{LIMIT_MB} MB", encoding), "the input")
     else:
         rows = read_rows(read_text(file, LIMIT_MB, encoding), str(file))
     readable = [row for row in rows if not row.problem]
@@ -174,23 +156,25 @@ def import_memories(
     refused = sorted(refused + [(readable[index].line, reason) for index, reason in report.refused])
     skipped = [(row.line, row.problem) for row in rows if row.problem and row.skipped]
     lines = {"refused": refused, "skipped": skipped}
-    if options.json:
-        listed = {name: [{"line": line, "reason": why} for line, why in each] for name, each in lines.items()}
-        print_json({"saved": report.saved, **listed})
-    else:
+    if not options.json:
         for name, each in lines.items():
             for line, reason in each:
                 warn(f"{name.title()} line {line}: {reason}")
-        say(f"Imported {report.saved:,}" + (f", refused {len(refused):,}." if refused else "."))
+    listed = {name: [{"line": line, "reason": why} for line, why in each] for name, each in lines.items()}
+    summary = f"Imported {report.saved:,}" + (f", refused {len(refused):,}." if refused else ".")
+    options.show({"saved": report.saved, **listed}, summary)
     if refused:
         raise typer.Exit(1)
 
 
-def _standard_input(limit_mb: int, encoding: str | None) -> str:
-    data = sys.stdin.buffer.read(limit_mb * 2**20 + 1)
-    if len(data) > limit_mb * 2**20:
-        raise TooLarge(f"The input is over the limit of {limit_mb} MB. Split it.")
-    return decode(data, "the input", encoding)
+def edit(
+    options: Options,
+    resume: Annotated[Path | None, typer.Option(help="The file that a failed edit left.")] = None,
+) -> None:
+    """Open the memories in $EDITOR and apply the difference. A deleted line is forgotten everywhere."""
+    from keepwell.cli.editor import edit_memories
+
+    edit_memories(options, resume)
 
 
 def _print(options: Options, memories: list[Memory], empty: str) -> None:

@@ -8,18 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, add_command, add_group, print_json, say, table
+from keepwell.cli.common import Options, print_json, say, table
 from keepwell.errors import ConfigError
 
 if TYPE_CHECKING:
     from keepwell.api.admin import Admin
     from keepwell.settings import Settings
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, usage)
-    add_command(app, doctor)
-    add_group(app, "db", "Back up, copy and reindex the database.", backup, copy, reindex)
 
 
 def backup(

@@ -5,14 +5,15 @@ import sys
 import threading
 import webbrowser
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, add_command
+from keepwell.cli.common import Options
 from keepwell.models.choice import DEMO, DEMO_NOTICE
+from keepwell.server.listening import address_of, listen
 
 if TYPE_CHECKING:
     from keepwell.assistant import Assistant
@@ -20,27 +21,14 @@ if TYPE_CHECKING:
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 is every address.")]
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
 _SAMPLES = Path(__file__).parents[2] / "samples"
-_LINK_LIFE = timedelta(hours=12)
-
-
-def register(app: typer.Typer) -> None:
-    add_command(app, lab)
-    add_command(app, serve)
-    add_command(app, mcp)
 
 
 def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Serve the assistant over REST, AG-UI, OpenAI's chat API and MCP, with the Memory Lab page."""
-    from keepwell.server.listening import address_of, listen
-
     with listen(host, port) as listener, options.open(runs_turns=True) as assistant:
-        from keepwell.server.app import create_app
-        from keepwell.server.logs import configure_logs
-        from keepwell.server.run import Server
+        from keepwell.server.run import Server, start_app
 
-        app = create_app(assistant, host=host)
-        configure_logs(requests=True)
-        _start(assistant)
+        app = start_app(assistant, host, lab=False)
         address = address_of(listener)
         lines = [
             f"Keepwell is serving at {address}",
@@ -57,27 +45,15 @@ def lab(
     browser: Annotated[bool, typer.Option(help="Open the page, if there is a browser.")] = True,
 ) -> None:
     """Open the Memory Lab: chat, and watch what is remembered, recalled and done."""
-    from keepwell.server.listening import address_of, listen
-
     with listen(host, port, or_next=True) as listener, options.open(runs_turns=True) as assistant:
-        from keepwell.api.admin import database_of
-        from keepwell.server.app import create_app
-        from keepwell.server.logs import configure_logs
-        from keepwell.server.run import Server
-        from keepwell.storage.tokens import Tokens
+        from keepwell.server.run import Server, start_app
 
-        app = create_app(assistant, host=host, lab=True)
         address, user = address_of(listener), assistant.user(options.user)
-        configure_logs(requests=False)
-        _start(assistant)
+        app = start_app(assistant, host, lab=True)
         if samples:
             assistant.docs.add(_SAMPLES)
 
-        def new_link() -> str:
-            code, _ = Tokens(database_of(assistant.admin)).create(
-                user.id, kind="link", expires_at=datetime.now(UTC) + _LINK_LIFE
-            )
-            return f"{address}/sign-in?code={code}"
+        new_link = partial(app.state.services.sign_in.new_link, address, user.id)
 
         def on_ready() -> None:
             link = new_link()
@@ -105,17 +81,7 @@ def mcp(options: Options) -> None:
         mcp_server(assistant, lambda: user).run("stdio", show_banner=False)
 
 
-def _start(assistant: "Assistant") -> None:
-    """What goes wrong with no turn to report it, such as an MCP server that is down, belongs in the log."""
-    from keepwell.context import notices
-
-    notices.disabled = False
-    notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
-    assistant.start()
-
-
 def _announce(options: Options, assistant: "Assistant", lines: list[str], **fields: str) -> None:
-
     model = DEMO_NOTICE if assistant.model_name == DEMO else f"The model is {assistant.model_name}."
     options.show({**fields, "model": assistant.model_name}, "\n".join([model, *lines]))
     sys.stdout.flush()

@@ -6,19 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from keepwell.cli.common import (
-    Encoding,
-    Options,
-    add_command,
-    add_group,
-    confirm,
-    local_time,
-    one_line_json,
-    print_json,
-    print_receipt,
-    say,
-    table,
-)
+from keepwell.cli.common import Encoding, Options, confirm, local_time, one_line_json, print_json, table
 from keepwell.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -26,13 +14,6 @@ if TYPE_CHECKING:
 
 ThreadId = Annotated[str, typer.Argument(help="The thread's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-
-
-def register(app: typer.Typer) -> None:
-    commands = (list_threads, show, search, import_threads, delete)
-    add_group(app, "threads", "Read, search, import and delete conversations.", *commands)
-    add_command(app, export)
-    add_command(app, erase)
 
 
 def list_threads(options: Options) -> None:
@@ -50,16 +31,13 @@ def show(options: Options, thread: ThreadId) -> None:
     """Print a thread's transcript."""
     with options.open_user() as user:
         messages = user.threads.messages(thread)
-    if options.json:
-        print_json(messages)
-        return
+    lines = []
     for message in messages:
         # Indented, so that no message can pass for another's heading.
         text = message.text.replace("\n", "\n  ")
-        say(f"{message.name or message.role}, {local_time(message.at)}\n  {text}")
-        for call in message.tool_calls:
-            say(f"  [{call.name} {one_line_json(call.args)}]")
-        say()
+        lines.append(f"{message.name or message.role}, {local_time(message.at)}\n  {text}")
+        lines += [*(f"  [{call.name} {one_line_json(call.args)}]" for call in message.tool_calls), ""]
+    options.show(messages, "\n".join(lines))
 
 
 def search(
@@ -96,13 +74,10 @@ def import_threads(
             user.threads.load(each["messages"], thread or _name(each), private=each.get("private") is True)
             for each in new
         ]
-    if options.json:
-        print_json(loaded)
-        return
-    for made in loaded:
-        say(f"Imported into the thread {made.id}, which now has {made.length} messages.")
+    lines = [f"Imported into the thread {made.id}, which now has {made.length} messages." for made in loaded]
     if skipped := len(conversations) - len(new):
-        say(f"Skipped {skipped} whose thread already exists.")
+        lines.append(f"Skipped {skipped} whose thread already exists.")
+    options.show(loaded, "\n".join(lines))
 
 
 def _not_yet_held(user: "User", conversations: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -135,7 +110,7 @@ def _name(conversation: dict[str, Any]) -> str | None:
 def delete(options: Options, thread: ThreadId) -> None:
     """Delete a thread from every place. Memories saved in it stay."""
     with options.open_user() as user:
-        print_receipt(options, user.threads.delete(thread))
+        options.show_receipt(user.threads.delete(thread))
 
 
 def export(options: Options) -> None:
@@ -148,4 +123,4 @@ def erase(options: Options, yes: Yes = False) -> None:
     """Erase all that is held on a user."""
     with options.open_user() as user:
         confirm(f"Erase every memory, thread and action of {user.id!r}?", yes)
-        print_receipt(options, user.erase())
+        options.show_receipt(user.erase())

@@ -6,15 +6,10 @@ from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import DEFAULT_USER, Options, add_group, local_time, table, warn
+from keepwell.cli.common import DEFAULT_USER, Options, local_time, table, warn
 from keepwell.errors import InvalidInput
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
-
-
-def register(app: typer.Typer) -> None:
-    commands = (create, list_tokens, revoke)
-    add_group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.", *commands)
 
 
 def create(

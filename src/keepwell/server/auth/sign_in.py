@@ -15,6 +15,7 @@ from keepwell.storage.schema import now
 from keepwell.storage.tokens import PREFIX, Kind, Token, Tokens
 
 COOKIE_LIFE = timedelta(days=7)
+_LINK_LIFE = timedelta(hours=12)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,10 @@ class SignIn:
         if token := self.tokens.find(secret, ["bearer"]):
             return Caller.of(token)
         raise _unauthorized("The token is unknown, revoked or expired. Ask for a new one.")
+
+    def new_link(self, address: str, user_id: str) -> str:
+        code, _ = self.tokens.create(user_id, kind="link", expires_at=now() + _LINK_LIFE)
+        return f"{address}/sign-in?code={code}"
 
     def give_cookie(self, request: Request, response: Response, caller: Caller, kind: Kind) -> None:
         """It never outlives the token that it is given for."""

@@ -1,6 +1,5 @@
 """Calls of write tools, and the decisions on them."""
 
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
@@ -31,7 +30,7 @@ def list_actions(
     user: Me, page: Pager, status: ActionStatus | None = None, thread: str | None = None
 ) -> Page[Action]:
     """Oldest first."""
-    return page(partial(user.actions.list, status=status, thread=thread))
+    return page(user.actions.list, status=status, thread=thread)
 
 
 @router.get("/actions/{id}")

@@ -1,7 +1,5 @@
 """Conversations."""
 
-from functools import partial
-
 from fastapi import APIRouter
 
 from keepwell.records import Hit, Message, Receipt, Reply, Thread, Window
@@ -38,7 +36,7 @@ def get_thread(id: PathId, user: Me) -> Thread:
 @router.get("/threads/{id}/messages")
 def list_messages(id: PathId, user: Me, page: Pager) -> Page[Message]:
     """The transcript, oldest first."""
-    return page(partial(user.threads.messages, id))
+    return page(user.threads.messages, id)
 
 
 @router.get("/threads/{id}/window")
