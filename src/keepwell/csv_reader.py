@@ -35,7 +35,7 @@ def read_csv(text: str, delimiter: str, *, strict: bool = False, trim: bool = Tr
     except csv.Error:
         raise InvalidInput(
             f"line {line} has a quote that is never closed, "
-            f"or a cell is over {csv.field_size_limit():,} characters. Mend it."
+            f"or a cell is over {csv.field_size_limit():,} characters. Fix it."
         ) from None
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from http.client import IncompleteRead
 from urllib.error import HTTPError, URLError
@@ -231,6 +232,7 @@ def test_a_misspelt_or_empty_rule_is_an_error(open_assistant, rules, words):
         (ModelError("A model of the tool's own failed."), "unknown"),
         (ValidationError.from_exception_data("Payment", []), "unknown"),
         (SystemExit(1), "unknown"),
+        (asyncio.CancelledError(), "unknown"),
         (HTTPError("http://127.0.0.1", 500, "Server Error", {}, None), "unknown"),
         (HTTPError("http://127.0.0.1", 408, "Request Timeout", {}, None), "unknown"),
         (URLError(ConnectionRefusedError()), "failed"),

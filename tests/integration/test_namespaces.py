@@ -176,3 +176,10 @@ def test_of_an_item_held_twice_the_older_becomes_history(open_on_both, put_as_re
         put_as_released(("sam", "facts"), text, user=holder)
     [boat] = open_on_both().user("sam").memory.export()
     assert (boat["text"], [each["text"] for each in boat["history"]]) == ("Owns a kayak", ["Owns a canoe"])
+
+
+@pytest.mark.parametrize("label", ["user-preferences", "food_preferences", "fact", "emails"])
+def test_a_variant_of_a_usual_label_is_not_taken_for_a_user(open_assistant, label):
+    assistant = open_assistant()
+    assistant.store.put(("sam", label), "k", {"content": "Likes plums"})
+    assert assistant.user("sam").erase().removed["memories"] == 1

@@ -18,7 +18,7 @@ _ROWS = (
     .join_from(actions, threads)
     .order_by(actions.c.created_at, actions.c.id)
 )
-_STOPPED_BEFORE = "The turn ended before it ran, so nothing was done."
+_STOPPED_BEFORE = "It never began: a middleware refused it, or the turn ended first. Nothing was done."
 _STOPPED_DURING = "The process stopped while it was running."
 
 

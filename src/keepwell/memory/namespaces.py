@@ -4,6 +4,7 @@ The home remembers the setting `memory.namespace`, so that every process files i
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,10 +24,11 @@ Namespace = tuple[str, ...]
 
 # Where memories that did not come through the store are listed. They show under any other label too.
 _DEFAULT_LABEL = "memories"
-_LABELS = frozenset(
-    {"memories", "memory", "facts", "preferences", "prefs", "profile", "profiles", "notes", "settings"}
-    | {"instructions", "episodes", "episodic", "semantic", "procedural", "triples", "history", "context"}
-    | {"todo", "todos", "tasks", "events", "conversations", "chitchat", "info", "data", "users"}
+_LABEL = re.compile(
+    r"([a-z]+[_-])?(memor(y|ies)|(fact|pref|preference|profile|note|setting|instruction|episode|triple|todo"
+    r"|task|event|conversation|email)s?|episodic|semantic|procedural|history|context|chitchat|info|data"
+    r"|users)",
+    re.IGNORECASE,
 )
 _PROPERTY = "store_namespace"
 _STORED = select(properties.c.value).where(properties.c.name == _PROPERTY)
@@ -34,7 +36,7 @@ _SET_IT = 'Say where the user is with the setting memory.namespace, such as ["{u
 
 
 def _is_label(part: object) -> bool:
-    return str(part).casefold().removeprefix("user_") in _LABELS
+    return _LABEL.fullmatch(str(part)) is not None
 
 
 @dataclass(frozen=True)

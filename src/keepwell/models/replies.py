@@ -1,6 +1,7 @@
 """A tool call runs only from whole JSON after a normal ending. Providers report much less as a success."""
 
 import json
+import re
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -15,15 +16,15 @@ from keepwell.errors import ContextOverflow, ModelError
 
 # LangChain's own field, then those of providers whose packages do not set it.
 FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
-_ANSWERED = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"}
-_CALLED = {"tool_call", "tool_calls", "tool_use", "function_call"}
+# Repeated, because some servers send the reason twice and LangChain joins what a stream sends.
+_NORMAL = re.compile("(stop(_sequence)?|end_turn|eos(_token)?|completed?|tool_(calls?|use)|function_call)+")
 
 
 def finish_reason(message: BaseMessage) -> str | None:
     """Why the reply stopped early, or None if it ended normally."""
     given = (str(message.response_metadata.get(key) or "").lower() for key in FINISH_KEYS)
     reason = next((each for each in given if each not in ("", "other")), None)
-    return None if reason in _ANSWERED or reason in _CALLED else reason
+    return None if reason is None or _NORMAL.fullmatch(reason) else reason
 
 
 def check_ending(message: BaseMessage) -> str | None:

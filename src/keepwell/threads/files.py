@@ -44,7 +44,7 @@ def _json_values(text: str, file: Path) -> list[Any]:
             value, at = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise InvalidInput(
-                f"{file}, line {error.lineno}, is not JSON: {error.msg}. Mend that line."
+                f"{file}, line {error.lineno}, is not JSON: {error.msg}. Fix that line."
             ) from None
         except RecursionError:
             raise InvalidInput(f"{file} is nested too deeply. Give a flat list of messages.") from None

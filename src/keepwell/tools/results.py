@@ -1,5 +1,6 @@
 """How a tool's results and failures are read."""
 
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from http.client import HTTPException
 from socket import gaierror
@@ -64,6 +65,8 @@ def invoke(request: ToolCallRequest, handler: Handler) -> Result:
         raise OutcomeUnknown("The tool called interrupt(), which Keepwell does not support.") from None
     except SystemExit as error:
         raise OutcomeUnknown(f"The tool tried to exit the program, with the code {error.code!r}.") from None
+    except CancelledError:
+        raise OutcomeUnknown("The tool's own task was cancelled.") from None
     except Exception:
         if tool.returned:
             return Command()

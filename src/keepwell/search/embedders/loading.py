@@ -114,7 +114,7 @@ class LangChainEmbedder:
         if vectors.ndim != 2 or len(vectors) != count or not vectors.size or not np.isfinite(vectors).all():
             raise ModelError(
                 f"The embedder {self.name} did not give one vector of finite numbers for each text. "
-                "Mend it, or choose another."
+                "Fix it, or choose another."
             )
         return unit(vectors)
 
