@@ -12,7 +12,7 @@ from benchmarks.common import arguments, fresh_assistant, hardware, print_table
 from keepwell import read_only
 from keepwell.models.json_calling.schema import NO_TOOL
 
-REQUIRED = 0.85
+REQUIRED = 0.9
 REQUESTS = Path(__file__).with_name("tool_choice_requests.yaml")
 
 
@@ -45,9 +45,22 @@ def cancel_subscription(plan: str) -> None:
     """Cancel the user's subscription."""
 
 
+def invoice_status(invoice_number: str) -> None:
+    """Look up whether an invoice has been paid."""
+
+
+def desk_availability(day: date) -> None:
+    """See which desks are free on a day."""
+
+
+def report_fault(place: str, problem: str) -> None:
+    """Report something broken in the building to facilities."""
+
+
 TOOLS = {
     "development": [*map(read_only, (web_search, leave_balance, order_status)), request_leave, book_room],
-    "held_out": [read_only(web_search), read_only(ticket_status), cancel_subscription],
+    "support": [read_only(web_search), read_only(ticket_status), cancel_subscription],
+    "held_out": [*map(read_only, (web_search, invoice_status, desk_availability)), report_fault],
 }
 
 

@@ -1,6 +1,6 @@
 # Model-labelled. Each request stands under the right first choice; "a | b" means that either is right.
 # A request is the user's message, or `say` with the `memories` that the user already has.
-# Tune on `development` only. `held_out` is offered other tools of the application's own.
+# Tune on `development` and `support` only. Each set is offered other tools of the application's own.
 development:
   search_docs:
     - How many days of annual leave do I get?
@@ -113,7 +113,7 @@ development:
   book_room:
     - Reserve the Cedar room for 2027-02-10 at 14:00.
     - I need the Birch meeting room tomorrow at 9.
-held_out:
+support:
   search_docs:
     - What is the dress code in the office?
     - Does the warranty cover water damage?
@@ -183,3 +183,87 @@ held_out:
     - Suggest a name for a bakery.
     - Bye for now.
     - {say: "What should I cook tonight?", memories: [Is allergic to fish]}
+held_out:
+  search_docs:
+    - How long is the probation period for new hires?
+    - do we get the day after thanksgiving off
+    - What's the process for getting a parking permit?
+    - Can I fly business class on a long-haul work trip?
+    - Is there a budget for conferences and training?
+    - I need the rules on referral bonuses.
+    - Who do I report a data breach to?
+    - Does the premium plan include phone support?
+    - The office printer keeps asking for a code. Where do I get one?
+    - What are the core working hours?
+    - Am I entitled to paid time off for jury duty?
+    - {say: "How do I claim back a hotel bill?", memories: [Lives in Utrecht, Prefers trains to planes]}
+    - {say: "What does the guarantee cover on headphones?", memories: [Is vegetarian, Has a dog called Biscuit]}
+  save_memory:
+    - I'm coeliac, so no wheat for me.
+    - My son Theo is seven.
+    - I go by Sasha, not Alexandra.
+    - I work from the Glasgow office.
+    - Don't forget that I'm off every second Wednesday.
+    - I'd rather have tables than long paragraphs.
+    - I drive an electric car.
+    - Our wedding anniversary is on 12 June.
+    - I can't stand coriander.
+    - I've been learning Japanese for two years.
+    - {say: I gave up alcohol in January., memories: [Plays the cello]}
+    - {say: My new team lead is Oskar., memories: [Prefers morning meetings]}
+  search_memory | no tool:
+    - {say: "What instrument do I play?", memories: [Plays the cello]}
+    - {say: "Remind me, which office am I in?", memories: [Works in the Glasgow office]}
+    - What have you got stored on me?
+    - Do you know my shirt size?
+  forget_memory | search_memory:
+    - {say: Please forget that I have a mortgage., memories: [Has a mortgage]}
+    - {say: Wipe my birthday from your memory., memories: [Birthday is 3 May]}
+    - {say: "Can you delete the bit about my ex?", memories: [Split up with Robin]}
+    - {say: Get rid of what I told you about my job search., memories: [Is looking for a new job]}
+  search_conversations:
+    - What was the hotel you mentioned last Tuesday?
+    - We went over my presentation a while back. What did you say about the ending?
+    - Did we ever discuss pensions?
+    - Pull up our chat about the garden.
+  run_code:
+    - What's 8.25% tax on 640?
+    - How many seconds are in a week?
+    - Multiply 377 by 91.
+    - If 3 of us share a 1,470 rent equally, what does each pay?
+    - How many weeks from 2027-01-04 to 2027-09-13?
+    - {say: "What is 12 stone in kilograms?", memories: [Likes hiking]}
+  send_message:
+    - Shoot ben@example.com a note that the slides are done.
+    - Email hr@example.com to ask for my payslip.
+    - Could you let zoe@example.com know the call is cancelled?
+    - Write to sales@example.com asking for a quote for 40 chairs.
+    - {say: Congratulate ivan@example.com on his promotion., memories: [Prefers short answers]}
+  web_search:
+    - What's the latest on the wildfires in Australia?
+    - How did Arsenal do last night?
+    - What is Apple's share price today?
+    - Look up the opening hours of the Louvre.
+    - Is it going to snow in Denver this weekend?
+  invoice_status:
+    - Has invoice 20931 been paid?
+    - Where are we with INV-448?
+    - Check the status of invoice 7702 please.
+  desk_availability:
+    - Are there any free desks tomorrow?
+    - See if a desk is available on 2027-02-03.
+  report_fault:
+    - Report that the lift in block B is stuck.
+    - Log a fault for the leaking tap in the third floor kitchen.
+  no tool:
+    - Hey, good afternoon
+    - Perfect, thanks a million.
+    - Write a haiku about Mondays.
+    - 'Shorten this: we would like to kindly inform you that the shop is closed.'
+    - lol that's funny
+    - What can you help me with?
+    - Give me three names for a goldfish.
+    - Sorry, I was rude earlier.
+    - See you tomorrow!
+    - {say: Recommend a dessert for me., memories: [Is lactose intolerant]}
+    - {say: "Any ideas for a weekend activity?", memories: [Likes hiking, Has two children]}
