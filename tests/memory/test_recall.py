@@ -11,7 +11,7 @@ FILLER = [{"text": f"Has filed report number {number} with the regional office"}
 
 
 def blocks(request):
-    return re.findall(r"\n\n<user_memory>\n.*?</user_memory>", text_of(request), re.DOTALL)
+    return re.findall(r"<user_memory>\n.*?</user_memory>", text_of(request), re.DOTALL)
 
 
 @pytest.fixture

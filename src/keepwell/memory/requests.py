@@ -23,13 +23,19 @@ def extended(message: M, text: str) -> M:
     return message.model_copy(update={"content": [*message.content, {"type": "text", "text": text}]})
 
 
+def preceded(message: HumanMessage, text: str) -> HumanMessage:
+    if isinstance(message.content, str):
+        return message.model_copy(update={"content": f"{text}\n\n{message.content}"})
+    return message.model_copy(update={"content": [{"type": "text", "text": f"{text}\n\n"}, *message.content]})
+
+
 def with_memories(request: ModelRequest[Any], found: Recollection) -> ModelRequest[Any]:
-    """Pinned ones go where a provider can cache them, and the rest with the message that called them up."""
+    """Pinned ones go where a provider can cache them, and the rest before the user's newest words."""
     system, messages = request.system_message, list(request.messages)
     newest = max((at for at, each in enumerate(messages) if isinstance(each, HumanMessage)), default=None)
     leading = found.pinned if newest is not None else found.pinned + found.ranked
     if leading:
         system = extended(system or SystemMessage(""), block(leading))
     if found.ranked and newest is not None and isinstance(message := messages[newest], HumanMessage):
-        messages[newest] = extended(message, block(found.ranked))
+        messages[newest] = preceded(message, block(found.ranked))
     return request.override(system_message=system, messages=messages)

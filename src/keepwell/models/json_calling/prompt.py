@@ -16,7 +16,7 @@ from keepwell.context import status_of
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
-_RECALLED = "\n\n<user_memory>"
+_RECALLED = "</user_memory>\n\n"
 
 _PERSONAL = re.compile(r"\n\n(?=<user_memory>\n|<earlier_conversation>)")
 QUESTION = "Which tool?"
@@ -98,11 +98,10 @@ class ChatHistory:
         return "\n".join([self.system, *(text for _, text in self.lines)])
 
     def _add_message(self, text: str) -> None:
-        words, tag, recalled = text.rpartition(_RECALLED) if _RECALLED in text else (text, "", "")
+        words = text.split(_RECALLED, 1)[-1]
         self.user_messages.append(words.replace("’", "'"))  # Phones type a curly apostrophe.
         self.steps = []
-        # The user's words go last, next to the question that is asked about them.
-        self.lines.append(("user", f"{tag}{recalled}\n\n{words}".strip()))
+        self.lines.append(("user", text.strip()))
 
     def _add_step(self, step: Step) -> None:
         self.steps.append(step)
