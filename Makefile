@@ -14,6 +14,7 @@ chat: $(INSTALLED)
 
 test: $(INSTALLED)-dev
 	$(BIN)/python tests/fetch_models.py
+	$(BIN)/python -m tests.support.npm
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-slow: $(INSTALLED)-dev
