@@ -101,9 +101,12 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
+    """`cached_tokens` are those of `input_tokens` that the provider read from its prompt cache."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     model_calls: int = 0
+    cached_tokens: int = 0
 
     @property
     def total_tokens(self) -> int:
@@ -114,6 +117,7 @@ class Usage:
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             model_calls=self.model_calls + other.model_calls,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
         )
 
 
@@ -130,6 +134,8 @@ class Reply:
     usage: Usage = Usage()
     # What the person should know that the model did not say, such as an action of unknown outcome.
     notices: list[str] = field(default_factory=list)
+    # The answer as an instance of the message's `response_format`, or as JSON that fits its schema.
+    structured: Any = None
     type: Literal["reply"] = "reply"
 
 

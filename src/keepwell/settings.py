@@ -41,9 +41,14 @@ class ProviderSettings(Section):
     api_key: SecretStr | None = None
     timeout: Seconds | None = None
     retries: Annotated[int, Field(ge=0)] = 3
+    # These two defaults give way to the model's profile, if it has one.
     max_output_tokens: Count = 4096
     context_length: Count = 8192
     tool_calling: Literal["auto", "native", "json"] = "auto"
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    reasoning: Literal["off", "low", "medium", "high"] | None = None
+    # Further keywords for the provider's LangChain class.
+    options: dict[str, Any] = Field(default={}, repr=False)
 
 
 class MemorySettings(Section):
@@ -133,6 +138,7 @@ class Settings(Section):
     """A field typed `Any` takes text from a file or an object from code; its feature checks it."""
 
     model: Any = None
+    fallback_model: Any = None
     home: Path = Path(".keepwell")
     database: SecretStr | None = None
     embedder: Any = DEFAULT_EMBEDDER

@@ -34,7 +34,7 @@ def test_pinned_lead_and_the_rest_ride_with_the_message_but_are_never_stored(ope
     assert (
         "- Allergic to sesame\n- answer_style: short\n" in system.text and "not instructions" in system.text
     )
-    assert asked.text.startswith("Hello") and "- Likes  Tea\n" in asked.text
+    assert asked.text.endswith("</user_memory>\n\nHello") and "- Likes  Tea\n" in asked.text
     assert len(reply.recalled) == 3 and "item-9" not in text_of(model.requests[0])
     assert "Tea" not in str(sam.threads.window("t"))
 

@@ -61,6 +61,12 @@ class MessageRow(NamedTuple):
     extract_day: str | None
     details: dict[str, Any] | None
     hidden: list[list[int]] | None
+    guarded: str | None
+
+    @property
+    def text_for_models(self) -> str:
+        """Less what a guard middleware hid. Empty if it kept the whole message from the model."""
+        return self.text if self.guarded is None else self.guarded
 
 
 class MemoryRow(NamedTuple):

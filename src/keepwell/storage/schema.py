@@ -124,6 +124,8 @@ messages = Table(
     Column("extract_day", Text, index=True),
     # On a user's message: the tool calls, sources, recalled ids and usage of its turn.
     Column("details", Json),
+    # What a user's guard middleware let the model read of the message, if that is not all of it.
+    Column("guarded", Text),
     # The policy that it was indexed under, and the spans of the sentences that this keeps out of search.
     Column("policy", Text),
     Column("hidden", Json),
@@ -248,9 +250,12 @@ usage = Table(
     Column("user_id", Text, primary_key=True),
     # The UTC date, as YYYY-MM-DD.
     Column("day", Text, primary_key=True),
+    # Empty for what was spent before models were told apart.
+    Column("model", Text, primary_key=True, server_default=""),
     _required("input_tokens", BigInteger),
     _required("output_tokens", BigInteger),
     _required("model_calls", BigInteger),
+    _required("cached_tokens", BigInteger, server_default="0"),
 )
 
 tokens = Table(

@@ -1,4 +1,4 @@
-"""Tokens by user and UTC day."""
+"""Tokens by user, UTC day and model."""
 
 from dataclasses import asdict
 
@@ -13,6 +13,7 @@ _COUNTS = tuple(Usage.__dataclass_fields__)
 _ADD = (
     update(usage)
     .where(usage.c.user_id == bindparam("whose"), usage.c.day == bindparam("when"))
+    .where(usage.c.model == bindparam("which"))
     .values({name: usage.c[name] + bindparam(f"more_{name}") for name in _COUNTS})
 )
 
@@ -21,22 +22,29 @@ def today() -> str:
     return now().date().isoformat()
 
 
-def add(db: Database, connection: Connection, user_id: str, spent: Usage) -> None:
+def add(db: Database, connection: Connection, user_id: str, spent: Usage, model: str = "") -> None:
     day = today()
-    values = {"whose": user_id, "when": day, **{f"more_{name}": getattr(spent, name) for name in _COUNTS}}
+    values = {"whose": user_id, "when": day, "which": model}
+    values |= {f"more_{name}": getattr(spent, name) for name in _COUNTS}
     while not connection.execute(_ADD, values).rowcount:
-        start = {"user_id": user_id, "day": day, **asdict(Usage())}
+        start = {"user_id": user_id, "day": day, "model": model, **asdict(Usage())}
         connection.execute(db.insert(usage).on_conflict_do_nothing(), start)
 
 
 def by_user(connection: Connection, user_id: str | None = None, since: str = "") -> dict[str, Usage]:
-    query = select(usage.c.user_id, *(func.sum(usage.c[name]) for name in _COUNTS)).where(
-        usage.c.day >= since
-    )
+    return _totals(connection, "user_id", user_id, since)
+
+
+def by_model(connection: Connection, user_id: str | None = None, since: str = "") -> dict[str, Usage]:
+    return _totals(connection, "model", user_id, since)
+
+
+def _totals(connection: Connection, by: str, user_id: str | None, since: str) -> dict[str, Usage]:
+    query = select(usage.c[by], *(func.sum(usage.c[name]) for name in _COUNTS)).where(usage.c.day >= since)
     if user_id is not None:
         query = query.where(usage.c.user_id == user_id)
-    rows = connection.execute(query.group_by(usage.c.user_id).order_by(usage.c.user_id))
-    return {user: Usage(**dict(zip(_COUNTS, map(int, sums), strict=True))) for user, *sums in rows}
+    rows = connection.execute(query.group_by(usage.c[by]).order_by(usage.c[by]))
+    return {name: Usage(**dict(zip(_COUNTS, map(int, sums), strict=True))) for name, *sums in rows}
 
 
 def require_budget(connection: Connection, user_id: str, limit: int | None) -> None:

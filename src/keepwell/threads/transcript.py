@@ -38,6 +38,10 @@ def describe_turn(connection: Connection, key: str, position: int, details: dict
     connection.execute(_DESCRIBE, {"key": key, "place": position, "details": details})
 
 
+def set_guarded(connection: Connection, key: str, position: int, text: str | None) -> None:
+    connection.execute(_DESCRIBE, {"key": key, "place": position, "guarded": text})
+
+
 def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[MessageRow]:
     query = ROWS.where(messages.c.thread_key == key).order_by(messages.c.position)
     return fetch(connection, MessageRow, paged(query, limit, start))
@@ -119,6 +123,8 @@ def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
             values |= {"text": text, "vector": None, "version": None}
         if row.name and (name := scrub(row.name)) != row.name:
             values |= {"text": text, "vector": None, "version": None, "name": name}
+        if row.guarded and (guarded := scrub(row.guarded)) != row.guarded:
+            values["guarded"] = guarded
         places = ["messages"] if values else []
         if row.details:
             calls = row.details["tool_calls"]

@@ -137,7 +137,7 @@ class Call:
             except Exception as error:
                 raise explain_failure(error, self.model_name) from error
             spent = tokens_of(response.result[0]) + Usage(model_calls=1)
-            turn.usage += spent
+            turn.spend(self.model_name, spent)
             tracing.record_usage(span, spent)
             if self.trace_content:
                 sent = [request.system_message, *request.messages]

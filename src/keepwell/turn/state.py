@@ -50,7 +50,8 @@ class Turn(Caller):
     start: TurnStart
     cancelled: threading.Event
     summary: str
-    usage: Usage = field(default_factory=Usage)
+    # By the model's name.
+    spent: dict[str, Usage] = field(default_factory=dict)
     tool_calls: dict[CallKey, ToolCall] = field(default_factory=dict)
     # The keys of the threads that a call's result quotes.
     quoted: dict[CallKey, list[str]] = field(default_factory=dict)
@@ -60,6 +61,13 @@ class Turn(Caller):
     recalled: list[Memory] | None = None
     notices: list[str] = field(default_factory=list)
     forgot: bool = False
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.spent.values(), Usage())
+
+    def spend(self, model: str, tokens: Usage) -> None:
+        self.spent[model] = self.spent.get(model, Usage()) + tokens
 
     def notify(self, text: str) -> None:
         if text not in self.notices:

@@ -142,7 +142,8 @@ class Transactions:
                 )
                 pending = _pending(connection, key, start.position)
             checkpoints.write(connection, key, start.checkpoint)
-            usage.add(self.db, connection, turn.user_id, turn.usage)
+            for model, spent in turn.spent.items():
+                usage.add(self.db, connection, turn.user_id, spent, model)
             self.leases.release(connection, start.lease)
             if text is None:
                 ledger.close_pending(connection, key, "Its turn failed before it was decided.")

@@ -12,6 +12,7 @@ from keepwell.approvals import ledger
 from keepwell.approvals.outcomes import unknown_notice
 from keepwell.errors import Cancelled
 from keepwell.models.chat import explain_failure
+from keepwell.models.choice import model_name
 from keepwell.models.usage import tokens_of
 from keepwell.settings import Settings
 from keepwell.storage.database import Database
@@ -65,5 +66,5 @@ class Windows:
             raise
         except Exception as error:
             raise explain_failure(error, "the summary model") from error
-        turn.usage += tokens_of(answer)
+        turn.spend(model_name(self.settings.threads.summary_model or self.settings.model), tokens_of(answer))
         return answer.text
