@@ -5,7 +5,20 @@ from difflib import get_close_matches
 
 
 class KeepwellError(Exception):
-    """The base of all Keepwell's errors."""
+    """The base of all Keepwell's errors.
+
+    `public` is what the server says: words for someone who has no terminal and cannot change the settings.
+    """
+
+    _public: str | None = None
+
+    def __init__(self, *args: object, public: str | None = None) -> None:
+        super().__init__(*args)
+        self._public = public or self._public
+
+    @property
+    def public(self) -> str:
+        return self._public or str(self)
 
 
 class NotFound(KeepwellError):
@@ -43,22 +56,26 @@ class Cancelled(KeepwellError):
 class ConfigError(KeepwellError):
     """A setting or a tool's definition is wrong."""
 
+    _public = "The assistant is not set up correctly. Tell whoever runs it."
+
 
 class ModelError(KeepwellError):
     """The chat model or the embedder failed."""
 
+    _public = "The model could not answer. Try again, and if it keeps failing, tell whoever runs it."
+
 
 class ContextOverflow(ModelError):
     """The request was longer than the model can read."""
+
+    _public = "That was more than the model can read. Send less at a time, or start a new thread."
 
 
 class StorageError(KeepwellError):
     """The database is locked, full, corrupt or out of reach."""
 
     def __init__(self, message: str, *, public: str = "The database does not answer.") -> None:
-        super().__init__(message)
-        # The cause alone, for someone who should not learn where the database is.
-        self.public = public
+        super().__init__(message, public=public)
 
 
 class ToolError(KeepwellError):

@@ -17,7 +17,7 @@ MEDIA_TYPE = "application/problem+json"
 log = logging.getLogger(__name__)
 
 # The first match wins, so a subclass stands before its base.
-_KINDS: list[tuple[type[Exception], int, str]] = [
+_KINDS: list[tuple[type[errors.KeepwellError], int, str]] = [
     (errors.NotFound, 404, "not_found"),
     (errors.Busy, 409, "busy"),
     (errors.AlreadyDecided, 409, "already_decided"),
@@ -73,10 +73,9 @@ def to_problem(error: Exception) -> Problem:
         if isinstance(error, kind):
             if status >= 500:
                 log.error(code, exc_info=error)
-            detail = error.public if isinstance(error, errors.StorageError) else str(error)
             # Budgets run by the UTC day.
             wait = {"Retry-After": str(86_400 - int(time.time()) % 86_400)}
-            return Problem(status, code, detail, wait if kind is errors.OverBudget else None)
+            return Problem(status, code, error.public, wait if kind is errors.OverBudget else None)
     log.error("internal_error", exc_info=error)
     return Problem(500, "internal_error", "The server failed. Its log shows where.")
 
