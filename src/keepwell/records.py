@@ -187,3 +187,32 @@ class Hit:
     role: Literal["user", "assistant"]
     at: datetime
     name: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Person:
+    """A user, with what the identity provider said of them when they last signed in."""
+
+    id: str
+    name: str | None = None
+    email: str | None = None
+    claims: dict[str, Any] = field(default_factory=dict)
+    signed_in_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Feedback:
+    """A user's rating of the reply at `position`, with the exchange that it shares."""
+
+    id: str
+    user_id: str
+    thread: str
+    position: int
+    rating: Literal["up", "down"]
+    comment: str | None
+    at: datetime
+    question: str
+    reply: str
+    # Names only: a tool's result may quote other conversations, which were not shared.
+    tools: list[str]
+    sources: list[Passage]

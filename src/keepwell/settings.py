@@ -122,6 +122,22 @@ class SearchSettings(Section):
     reranker: str | None = None
 
 
+class OidcSettings(Section):
+    issuer: str
+    client_id: str
+    client_secret: SecretStr | None = None
+    scopes: list[str] = ["openid", "profile", "email"]
+    session_hours: Annotated[float, Field(gt=0, le=168)] = 12
+
+
+class Price(Section):
+    """Of a million tokens. Cached input costs as much as other input unless it has a price."""
+
+    input: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    output: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    cached_input: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+
 class ServerSettings(Section):
     public_url: str | None = None
     allowed_hosts: list[str] = []
@@ -132,6 +148,10 @@ class ServerSettings(Section):
     audience: str | None = None
     user_claim: str = "sub"
     groups_claim: str = "groups"
+    oidc: OidcSettings | None = None
+    admin_groups: list[str] = []
+    metrics_groups: list[str] = []
+    upload_mb: Count = 25
 
 
 class Settings(Section):
@@ -152,6 +172,8 @@ class Settings(Section):
     max_model_calls: Count = 20
     tool_timeout: Seconds = 30
     daily_tokens: Count | None = None
+    prices: dict[str, Price] = {}
+    currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] = "USD"
     trace_content: bool = False
     provider: ProviderSettings = Field(default_factory=ProviderSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)
@@ -216,7 +238,8 @@ def _from_environment() -> dict[str, Any]:
         # A near miss is a typo to report. Anything else is not ours: Kubernetes sets KEEPWELL_PORT.
         if not get_close_matches(path[0], Settings.model_fields, cutoff=0.8) and len(path) == 1:
             continue
-        value: Any = _parse_variable(text) if path[-1] not in ("prompt", "password", "api_key") else text
+        is_text = path[-1] in ("prompt", "password", "api_key", "client_secret")
+        value: Any = text if is_text else _parse_variable(text)
         for key in reversed(path):
             value = {key: value}
         values = _merged(values, value)

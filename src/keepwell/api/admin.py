@@ -17,7 +17,7 @@ from keepwell.storage import schema
 from keepwell.storage.copying import back_up, copy_into
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
-from keepwell.storage.tokens import Token, Tokens
+from keepwell.storage.tokens import ISSUED, Token, Tokens
 from keepwell.storage.usage import by_user
 from keepwell.text import checked_id
 
@@ -69,11 +69,11 @@ class Admin:
         return self._tokens.create(user, groups=groups, name=name, expires_at=expires_at)
 
     def tokens(self, user: str | None = None) -> list[Token]:
-        return self._tokens.bearers(user)
+        return self._tokens.issued(user)
 
     def revoke_token(self, token: str) -> str:
         """Takes a token's id or its secret, and gives its id. Sign-ins made with it end too."""
-        found = self._tokens.find(token, ["bearer"])
+        found = self._tokens.find(token, ISSUED)
         token_id = found.id if found else token
         self._tokens.revoke(token_id)
         return token_id

@@ -6,12 +6,12 @@ from typing import Any
 from keepwell.approvals import ledger
 from keepwell.context import Context
 from keepwell.forgetting.erasing import Eraser
-from keepwell.records import Hit, Message, Receipt, Thread, Window
+from keepwell.records import Feedback, Hit, Message, Receipt, Thread, Window
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import new_id
 from keepwell.text import checked_count, checked_text
-from keepwell.threads import catalog, checkpoints, transcript
+from keepwell.threads import catalog, checkpoints, feedback, transcript
 from keepwell.threads.leases import Leases
 from keepwell.threads.search import ConversationSearch
 from keepwell.upkeep import Upkeep
@@ -19,6 +19,7 @@ from keepwell.upkeep import Upkeep
 # The method `list` hides the built-in inside the class.
 Messages = list[Message]
 Hits = list[Hit]
+Ratings = list[Feedback]
 
 
 class UserThreads:
@@ -80,6 +81,21 @@ class UserThreads:
             transcript.append(connection, row, row.length, lines)
         self._upkeep.wake(self._user_id)
         return self.get(name)
+
+    def rate(self, thread: str, position: int, rating: str, comment: str | None = None) -> Feedback:
+        """Rate the reply at `position` "up" or "down". That shares the exchange with administrators."""
+        with self._db.write() as connection:
+            key = catalog.find(connection, self._user_id, thread).key
+            return feedback.give(self._db, connection, key, position, rating, comment)
+
+    def unrate(self, thread: str, position: int) -> None:
+        """Withdraw a rating, so that the exchange is no longer shared."""
+        with self._db.write() as connection:
+            feedback.withdraw(connection, catalog.find(connection, self._user_id, thread).key, position)
+
+    def feedback(self, thread: str) -> Ratings:
+        with self._db.read() as connection:
+            return feedback.on_thread(connection, catalog.find(connection, self._user_id, thread).key)
 
     def stop(self, thread: str) -> None:
         """Cancel the thread's running turn, in whichever process it runs."""

@@ -23,7 +23,7 @@ from keepwell.server.auth.sign_in import SignIn
 from keepwell.server.mcp import mcp_server
 from keepwell.server.openai import routes as openai
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
-from keepwell.server.rest import account, actions, documents, memories, probes, threads
+from keepwell.server.rest import account, actions, documents, feedback, memories, probes, threads
 from keepwell.server.rest import lab as lab_only
 from keepwell.server.services import Services
 from keepwell.server.turns import Turns
@@ -59,7 +59,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     )
     app.state.services = services
     app.add_middleware(Guard, services=services, rules=BrowserRules(settings, host))
-    for module in (threads, memories, actions, documents, account, agui, openai, probes):
+    for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes):
         app.include_router(module.router)
     if lab:
         app.include_router(lab_only.router)

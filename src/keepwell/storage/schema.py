@@ -263,7 +263,7 @@ tokens = Table(
     metadata,
     Column("id", Text, primary_key=True),
     _required("digest", Text, unique=True),
-    # bearer, cookie, link or lab.
+    # bearer, service, cookie, link or lab.
     _required("kind", Text),
     # The token that a cookie was given for: revoking one ends the other.
     Column("parent_id", Text, ForeignKey("tokens.id", ondelete="CASCADE")),
@@ -293,4 +293,38 @@ rates = Table(
     Column("user_id", Text, primary_key=True),
     _required("minute", BigInteger),
     _required("requests", Integer),
+)
+
+# What the identity provider said of a person when they last signed in.
+people = Table(
+    "people",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("name", Text),
+    Column("email", Text),
+    _required("claims", Json),
+    _required("signed_in_at", Moment),
+)
+
+# It points at a reply and holds no copy of the exchange, so what leaves the transcript leaves here too.
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _thread_key(),
+    _required("position", Integer),
+    # up or down.
+    _required("rating", Text),
+    Column("comment", Text),
+    _required("at", Moment, index=True),
+    UniqueConstraint("thread_key", "position"),
+)
+
+# By UTC day: the turns that searched the documents, and those of them that found nothing.
+coverage = Table(
+    "coverage",
+    metadata,
+    Column("day", Text, primary_key=True),
+    _required("searched", BigInteger),
+    _required("uncovered", BigInteger),
 )

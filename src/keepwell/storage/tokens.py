@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, delete, insert, or_, select
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select
 
 from keepwell.errors import NotFound
 from keepwell.storage.database import Database
@@ -16,7 +16,11 @@ from keepwell.text import checked_id
 
 PREFIX = "kw_"
 # A "link" is spent once, for a "lab" cookie. That cookie may switch users, so only `keepwell lab` takes it.
-Kind = Literal["bearer", "cookie", "link", "lab"]
+Kind = Literal["bearer", "service", "cookie", "link", "lab"]
+# The kinds that an operator makes, lists and revokes.
+ISSUED: tuple[Kind, ...] = ("bearer", "service")
+# The user of a service token, which acts for whoever each request names. No real id is empty.
+NOBODY = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,14 +56,16 @@ class Tokens:
         token = Token(
             id=new_id(),
             kind=kind,
-            user_id=checked_id(user_id, "user id"),
+            user_id=NOBODY if kind == "service" else checked_id(user_id, "user id"),
             name=checked_id(name, "token's name") if name else None,
             groups=[checked_id(group, "group") for group in groups],
             created_at=now(),
             expires_at=expires_at,
         )
         with self._db.write() as connection:
-            connection.execute(delete(tokens).where(tokens.c.kind != "bearer", tokens.c.expires_at < now()))
+            connection.execute(
+                delete(tokens).where(tokens.c.kind.not_in(ISSUED), tokens.c.expires_at < now())
+            )
             connection.execute(
                 insert(tokens).values(**asdict(token), digest=_digest(secret), parent_id=parent_id)
             )
@@ -83,8 +89,16 @@ class Tokens:
         if not gone.rowcount:
             raise NotFound("There is no token with that id. See the ids with `keepwell token list`.")
 
-    def bearers(self, user_id: str | None = None) -> list[Token]:
-        query = select(*_COLUMNS).where(tokens.c.kind == "bearer").order_by(tokens.c.created_at)
+    def revoke_all(self, user_id: str) -> int:
+        """Signs the user out everywhere. Gives the number of tokens and cookies."""
+        theirs = tokens.c.user_id == checked_id(user_id, "user id")
+        with self._db.write() as connection:
+            count = connection.execute(select(func.count()).where(theirs)).scalar_one()
+            connection.execute(delete(tokens).where(theirs))
+        return count
+
+    def issued(self, user_id: str | None = None) -> list[Token]:
+        query = select(*_COLUMNS).where(tokens.c.kind.in_(ISSUED)).order_by(tokens.c.created_at)
         if user_id is not None:
             query = query.where(tokens.c.user_id == checked_id(user_id, "user id"))
         with self._db.read() as connection:

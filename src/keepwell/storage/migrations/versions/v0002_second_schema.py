@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _add_people_and_feedback()
     op.add_column("forgettings", sa.Column("failures", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("messages", sa.Column("guarded", sa.Text()))
     with op.batch_alter_table("usage") as usage:
@@ -15,3 +16,37 @@ def upgrade() -> None:
         usage.add_column(sa.Column("cached_tokens", sa.BigInteger(), nullable=False, server_default="0"))
         usage.drop_constraint("pk_usage", type_="primary")
         usage.create_primary_key("pk_usage", ["user_id", "day", "model"])
+
+
+def _add_people_and_feedback() -> None:
+    op.create_table(
+        "people",
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("email", sa.Text()),
+        sa.Column("claims", sa.JSON(), nullable=False),
+        sa.Column("signed_in_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("user_id", name="pk_people"),
+    )
+    op.create_table(
+        "feedback",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("thread_key", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("rating", sa.Text(), nullable=False),
+        sa.Column("comment", sa.Text()),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_feedback"),
+        sa.ForeignKeyConstraint(
+            ["thread_key"], ["threads.key"], "fk_feedback_thread_key", ondelete="CASCADE"
+        ),
+        sa.UniqueConstraint("thread_key", "position", name="uq_feedback_thread_key_position"),
+    )
+    op.create_index("ix_feedback_at", "feedback", ["at"])
+    op.create_table(
+        "coverage",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("searched", sa.BigInteger(), nullable=False),
+        sa.Column("uncovered", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("day", name="pk_coverage"),
+    )
