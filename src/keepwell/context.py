@@ -21,6 +21,8 @@ CHANGES_MEMORY = "keepwell_changes_memory"
 TIMEZONE = "keepwell_timezone"
 # In the artifact of a result that the ledger wrote for the model. Such a result is never a reply by itself.
 ACTION = "keepwell_action"
+# In a memory tool's artifact: `status` (saved, found, forgotten or refused), and `memories` (id and text).
+MEMORY = "keepwell_memory"
 
 
 @dataclass(frozen=True)
