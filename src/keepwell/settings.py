@@ -57,6 +57,8 @@ class MemorySettings(Section):
     extraction_model: Any = None
     # How the store's namespaces begin. None keeps what the home was last given; [] is the built-in rule.
     namespace: list[str] | None = None
+    # Labels of the store that show only what was put under them.
+    own_labels: list[str] = []
 
     @field_validator("namespace")
     @classmethod
@@ -73,6 +75,8 @@ class ThreadSettings(Section):
     summary_model: Any = None
     retention_days: Annotated[float, Field(gt=0, le=36_500)] | None = None
     lease_seconds: Seconds = 10
+    # How many checkpoints `assistant.checkpointer` keeps for each thread.
+    checkpoints: Annotated[int, Field(ge=2)] = 40
 
 
 class ActionSettings(Section):
@@ -106,6 +110,8 @@ class McpServerSettings(Section):
     env: dict[str, str] = Field(default={}, repr=False)
     url: str | None = None
     headers: dict[str, str] = Field(default={}, repr=False)
+    # A function from a user's `Context` to further headers, or its "module:name".
+    user_headers: Any = None
     read_only: list[str] = []
     connect_timeout: Seconds = 20
 
@@ -165,6 +171,10 @@ class Settings(Section):
     prompt: str = ""
     tools: list[Any] = []
     disabled_tools: list[str] = []
+    middleware: list[Any] = []
+    on_pending: Any = None
+    # The field of the run's context that names the user, in an agent of your own.
+    user_field: str = "user_id"
     policy: Any = "personal"
     dry_run: bool | dict[str, bool] = True
     unattended: dict[str, UnattendedRule] = {}

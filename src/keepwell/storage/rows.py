@@ -46,6 +46,7 @@ class ThreadRow(NamedTuple):
     updated_at: datetime
     lease_token: int
     lease_until: datetime | None
+    external: bool = False
 
 
 class MessageRow(NamedTuple):

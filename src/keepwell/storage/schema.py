@@ -24,6 +24,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 REVISION = "0002"
@@ -105,6 +106,8 @@ threads = Table(
     _required("lease_token", BigInteger),
     Column("lease_until", Moment),
     _required("stop_requested", Boolean),
+    # Run by a graph that the user built, rather than by Keepwell's own turns.
+    _required("external", Boolean, server_default=false()),
     UniqueConstraint("user_id", "id"),
 )
 
@@ -146,6 +149,30 @@ checkpoints = Table(
     # How the run that wrote it ended: finished, waiting, broken or overflowed.
     _required("ending", Text),
     _required("summary", Text),
+    _required("data", LargeBinary),
+)
+
+# The latest checkpoints of an external thread, and what its tasks wrote after each. `data` is MessagePack.
+graph_checkpoints = Table(
+    "graph_checkpoints",
+    metadata,
+    _thread_key(primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("parent_id", Text),
+    _required("data", LargeBinary),
+)
+
+graph_writes = Table(
+    "graph_writes",
+    metadata,
+    _thread_key(primary_key=True),
+    Column("namespace", Text, primary_key=True),
+    Column("checkpoint_id", Text, primary_key=True),
+    Column("task_id", Text, primary_key=True),
+    Column("place", Integer, primary_key=True, autoincrement=False),
+    _required("task_path", Text),
+    _required("channel", Text),
     _required("data", LargeBinary),
 )
 

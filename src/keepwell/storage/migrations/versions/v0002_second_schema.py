@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _add_external_threads()
     _add_people_and_feedback()
     op.add_column("forgettings", sa.Column("failures", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("messages", sa.Column("guarded", sa.Text()))
@@ -49,4 +50,31 @@ def _add_people_and_feedback() -> None:
         sa.Column("searched", sa.BigInteger(), nullable=False),
         sa.Column("uncovered", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("day", name="pk_coverage"),
+    )
+
+
+def _add_external_threads() -> None:
+    op.add_column("threads", sa.Column("external", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.create_table(
+        "graph_checkpoints",
+        sa.Column(
+            "thread_key", sa.Text(), sa.ForeignKey("threads.key", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("namespace", sa.Text(), primary_key=True),
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("parent_id", sa.Text()),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
+    op.create_table(
+        "graph_writes",
+        sa.Column(
+            "thread_key", sa.Text(), sa.ForeignKey("threads.key", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("namespace", sa.Text(), primary_key=True),
+        sa.Column("checkpoint_id", sa.Text(), primary_key=True),
+        sa.Column("task_id", sa.Text(), primary_key=True),
+        sa.Column("place", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("task_path", sa.Text(), nullable=False),
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
     )
