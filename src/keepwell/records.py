@@ -161,6 +161,8 @@ class Message:
     name: str | None = None
     tool_calls: list[ToolCall] = field(default_factory=list)
     sources: list[Passage] = field(default_factory=list)
+    # What its turn showed beside the reply: words before a tool call, a reply that was cut short, notices.
+    asides: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

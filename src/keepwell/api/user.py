@@ -149,6 +149,15 @@ class User:
         return lambda emit, cancelled: self._runner().run(self._context, request, live, emit, cancelled)
 
 
+def answer_again(user: User, thread: str, position: int) -> AsyncGenerator[Event, None]:
+    """Retries a stored message for a client that has lost its idempotency key, as a reloaded page has."""
+    stored = user.threads.messages(thread, 1, position)
+    if not stored or stored[0].role != "user":
+        raise InvalidInput("There is no message of yours at that position. Send it as a new message.")
+    request = NewMessage(stored[0].text, thread, False, None, position=position)
+    return streams.async_events(user._turn(request, live=True))
+
+
 def _message(text: str, thread: str | None, private: bool, key: str | None) -> NewMessage:
     return NewMessage(
         checked_text(text, "message"),

@@ -14,6 +14,8 @@ from keepwell.storage.schema import messages, now, threads
 from keepwell.text import checked_id, checked_moment, checked_text
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+# The kinds of part, in what a turn showed, that hold words of their own.
+_PROSE = ("text", "notice")
 ROWS = select_rows(MessageRow, messages, thread=threads.c.id).join_from(messages, threads)
 # A range, unlike IS NOT NULL, makes both databases use the index.
 _TO_EXTRACT = messages.c.extract_day > ""
@@ -82,6 +84,7 @@ def to_message(row: MessageRow) -> Message:
         name=row.name,
         tool_calls=[ToolCall(**call) for call in details.get("tool_calls", {}).values()],
         sources=[Passage(**passage) for passage in details.get("sources", [])],
+        asides=[part[kind] for part in details.get("shown", []) for kind in _PROSE if kind in part],
     )
 
 
@@ -131,10 +134,23 @@ def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
             scrubbed = {name: _scrubbed_call(call, scrub) for name, call in calls.items()}
             places += ["tool_calls" for name in calls if calls[name] != scrubbed[name]]
             sources = [{**each, "text": scrub(each["text"])} for each in row.details["sources"]]
-            if scrubbed != calls or sources != row.details["sources"]:
-                values["details"] = {**row.details, "tool_calls": scrubbed, "sources": sources}
+            shown = _scrubbed_shown(row.details, scrub)
+            places += ["messages"] if shown and not places else []
+            if shown or scrubbed != calls or sources != row.details["sources"]:
+                values["details"] = {**row.details, **shown, "tool_calls": scrubbed, "sources": sources}
         if values:
             yield Edit(places, update(messages).where(messages.c.number == row.number).values(values))
+
+
+def _scrubbed_shown(details: dict[str, Any], scrub: Scrub) -> dict[str, Any]:
+    """What changes of the words and the error that a turn showed."""
+
+    def scrubbed(part: dict[str, Any]) -> dict[str, Any]:
+        return part | {kind: scrub(part[kind]) for kind in (*_PROSE, "public") if kind in part}
+
+    shown, error = details.get("shown"), details.get("error")
+    new = {"shown": shown and [scrubbed(part) for part in shown], "error": error and scrubbed(error)}
+    return {name: value for name, value in new.items() if value != details.get(name)}
 
 
 def _scrubbed_call(call: dict[str, Any], scrub: Scrub) -> dict[str, Any]:

@@ -12,6 +12,8 @@ class NewMessage:
     thread: str | None
     private: bool
     idempotency_key: str | None
+    # Where it stands in its thread, if it is stored already and is to be answered again.
+    position: int | None = None
 
     @property
     def request_id(self) -> str | None:

@@ -77,12 +77,15 @@ class Runner:
             cancelled=cancelled,
             summary=start.checkpoint.summary,
         )
+        turn.emit = turn.timeline.recording(emit, turn.tool_calls)
         began = perf_counter()
         attributes = {"gen_ai.agent.name": "keepwell", "gen_ai.conversation.id": start.thread.key}
         try:
             with tracing.span("invoke_agent", "keepwell", attributes) as span:
                 with self.leases.holding(start.lease, cancelled):
                     emit(Started(start.thread.id))
+                    for problem in self.agent.problems if turn.position == 0 else ():
+                        turn.notify(problem)
                     text, pending = self._answer(turn, live)
                 tracing.record_usage(span, turn.usage)
         except BaseException:
@@ -113,6 +116,7 @@ class Runner:
             text, is_new = self._run_graph(turn, live)
         except BaseException as error:
             turn.start.checkpoint.ending = "overflowed" if isinstance(error, ContextOverflow) else "broken"
+            turn.timeline.fail(error)
             # If even this cannot be written, the next turn finds what a crash leaves.
             with suppress(KeepwellError):
                 self.transactions.close(turn, None)
@@ -180,8 +184,6 @@ class Runner:
                     self.on_pending(action)
                 except Exception as error:  # noqa: BLE001 - the action is stored, and the reply must say so
                     log.error("on_pending raised %s for the action %s.", type(error).__name__, action.id)
-        for problem in self.agent.problems if turn.position == 0 else ():
-            turn.notify(problem)
         return Reply(
             text=text,
             thread=turn.start.thread.id,

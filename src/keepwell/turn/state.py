@@ -17,6 +17,7 @@ from keepwell.records import Memory, ToolCall, Usage
 from keepwell.storage.rows import ActionRow, ThreadRow
 from keepwell.threads.checkpoints import Checkpoint
 from keepwell.threads.leases import Lease
+from keepwell.turn.timeline import Timeline
 
 T = TypeVar("T")
 # The id of the model's message and of its call, because providers reuse call ids.
@@ -60,6 +61,7 @@ class Turn(Caller):
     proposed: dict[CallKey, ActionRow] = field(default_factory=dict)
     recalled: list[Memory] | None = None
     notices: list[str] = field(default_factory=list)
+    timeline: Timeline = field(default_factory=Timeline)
     forgot: bool = False
 
     @property

@@ -36,6 +36,10 @@ class Transactions:
         """A `Reply` means that this message, by its idempotency key, was answered before."""
         try:
             with self.db.write() as connection:
+                if message.position is not None:
+                    key = catalog.find(connection, context.user_id, str(message.thread)).key
+                    [stored] = transcript.read(connection, key, message.position, 1)
+                    return self._open_again(connection, message, stored)
                 request_id = message.request_id
                 if request_id and (
                     earlier := transcript.with_request_id(connection, context.user_id, request_id)
@@ -129,6 +133,7 @@ class Transactions:
         start, key, pending = turn.start, turn.start.thread.key, []
         with self.db.write() as connection:
             details = _details(turn, answered=text is not None)
+            details |= turn.timeline.details(start.details, text or "", start.length)
             if text:
                 transcript.append(
                     connection, start.thread, start.length, [{"role": "assistant", "text": text}]
