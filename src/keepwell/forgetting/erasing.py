@@ -14,7 +14,7 @@ from keepwell.forgetting.forget import Forgetting
 from keepwell.forgetting.scrubbing import PATIENCE, POLL
 from keepwell.memory.repository import Memories
 from keepwell.records import Receipt
-from keepwell.storage import schema, usage
+from keepwell.storage import deletions, schema, usage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.rows import ThreadRow
@@ -60,6 +60,7 @@ class Eraser:
             )
         self.indexes.bump(connection, "messages", user_id, removed=True)
         jobs.add(connection)
+        deletions.record(connection, user_id, "threads", threads=keys)
         return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
     def _remove_user(self, user_id: str, connection: Connection) -> Counter[str]:
@@ -69,8 +70,10 @@ class Eraser:
         )
         removed["memories"] = self.memories.remove(connection, user_id, true())
         self.indexes.drop(connection, user_id)
-        for table in (schema.forgettings, schema.tokens, schema.rates):
-            connection.execute(delete(table).where(table.c.user_id == user_id))
+        for table in reversed(schema.metadata.sorted_tables):
+            if "user_id" in table.c and table is not schema.usage:
+                connection.execute(delete(table).where(table.c.user_id == user_id))
+        deletions.record(connection, user_id, "erase")
         past = schema.usage.c.day < usage.today() if self.keeps_todays_usage else true()
         connection.execute(delete(schema.usage).where(schema.usage.c.user_id == user_id, past))
         return removed

@@ -18,7 +18,7 @@ from keepwell.memory.repository import Memories
 from keepwell.memory.rows import to_memory
 from keepwell.records import Receipt
 from keepwell.search.embedding import Embedder
-from keepwell.storage import schema
+from keepwell.storage import deletions, schema
 from keepwell.storage.database import Database
 from keepwell.threads.leases import Leases
 
@@ -65,6 +65,7 @@ class Forgetting:
         with self.db.write() as connection:
             self.memories.remove(connection, user_id, going)
             jobs.add(connection, user_id, planned.facts)
+            deletions.record(connection, user_id, "forget", memories=[row.id for row in planned.rows])
 
     def finish(self, user_id: str, patience: float = PATIENCE) -> Counter[str]:
         """Do what this user's jobs still owe."""

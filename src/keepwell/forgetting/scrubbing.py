@@ -7,20 +7,18 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from keepwell.approvals import ledger
 from keepwell.errors import Busy
+from keepwell.forgetting import places
 from keepwell.storage.database import Database
 from keepwell.storage.edits import Edit, Scrub
 from keepwell.storage.indexes import Indexes
-from keepwell.threads import catalog, checkpoints, leases, transcript
+from keepwell.threads import catalog, leases
 
 PATIENCE = 300.0
 POLL = 0.05
-# Every place that holds a thread's text.
-_SCRUBBERS = (transcript.edits, checkpoints.edits, ledger.edits)
 
 # Gives the scrub for one thread, by its key.
-ScrubFor = Callable[[Connection, str], Scrub]
+ScrubFor = Callable[[Connection, str], Callable[[str], str]]
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Scrubber:
     db: Database
     indexes: Indexes
 
-    def preview(self, user_id: str, scrub: Scrub) -> Counter[str]:
+    def preview(self, user_id: str, scrub: Callable[[str], str]) -> Counter[str]:
         with self.db.read() as connection:
             keys = [thread.key for thread in catalog.owned_by(connection, user_id)]
         return Counter(
@@ -54,6 +52,10 @@ class Scrubber:
                     raise Busy(
                         "A thread is still in a turn. Forgetting finishes by itself soon after that ends."
                     )
+        with self.db.write() as connection:
+            scrub = Scrub(scrub_for(connection, ""))
+            for edit in [edit for edits in places.OF_A_USER for edit in edits(connection, user_id, scrub)]:
+                connection.execute(edit.statement)
         return removed
 
     def _scrub_if_idle(self, key: str, scrub_for: ScrubFor, removed: Counter[str]) -> int | None:
@@ -78,5 +80,5 @@ class Scrubber:
 
     def _edits(self, key: str, scrub_for: ScrubFor) -> list[Edit]:
         with self.db.read() as connection:
-            scrub = scrub_for(connection, key)
-            return [edit for edits in _SCRUBBERS for edit in edits(connection, key, scrub)]
+            scrub = Scrub(scrub_for(connection, key))
+            return [edit for edits in places.IN_A_THREAD for edit in edits(connection, key, scrub)]

@@ -2,24 +2,42 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Update
+from sqlalchemy import Delete, Update
 
 # What stands where text was taken out.
 FORGOTTEN = "[forgotten]"
 
-# Gives the text back unchanged if there is nothing to take out.
-Scrub = Callable[[str], str]
 # Anything nested further is read as text, so that it cannot exhaust the stack.
 _DEEPEST = 50
+
+
+@dataclass(frozen=True)
+class Scrub:
+    """Call it with a text. It gives the text back unchanged if there is nothing to take out."""
+
+    function: Callable[[str], str]
+    # At the depth `derived`: the position from which a model in this thread could see the fact.
+    # For text that belongs to no thread it is 0, since nothing says what its writer saw.
+    derived_from: int | None = None
+
+    def __call__(self, text: str) -> str:
+        return self.function(text)
+
+    def written_at(self, position: int) -> "Scrub":
+        """The scrub for what a model or a tool wrote at this position. It may leave nothing."""
+        if self.derived_from is None or position < self.derived_from:
+            return self
+        return Scrub(lambda text: text and FORGOTTEN, 0)
 
 
 class Edit(NamedTuple):
     """A change that is worked out first, so that a preview can count it and a lock is held briefly."""
 
     places: list[str]
-    statement: Update
+    statement: Update | Delete
 
 
 def scrub_json(value: Any, scrub: Scrub, depth: int = 0) -> Any:
