@@ -62,6 +62,7 @@ class MessageRow(NamedTuple):
     extract_day: str | None
     details: dict[str, Any] | None
     hidden: list[list[int]] | None
+    withheld: list[list[int]] | None
     guarded: str | None
 
     @property
@@ -118,4 +119,5 @@ class ForgettingRow(NamedTuple):
     id: str
     user_id: str
     facts: list[str]
+    request: dict[str, Any] | None
     failures: int

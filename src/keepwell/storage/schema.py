@@ -132,6 +132,8 @@ messages = Table(
     # The policy that it was indexed under, and the spans of the sentences that this keeps out of search.
     Column("policy", Text),
     Column("hidden", Json),
+    # The spans that state a fact forgotten at the depth `memory`. Nothing is learned or recalled from them.
+    Column("withheld", Json),
     Column("vector", LargeBinary),
     UniqueConstraint("thread_key", "position"),
     UniqueConstraint("user_id", "request_id"),
@@ -212,9 +214,36 @@ forgettings = Table(
     Column("id", Text, primary_key=True),
     _required("user_id", Text, index=True),
     _required("facts", Json),
+    # What else the forget was asked, and what it had chosen to take by then.
+    Column("request", Json),
     # How often upkeep has tried it and failed.
     _required("failures", Integer, server_default="0"),
     _required("created_at", Moment),
+)
+
+# What a model could see while it answered a user's message, or read it for extraction.
+provenance = Table(
+    "provenance",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _thread_key(index=True),
+    _required("position", Integer),
+    _required("writer", Text),
+    _required("memories", Json),
+    # Each is a thread's key and a position.
+    _required("messages", Json),
+)
+
+deletions = Table(
+    "deletions",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("pseudonym", Text, index=True),
+    _required("at", Moment),
+    _required("kind", Text),
+    # forget: `depth`, and `memories`; or `thread`, `spans` (position, start, end) and `derived_from`.
+    # threads: `threads`, by key. erase: nothing.
+    _required("ids", Json),
 )
 
 actions = Table(

@@ -1,5 +1,7 @@
 """The second schema."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,7 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _add_external_threads()
     _add_people_and_feedback()
-    op.add_column("forgettings", sa.Column("failures", sa.Integer(), nullable=False, server_default="0"))
+    _forgetting()
     op.add_column("messages", sa.Column("guarded", sa.Text()))
     with op.batch_alter_table("usage") as usage:
         usage.add_column(sa.Column("model", sa.Text(), nullable=False, server_default=""))
@@ -78,3 +80,35 @@ def _add_external_threads() -> None:
         sa.Column("channel", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
+
+
+def _forgetting() -> None:
+    op.add_column("forgettings", sa.Column("failures", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("forgettings", sa.Column("request", sa.JSON()))
+    op.add_column("messages", sa.Column("withheld", sa.JSON()))
+    properties = sa.table("properties", sa.column("name"), sa.column("value"))
+    op.execute(properties.insert().values(name="pseudonym_key", value=secrets.token_hex(32)))
+    op.create_table(
+        "provenance",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("thread_key", sa.Text(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("writer", sa.Text(), nullable=False),
+        sa.Column("memories", sa.JSON(), nullable=False),
+        sa.Column("messages", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("number", name="pk_provenance"),
+        sa.ForeignKeyConstraint(
+            ["thread_key"], ["threads.key"], name="fk_provenance_thread_key", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("ix_provenance_thread_key", "provenance", ["thread_key"])
+    op.create_table(
+        "deletions",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("pseudonym", sa.Text(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("ids", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_deletions"),
+    )
+    op.create_index("ix_deletions_pseudonym", "deletions", ["pseudonym"])
