@@ -5,7 +5,16 @@ from datetime import datetime
 from typing import Any, Literal
 
 ActionStatus = Literal[
-    "pending", "approved", "running", "done", "failed", "rejected", "expired", "dry_run", "unknown"
+    "pending",
+    "submitted",
+    "approved",
+    "running",
+    "done",
+    "failed",
+    "rejected",
+    "expired",
+    "dry_run",
+    "unknown",
 ]
 
 
@@ -84,6 +93,36 @@ class Action:
     result: str | None = None
     finished_at: datetime | None = None
     resolved_by: str | None = None
+    # Who must still approve it besides its requester, as `user:ID` or `group:NAME`, and who has.
+    approvers: list[str] = field(default_factory=list)
+    approved_by: list[str] = field(default_factory=list)
+    # The requester's words to the approvers.
+    note: str | None = None
+    submitted_at: datetime | None = None
+    # How often the arguments were edited, and by whom last.
+    revision: int = 0
+    edited_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AuditEntry:
+    """A line of the audit log. Someone who has been erased is shown by their keyed hash."""
+
+    number: int
+    at: datetime
+    event: str
+    # Who did it: None for the operator, or for Keepwell itself. And whose action, data or token it was.
+    actor: str | None
+    subject: str | None
+    # The id of the action or token.
+    target: str | None
+    # The name of the service token that was used.
+    service: str | None
+    tool: str | None
+    # The action's status afterwards.
+    status: ActionStatus | None
+    # The names, reason and arguments of a second person's decision, until their retention ends.
+    details: dict[str, Any] | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -82,6 +82,23 @@ class ThreadSettings(Section):
 class ActionSettings(Section):
     expire_hours: Annotated[float, Field(gt=0, le=8760)] = 24
     timeout: Seconds = 60
+    approval_days: Annotated[float, Field(gt=0, le=365)] = 7
+    audit_days: Annotated[float, Field(gt=0, le=36_500)] = 365
+    notify: bool = True
+
+
+class ApprovalRule(Section):
+    tool: str
+    when: Any = None
+    approvers: Any
+    count: Count = 1
+    notify: list[str] = []
+
+
+class WebhookSettings(Section):
+    url: str = Field(pattern="^https?://.", repr=False)
+    secret: SecretStr
+    timeout: Seconds = 15
 
 
 class SmtpSettings(Section):
@@ -178,6 +195,8 @@ class Settings(Section):
     policy: Any = "personal"
     dry_run: bool | dict[str, bool] = True
     unattended: dict[str, UnattendedRule] = {}
+    approvals: list[ApprovalRule] = []
+    context: Any = None
     timezone: str | None = None
     max_model_calls: Count = 20
     tool_timeout: Seconds = 30
@@ -192,6 +211,7 @@ class Settings(Section):
     search: SearchSettings = Field(default_factory=SearchSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     smtp: SmtpSettings | None = None
+    webhook: WebhookSettings | None = None
     web_search: WebSearchSettings | None = None
     mcp: dict[str, McpServerSettings] = {}
 

@@ -23,7 +23,7 @@ _STOPPED_DURING = "The process stopped while it was running."
 
 
 def to_action(row: ActionRow) -> Action:
-    return Action(**{name: getattr(row, name) for name in Action.__dataclass_fields__})
+    return Action(**{name: getattr(row, name) for name in Action.__dataclass_fields__ if name in row._fields})
 
 
 def add(connection: Connection, row: ActionRow) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, select
 
@@ -90,6 +90,20 @@ class MemoryRow(NamedTuple):
     item: dict[str, Any] | None
 
 
+class Need(TypedDict):
+    """What one rule asks of an action. An approver is `user:ID` or `group:NAME`."""
+
+    approvers: list[str]
+    count: int
+    notify: list[str]
+
+
+class Approval(TypedDict):
+    user_id: str
+    # The places of the needs that it counts towards.
+    meets: list[int]
+
+
 class ActionRow(NamedTuple):
     id: str
     user_id: str
@@ -113,6 +127,17 @@ class ActionRow(NamedTuple):
     result: str | None = None
     finished_at: datetime | None = None
     resolved_by: str | None = None
+    external: bool = False
+    alive_until: datetime | None = None
+    revision: int = 0
+    edited_by: str | None = None
+    needs: list[Need] | None = None
+    approvals: list[Approval] | None = None
+    context: dict[str, Any] | None = None
+    note: str | None = None
+    notify: dict[str, list[str]] | None = None
+    submitted_at: datetime | None = None
+    unreported: bool = False
 
 
 class ForgettingRow(NamedTuple):

@@ -250,7 +250,8 @@ actions = Table(
     "actions",
     metadata,
     Column("id", Text, primary_key=True),
-    _thread_key(),
+    # No foreign key: an action that waits for an approver outlives its thread.
+    _required("thread_key", Text),
     _required("user_id", Text),
     # Of the user's message whose turn proposed it.
     _required("position", Integer),
@@ -272,8 +273,68 @@ actions = Table(
     _required("expires_at", Moment),
     Column("decided_at", Moment),
     Column("finished_at", Moment),
+    # Whether a user's own graph runs it, rather than Keepwell.
+    _required("external", Boolean, server_default=false()),
+    # Renewed by the process that runs it.
+    Column("alive_until", Moment),
+    # How often its arguments were edited, and by whom last.
+    _required("revision", Integer, server_default="0"),
+    Column("edited_by", Text),
+    # What each matching rule asks for, and who has approved these arguments so far.
+    Column("needs", Json),
+    Column("approvals", Json),
+    # The requester's context, until the action is over.
+    Column("context", Json),
+    Column("note", Text),
+    # By event: where its notices go.
+    Column("notify", Json),
+    Column("submitted_at", Moment),
+    # Whether its thread is still to be told how it ended.
+    _required("unreported", Boolean, server_default=false()),
     UniqueConstraint("thread_key", "message_id", "call_id"),
     Index(None, "user_id", "created_at"),
+    Index(None, "unreported"),
+)
+
+# Notices that are still to be sent. They are worded when they go, so no text is copied here.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("action_id", Text, ForeignKey("actions.id", ondelete="CASCADE"), index=True),
+    _required("event", Text),
+    # An email address, or "webhook".
+    _required("recipient", Text),
+    _required("attempts", Integer),
+    _required("created_at", Moment),
+    # Null once it is set aside.
+    Column("due_at", Moment),
+)
+
+# Who did what, and when. Rows are only added, and people are known by their keyed hash.
+audit = Table(
+    "audit",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("at", Moment),
+    _required("event", Text),
+    Column("actor", Text, index=True),
+    Column("subject", Text, index=True),
+    # The id of the action or token, and the name of the service token that was used.
+    Column("target", Text, index=True),
+    Column("service", Text),
+    Column("tool", Text),
+    Column("status", Text),
+    sqlite_autoincrement=True,
+)
+
+# The names, reason and arguments of a second person's decision, until their retention ends.
+audit_details = Table(
+    "audit_details",
+    metadata,
+    Column("entry", BigInteger, ForeignKey("audit.number"), primary_key=True, autoincrement=False),
+    _required("details", Json),
+    _required("kept_until", Moment, index=True),
 )
 
 documents = Table(

@@ -10,6 +10,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    _approvals()
     _add_external_threads()
     _add_people_and_feedback()
     _forgetting()
@@ -112,3 +113,54 @@ def _forgetting() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_deletions"),
     )
     op.create_index("ix_deletions_pseudonym", "deletions", ["pseudonym"])
+
+
+def _approvals() -> None:
+    # SQLite cannot drop a constraint, so there the table is rebuilt. No other table refers to it yet.
+    with op.batch_alter_table("actions") as actions:
+        actions.drop_constraint("fk_actions_thread_key", type_="foreignkey")
+        for name in ("external", "unreported"):
+            actions.add_column(sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+        actions.add_column(sa.Column("revision", sa.Integer(), nullable=False, server_default="0"))
+        for name in ("alive_until", "submitted_at"):
+            actions.add_column(sa.Column(name, sa.DateTime()))
+        for name in ("edited_by", "note"):
+            actions.add_column(sa.Column(name, sa.Text()))
+        for name in ("needs", "approvals", "context", "notify"):
+            actions.add_column(sa.Column(name, sa.JSON()))
+    op.create_index("ix_actions_unreported", "actions", ["unreported"])
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("action_id", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("due_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(
+            ["action_id"], ["actions.id"], name="fk_outbox_action_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_outbox"),
+    )
+    op.create_index("ix_outbox_action_id", "outbox", ["action_id"])
+    op.create_table(
+        "audit",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.Text()) for name in ("actor", "subject", "target", "service", "tool", "status")),
+        sa.PrimaryKeyConstraint("number", name="pk_audit"),
+        sqlite_autoincrement=True,
+    )
+    for name in ("actor", "subject", "target"):
+        op.create_index(f"ix_audit_{name}", "audit", [name])
+    op.create_table(
+        "audit_details",
+        sa.Column("entry", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("kept_until", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["entry"], ["audit.number"], name="fk_audit_details_entry"),
+        sa.PrimaryKeyConstraint("entry", name="pk_audit_details"),
+    )
+    op.create_index("ix_audit_details_kept_until", "audit_details", ["kept_until"])
