@@ -7,7 +7,7 @@ from typing import Any
 
 from langgraph.config import get_config
 
-from keepwell.context import Context
+from keepwell.context import Context, Seen
 from keepwell.errors import ConfigError
 from keepwell.events import Event
 from keepwell.records import Passage
@@ -27,6 +27,7 @@ class Caller:
     emit: Callable[[Event], None] = field(default=lambda _: None)
     # The passages cited so far. A passage's number is its place here.
     sources: list[Passage] = field(default_factory=list)
+    seen: Seen = field(default_factory=Seen)
 
     @property
     def user_id(self) -> str:

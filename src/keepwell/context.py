@@ -63,3 +63,12 @@ def status_of(result: object) -> str | None:
     """The action's status, if the ledger wrote this result."""
     artifact = getattr(result, "artifact", None)
     return artifact[ACTION]["status"] if isinstance(artifact, dict) and ACTION in artifact else None
+
+
+@dataclass
+class Seen:
+    """Whatever shows the model a memory, or a message from outside its window, adds it here."""
+
+    memories: set[str] = field(default_factory=set)
+    # Each is a thread's key and a position.
+    messages: set[tuple[str, int]] = field(default_factory=set)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from keepwell.approvals import ledger
 from keepwell.storage.edits import Edit, Scrub
-from keepwell.threads import checkpoints, transcript
+from keepwell.threads import checkpoints, feedback, transcript
 
 Place = Callable[[Connection, str, Scrub], Iterable[Edit]]
 
@@ -19,6 +19,7 @@ IN_A_THREAD: list[Place] = [
     transcript.edits,
     checkpoints.edits,
     ledger.edits,
+    feedback.edits,
 ]
 # Each is given a user's id, for text that belongs to no thread.
 OF_A_USER: list[Place] = []

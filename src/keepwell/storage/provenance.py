@@ -4,11 +4,11 @@ A turn also sees all that came before it in its own thread, in the window or thr
 without saying, so it is not stored.
 """
 
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, insert
 
+from keepwell.context import Seen
 from keepwell.storage.rows import fetch, select_rows
 from keepwell.storage.schema import provenance, threads
 
@@ -17,14 +17,6 @@ Writer = Literal["turn", "extraction"]
 Address = tuple[str, int]
 
 _INSERT = insert(provenance)
-
-
-@dataclass
-class Seen:
-    """Whatever shows the model a memory, or a message from outside its window, adds it here."""
-
-    memories: set[str] = field(default_factory=set)
-    messages: set[Address] = field(default_factory=set)
 
 
 class _Row(NamedTuple):

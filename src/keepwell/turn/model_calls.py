@@ -107,6 +107,7 @@ class Briefing:
             with tracing.span("retrieval", "memory", {"gen_ai.data_source.id": "memory"}) as span:
                 found = self.recall(turn.context.user_id, *user_words(request.state["messages"]))
                 turn.recalled = found.pinned + found.ranked
+                turn.seen.memories.update(each.id for each in turn.recalled)
                 span.set_attribute("keepwell.memories", len(turn.recalled))
             if found.warning:
                 turn.notify(found.warning)

@@ -13,7 +13,7 @@ from keepwell.errors import Busy, Cancelled, InvalidInput
 from keepwell.memory.repository import Memories
 from keepwell.records import Action, Reply, Usage
 from keepwell.settings import Settings
-from keepwell.storage import usage
+from keepwell.storage import provenance, usage
 from keepwell.storage.database import Database
 from keepwell.storage.edits import FORGOTTEN
 from keepwell.storage.rows import MessageRow, ThreadRow
@@ -147,6 +147,7 @@ class Transactions:
                 )
                 pending = _pending(connection, key, start.position)
             checkpoints.write(connection, key, start.checkpoint)
+            provenance.record(connection, (key, start.position), turn.seen)
             for model, spent in turn.spent.items():
                 usage.add(self.db, connection, turn.user_id, spent, model)
             self.leases.release(connection, start.lease)
