@@ -1,4 +1,4 @@
-"""How often a model's first choice is the right tool, alone and with the guards of JSON tool calling."""
+"""How often a model's first choice is the right tool."""
 
 import sys
 from datetime import date
@@ -8,9 +8,9 @@ import yaml
 from langchain.agents.middleware import ModelResponse, wrap_model_call
 from langchain_core.messages import AIMessage
 
-from benchmarks.common import arguments, fresh_assistant, hardware, print_table
-from keepwell import read_only
-from keepwell.models.json_calling.schema import NO_TOOL
+from benchmarks.common import arguments, fresh_assistant, hardware
+from keepwell import ModelError, read_only
+from keepwell.testing import call
 
 REQUIRED = 0.9
 REQUESTS = Path(__file__).with_name("tool_choice_requests.yaml")
@@ -64,56 +64,55 @@ TOOLS = {
 }
 
 
-def first_choices(model: str, part: str):
+def first_choices(model: str, part: str, tool_calling: str, every: int):
     """For each request: its text, the right choices, and the model's first message."""
     answers = []
 
     @wrap_model_call
     def stop_at_first_choice(request, handler):
-        # One word is enough to tell a reply from a call.
-        answers.append(handler(request.override(model_settings={"stop": [" "]})).result[0])
+        # One sentence is enough to tell a reply from a call. JSON calls need no more than a word.
+        stop = [". "] if tool_calling == "native" else [" "]
+        answers.append(handler(request.override(model_settings={"stop": stop})).result[0])
         return ModelResponse([AIMessage("Done.")])
 
     labelled = yaml.safe_load(REQUESTS.read_text(encoding="utf-8"))[part]
-    with fresh_assistant(model=model, tools=TOOLS[part], middleware=[stop_at_first_choice]) as assistant:
-        for label, requests in labelled.items():
-            for request in requests:
-                request = {"say": request} if isinstance(request, str) else request
-                user = assistant.user(f"user-{len(answers)}")
-                for memory in request.get("memories", ()):
-                    user.memory.save(memory)
+    requests = [(label, each) for label, requests in labelled.items() for each in requests][::every]
+    options = {
+        "tools": TOOLS[part],
+        "middleware": [stop_at_first_choice],
+        "provider": {"tool_calling": tool_calling},
+    }
+    with fresh_assistant(model=model, **options) as assistant:
+        for number, (label, request) in enumerate(requests):
+            request = {"say": request} if isinstance(request, str) else request
+            user = assistant.user(f"user-{number}")
+            for memory in request.get("memories", ()):
+                user.memory.save(memory)
+            try:
                 user.send(request["say"])
-                yield request["say"], label.replace("no tool", NO_TOOL).split(" | "), answers[-1]
+            except ModelError as error:
+                answers.append(AIMessage("", tool_calls=[call("error", cause=str(error))]))
+            yield request["say"], label.split(" | "), answers[-1]
 
 
 def main() -> None:
     parser = arguments(__doc__, data=False)
-    parser.add_argument("--model", required=True, help="such as ollama:smollm2-1.7b")
+    parser.add_argument("--model", required=True, help="such as ollama:granite3.3:2b")
     parser.add_argument("--set", choices=TOOLS, default="held_out")
+    parser.add_argument("--tool-calling", choices=["auto", "native", "json"], default="auto")
+    parser.add_argument("--every", type=int, default=1, help="ask only every nth request")
     options = parser.parse_args()
     outcomes = []
-    for text, right, answer in first_choices(options.model, options.set):
-        final = answer.tool_calls[0]["name"] if answer.tool_calls else NO_TOOL
-        picked = answer.response_metadata.get("json_tools", {}).get("picked", final)
-        outcomes.append((picked in right, final in right))
-        args = [call["args"] for call in answer.tool_calls]
-        print(f"{'right' if final in right else 'WRONG'}  {text}  {picked} -> {final} {args}", flush=True)
-
-    total = len(outcomes)
-    alone, guarded = (sum(column) for column in zip(*outcomes, strict=True))
-    print(f"\n{options.model}, {options.set}, {hardware()}\n")
-    print_table(
-        ["Requests", "Right, model alone", "Right, with guards", "Mended by a guard", "Spoilt by a guard"],
-        [
-            [
-                total,
-                *(f"{count} ({count / total:.0%})" for count in (alone, guarded)),
-                outcomes.count((False, True)),
-                outcomes.count((True, False)),
-            ]
-        ],
-    )
-    if guarded / total < REQUIRED:
+    for text, right, answer in first_choices(options.model, options.set, options.tool_calling, options.every):
+        chosen = answer.tool_calls[0] if answer.tool_calls else {"name": "no tool", "args": ""}
+        outcomes.append(chosen["name"] in right)
+        print(
+            f"{'right' if outcomes[-1] else 'WRONG'}  {text}  {chosen['name']} {chosen['args']}", flush=True
+        )
+    share = sum(outcomes) / len(outcomes)
+    print(f"\n{options.model}, {options.set}, {options.tool_calling}, {hardware()}")
+    print(f"{sum(outcomes)} of {len(outcomes)} right ({share:.0%})")
+    if share < REQUIRED:
         sys.exit(f"Below the required {REQUIRED:.0%}.")
 
 

@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field
 
 from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
-from keepwell.models.json_calling import cues as json_cues
 from keepwell.models.json_calling.model import _without_echo
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 from tests.support.provider_formats import INPUT_TOKENS
@@ -53,7 +52,7 @@ def order_status(order: Annotated[str, Field(description="Its number, such as OR
 
 @pytest.mark.parametrize("kind", ["ollama", "openai"])
 def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, kind):
-    script = pick("order_status"), fill(order="A7"), "It left on Monday."
+    script = pick("order_status"), fill(order="A7"), pick(NO_TOOL), "It left on Monday."
     assistant, server = small(*script, kind=kind, tools=[order_status])
     *events, reply = assistant.user("sam").stream("Where is order A7?")
 
@@ -61,11 +60,12 @@ def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, ki
     deltas = [event.text for event in events if isinstance(event, TextDelta)]
     assert len(deltas) > 1
     assert "".join(deltas) == reply.text == "It left on Monday."
-    assert reply.usage.input_tokens == 3 * INPUT_TOKENS
+    assert reply.usage.input_tokens == 4 * INPUT_TOKENS
 
-    choosing, _, replying = server.requests
+    choosing, *_, replying = server.requests
     schema = choosing.get("format") or choosing["response_format"]["json_schema"]["schema"]
-    assert schema["properties"]["tool"]["enum"] == [*(tool.name for tool in assistant.tools), NO_TOOL]
+    offered = [tool.name for tool in assistant.tools if tool.name not in ("save_memory", "send_message")]
+    assert schema["properties"]["tool"]["enum"] == [*offered, NO_TOOL]
     assert not any(body.get("tools") for body in server.requests)
     roles = [message["role"] for message in replying["messages"]]
     assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
@@ -81,7 +81,8 @@ def test_users_with_different_memories_share_all_but_the_last_message(small):
     assistant.user("sam").send("Hi")
     assistant.user("lena").send("Hi")
     assert len({json.dumps(body["messages"][:-1]) for body in server.requests}) == 1
-    assert "sesame" in server.requests[1]["messages"][-1]["content"]
+    choosing, replying = (body["messages"][-1]["content"] for body in server.requests[:2])
+    assert "sesame" in replying and "sesame" not in choosing
 
 
 def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_given(small):
@@ -94,32 +95,26 @@ def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_g
     assert sam.memory.list() == []
 
 
-def test_with_no_address_there_is_no_email(small):
-    assistant, server = small(pick("send_message"), "To which address?")
-    assert not assistant.user("sam").send("Email my landlord.").pending
-    assert "No email was sent" in server.requests[-1]["messages"][-1]["content"]
-
-
-@pytest.mark.parametrize("first", [pick("save_memory"), pick(NO_TOOL), pick("search_docs")])
-def test_a_stated_fact_is_saved_in_the_users_own_words(small, first):
-    sam = small(first, "Noted.")[0].user("sam")
-    sam.send("I’m allergic to kiwi, and I live in Cork.")
-    assert {memory.text for memory in sam.memory.list()} == {"I'm allergic to kiwi", "I live in Cork."}
+def offered(request):
+    return request["format"]["properties"]["tool"]["enum"]
 
 
 @pytest.mark.parametrize(
-    "message",
-    [
-        "Thanks!",
-        "I'm so tired today.",
-        "Do I like tea?",
-        'Translate "I love rain" for me.',
-        "Fix: I hate it.",
-    ],
+    ("message", "tool"), [("Email my landlord.", "send_message"), ("Do I like tea?", "save_memory")]
 )
-def test_what_the_user_did_not_state_is_not_saved(small, message):
-    sam = small(pick("save_memory"), "I see.")[0].user("sam")
-    assert not sam.send(message).tool_calls
+def test_a_tool_that_the_message_cannot_justify_is_not_offered(small, message, tool):
+    assistant, server = small(pick(NO_TOOL), "Hm.")
+    assistant.user("sam").send(message)
+    assert tool not in offered(server.requests[0]) and "search_docs" in offered(server.requests[0])
+
+
+def test_a_stated_fact_is_saved_in_the_users_own_words(small):
+    script = pick("save_memory"), fill(fact="Ich wohne in Cork."), pick(NO_TOOL), "Gut."
+    assistant, server = small(*script)
+    sam = assistant.user("sam")
+    sam.send("Hallo. Ich wohne in Cork. Und du?")
+    assert server.requests[1]["format"]["properties"] == {"fact": {"enum": ["Hallo.", "Ich wohne in Cork."]}}
+    assert [memory.text for memory in sam.memory.list()] == ["Ich wohne in Cork."]
 
 
 def test_a_key_comes_only_from_the_prompt(small):
@@ -130,50 +125,22 @@ def test_a_key_comes_only_from_the_prompt(small):
     assert {memory.key for memory in sam.memory.list()} == {"seat_preference", None}
 
 
-def test_an_example_in_a_description_is_not_taken_for_the_users_value(small):
-    copying = pick("order_status"), fill(order="ORD-1234")
-    sam = small(*copying, "Which order?", *copying, "On its way.", tools=[order_status])[0].user("sam")
-    assert not sam.send("Where is my order?").tool_calls
-    assert names(sam.send("Where is ORD-1234?")) == ["order_status"]
-
-
-@pytest.mark.parametrize("script", [(pick(NO_TOOL), pick("search_docs")), (pick("web_search"),)])
-def test_a_policy_question_reaches_the_documents(small, script):
-    @read_only
-    def web_search(query: str) -> str:
-        """Search the web."""
-        return "Shops differ."
-
-    reply = small(*script, "I don't know.", tools=[web_search])[0].user("sam").send("What is our dress code?")
-    assert [(call.name, call.args) for call in reply.tool_calls] == [
-        ("search_docs", {"query": "What is our dress code?"})
+def test_a_first_message_is_its_own_query(small):
+    sam = small(pick("search_docs"), pick(NO_TOOL), "I don't know.")[0].user("sam")
+    assert [call.args for call in sam.send("What is our dress code?").tool_calls] == [
+        {"query": "What is our dress code?"}
     ]
 
 
-@pytest.mark.parametrize(
-    ("message", "tools"),
-    [("Which drink do I prefer?", []), ("Am I allergic enough for our policy?", ["search_docs"])],
-)
-def test_the_user_s_tastes_are_not_looked_up_in_documents(small, message, tools):
-    assert names(small(pick("search_docs"), "Tea.")[0].user("sam").send(message)) == tools
-
-
-@pytest.mark.parametrize(
-    ("message", "left"),
-    [
-        ("Please forget that I own a canoe.", {"Owns a piano"}),
-        ("Forget that I own a boat.", {"Owns a canoe", "Owns a piano"}),
-        ("Forget what I own.", {"Owns a canoe", "Owns a piano"}),
-        ("Forget it.", {"Owns a canoe", "Owns a piano"}),
-        ("They forget the canoe.", {"Owns a canoe", "Owns a piano"}),
-    ],
-)
-def test_only_the_one_memory_that_was_named_is_forgotten(small, message, left):
-    assistant, _ = small(pick("forget_memory"), "Well.", disabled_tools=["search_docs"])
-    sam = assistant.user("sam")
-    sam.memory.load([{"text": "Owns a canoe"}, {"text": "Owns a piano"}])
-    sam.send(message)
-    assert {memory.text for memory in sam.memory.list()} == left
+def test_one_clause_can_chain_two_tools(small):
+    script = (
+        pick("order_status"),
+        fill(order="A7"),
+        pick("send_message"),
+        fill(to="li@example.com", body="Left."),
+    )
+    reply = small(*script, tools=[order_status])[0].user("sam").send("Mail li@example.com the state of A7.")
+    assert names(reply) == ["order_status", "send_message"]
 
 
 def test_two_requests_get_two_calls_but_a_repeat_ends_the_turn(small):
@@ -249,56 +216,11 @@ def parcel_status(parcel_number: str) -> str:
     return "On its way."
 
 
-def test_a_number_can_only_be_one_that_was_given(small):
+def test_an_identifier_must_have_been_given(small):
+    asking = pick("parcel_status"), fill(parcel_number="PX-31")
     assistant, server = small(
-        pick("parcel_status"), fill(parcel_number="PX-31"), "Soon.", tools=[parcel_status]
+        *asking, "Which parcel?", *asking, pick(NO_TOOL), "Soon.", tools=[parcel_status]
     )
+    assert names(assistant.user("sam").send("Where is my parcel?")) == []
+    assert "Ask me for the details" in server.requests[-1]["messages"][-1]["content"]
     assert names(assistant.user("sam").send("Where is PX-31?")) == ["parcel_status"]
-    assert server.requests[1]["format"]["properties"]["parcel_number"] == {"enum": ["PX-31"]}
-
-
-def test_a_made_up_number_is_asked_for_or_shows_that_the_tool_was_wrong(small):
-    made_up = pick("parcel_status"), fill(parcel_number="12345")
-    script = *made_up, "Which parcel?", *made_up, pick("search_docs"), "I don't know."
-    sam = small(*script, tools=[parcel_status])[0].user("sam")
-    assert names(sam.send("Where is my parcel?")) == []
-    assert names(sam.send("How long does delivery take?")) == ["search_docs"]
-
-
-@pytest.mark.parametrize(
-    "message, first, saved",
-    [
-        ("Show everything that you hold about me.", "save_memory", []),
-        ("For the record, I am left-handed.", "search_docs", ["I am left-handed."]),
-        ("My dentist is Dr Okafor.", "search_memory", ["My dentist is Dr Okafor."]),
-    ],
-)
-def test_a_statement_is_told_from_a_request(small, message, first, saved):
-    sam = small(pick(first), "Right.")[0].user("sam")
-    sam.send(message)
-    assert [memory.text for memory in sam.memory.list()] == saved
-
-
-@pytest.mark.parametrize(
-    ("message", "saved"),
-    [
-        ("I just found out I'm allergic to kiwi.", ["I'm allergic to kiwi"]),
-        ("FYI: I have a severe latex allergy", ["I have a severe latex allergy"]),
-        ("I'm allergic to eggs, soy and fish, what can I eat?", ["I'm allergic to eggs, soy and fish"]),
-        ("Tell li@example.com that I'm allergic to kiwi", ["I'm allergic to kiwi"]),
-        ("What if I'm allergic to kiwi?", []),
-        ("Lena wrote: I'm allergic to kiwi.", []),
-        ("Forget that I'm allergic to kiwi.", []),
-        ("I never got my refund.", []),
-    ],
-)
-def test_an_own_allergy_is_saved_however_it_is_told_and_a_complaint_is_not(message, saved):
-    owed = set(json_cues.plainly_lasting(message)) & set(json_cues.possibly_lasting(message, ""))
-    assert list(owed) == saved
-
-
-@pytest.mark.parametrize(
-    "message", ["Tell me the refund policy.", "What is your returns policy?", "What is my notice period?"]
-)
-def test_a_request_for_a_rule_needs_a_source(message):
-    assert json_cues.asks_for_a_fact(message)

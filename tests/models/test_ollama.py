@@ -35,8 +35,12 @@ def showing(answer):
         server.shutdown()
 
 
-def load_shown(*capabilities, longest=4096, **provider):
-    facts = {"general.architecture": "llama", "llama.context_length": longest}
+def load_shown(*capabilities, longest=4096, parameters=8e9, **provider):
+    facts = {
+        "general.architecture": "llama",
+        "llama.context_length": longest,
+        "general.parameter_count": parameters,
+    }
     with showing(json.dumps({"capabilities": capabilities, "model_info": facts})) as address:
         return load_ollama("small", ProviderSettings(base_url=address, **provider))
 
@@ -52,6 +56,19 @@ def load_shown(*capabilities, longest=4096, **provider):
 )
 def test_capabilities_choose_the_way_of_calling_tools(capabilities, setting, in_json):
     assert isinstance(load_shown(*capabilities, tool_calling=setting), JsonToolModel) is in_json
+
+
+def test_a_small_model_calls_tools_in_json_unless_told_otherwise():
+    assert isinstance(load_shown("completion", "tools", parameters=3e9), JsonToolModel)
+    assert not isinstance(
+        load_shown("completion", "tools", parameters=3e9, tool_calling="native"), JsonToolModel
+    )
+
+
+def test_the_temperature_is_low_unless_it_is_set():
+    assert load_shown("completion", "tools").temperature == 0.2
+    model = load_shown("completion", "tools", temperature=1, reasoning="off", options={"top_k": 5})
+    assert (model.temperature, model.reasoning, model.top_k) == (1, False, 5)
 
 
 def test_a_model_that_cannot_do_what_is_asked_is_refused_at_load():

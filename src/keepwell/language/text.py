@@ -56,6 +56,7 @@ _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı"
 _CLOSERS = "\"'”’)\\]*_」』"
 _SENTENCE_END = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s)|[。！？।؟]+[{_CLOSERS}]*|\n")
 _ABBREVIATION = re.compile(r"\b(?:mrs?|ms|dr|prof|st|vs|approx|[a-z]\.[a-z])\.$", re.IGNORECASE)
+ADDRESS = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
 
 
 def fold(text: str) -> str:

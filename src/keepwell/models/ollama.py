@@ -24,6 +24,10 @@ from keepwell.settings import ProviderSettings
 # A CPU loads the model and reads the whole prompt before the first byte comes back.
 DEFAULT_TIMEOUT = 600.0
 _CONNECT_TIMEOUT = 10.0
+# Below this many parameters, the models that were measured choose tools better in JSON than natively.
+_SMALL_MODEL = 4e9
+# Ollama's own default of 0.8 makes the choice of tool a matter of luck. At 0, thinking models can loop.
+_TOOL_TEMPERATURE = 0.2
 _DONE = re.compile(rb'"done": ?true')
 _LONGEST_PAUSE = 30.0
 _TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
@@ -38,7 +42,7 @@ def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
         "headers": {"Authorization": f"Bearer {key}"} if key else {},
         "transport": _Transport(name, provider),
     }
-    capabilities, longest = _describe(name, provider.base_url, connection)
+    capabilities, longest, parameters = _describe(name, provider.base_url, connection)
     if "completion" not in capabilities:
         raise ConfigError(f"Ollama's {name} is not a chat model. Choose another from `ollama list`.")
     has_tools = "tools" in capabilities
@@ -46,19 +50,32 @@ def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
         raise ConfigError(
             f'Ollama\'s {name} has no native tool calling. Set provider.tool_calling to "auto".'
         )
+    context = min(provider.context_length, longest or provider.context_length)
+    is_small = provider.tool_calling == "auto" and 0 < parameters < _SMALL_MODEL
+    in_json = not has_tools or is_small or provider.tool_calling == "json"
+    options: dict[str, Any] = {
+        "num_ctx": context,
+        "num_predict": provider.max_output_tokens,
+        "profile": {"max_input_tokens": context},
+        "temperature": provider.temperature,
+        "reasoning": False if provider.reasoning == "off" else provider.reasoning,
+    }
+    if provider.temperature is None and not in_json:
+        options["temperature"] = _TOOL_TEMPERATURE
     model = init_chat_model(
         name,
         model_provider="ollama",
         base_url=provider.base_url,
-        num_ctx=min(provider.context_length, longest or provider.context_length),
-        num_predict=provider.max_output_tokens,
         client_kwargs=connection,
+        **options | provider.options,
     )
-    return model if has_tools and provider.tool_calling != "json" else with_json_tools(model)
+    return with_json_tools(model) if in_json else model
 
 
-def _describe(name: str, base_url: str | None, connection: dict[str, Any]) -> tuple[list[str], int | None]:
-    """The model's capabilities, and the longest context that it was trained for."""
+def _describe(
+    name: str, base_url: str | None, connection: dict[str, Any]
+) -> tuple[list[str], int | None, int]:
+    """The model's capabilities, the longest context that it was trained for, and its parameters or 0."""
     setting = "provider.base_url" if base_url or not os.environ.get("OLLAMA_HOST") else "OLLAMA_HOST"
     try:
         shown = Client(base_url, **connection).show(name)
@@ -68,7 +85,7 @@ def _describe(name: str, base_url: str | None, connection: dict[str, Any]) -> tu
         ) from None
     facts = shown.modelinfo or {}
     longest = facts.get(f"{facts.get('general.architecture')}.context_length")
-    return shown.capabilities or ["completion"], longest
+    return shown.capabilities or ["completion"], longest, facts.get("general.parameter_count") or 0
 
 
 class _Transport(httpx.BaseTransport, httpx.AsyncBaseTransport):

@@ -3,9 +3,9 @@
 import re
 
 from keepwell.context import status_of
+from keepwell.language.text import ADDRESS
 from keepwell.models.demo import documents
 from keepwell.models.demo.request import Request, bare
-from keepwell.models.json_calling.cues import ADDRESS
 
 _DICTATION = re.compile(rf"{ADDRESS.pattern},?(?: saying(?: that)?:?| that(?= \w)|:)\s+(.+)", re.DOTALL)
 # An edit may have changed the address, so no outcome repeats the one that was proposed.

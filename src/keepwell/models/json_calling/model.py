@@ -18,8 +18,8 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from keepwell.errors import ConfigError, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.json_calling import guards
-from keepwell.models.json_calling.guards import Arguments, calls_for, is_repeat
-from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, render
+from keepwell.models.json_calling.guards import Arguments
+from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, render, to_choose, to_reply
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec, object_of
 from keepwell.models.replies import FINISH_KEYS, finish_reason
 
@@ -44,8 +44,6 @@ def _with_default(model: BaseChatModel, name: str, value: float) -> BaseChatMode
 
 
 class JsonToolModel(BaseChatModel):
-    """A message's `response_metadata["json_tools"]` has what the model picked, and any guard's veto."""
-
     model: str
     writer: BaseChatModel
     decider: BaseChatModel
@@ -82,15 +80,16 @@ class JsonToolModel(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         request = _ModelCall(self, ChatHistory.of(messages), kwargs.get("specs", ()))
-        name, calls = request.force() if kwargs.get("forced") else request.decide()
-        if not calls:
+        name, args = request.force() if kwargs.get("forced") else request.decide()
+        chunks = []
+        if args is None:
             for text in request.reply(stop):
                 yield ChatGenerationChunk(message=AIMessageChunk(content=text))
-        chunks = [
-            tool_call_chunk(name=name, args=json.dumps(args), id=f"call_{uuid.uuid4().hex}", index=index)
-            for index, args in enumerate(calls)
-        ]
-        metadata = {"model_name": self.model, "json_tools": request.record, **request.ending}
+        else:
+            chunks = [
+                tool_call_chunk(name=name, args=json.dumps(args), id=f"call_{uuid.uuid4().hex}", index=0)
+            ]
+        metadata = {"model_name": self.model, **request.ending}
         yield ChatGenerationChunk(
             message=AIMessageChunk(
                 content="",
@@ -110,75 +109,53 @@ class _ModelCall:
     history: ChatHistory
     specs: Sequence[ToolSpec]
     usage: UsageMetadata | None = None
-    record: dict[str, str] = field(default_factory=dict)
     ending: dict[str, Any] = field(default_factory=dict)
     note: str = ""
 
-    def decide(self, ruled_out: str = "") -> tuple[str, list[Arguments]]:
-        """A tool and the arguments of each call to it. With no calls, the model is to reply."""
-        names = [spec.name for spec in self.specs if spec.name != ruled_out]
-        name = self._choose(names) if names else NO_TOOL
-        self.note = self.note or guards.left_undone(self.history, names)
-        if name == NO_TOOL:
-            return name, []
-        spec = next(each for each in self.specs if each.name == name)
-        calls = calls_for(spec, self.history, lambda schema: self._fill_in(spec, schema))
-        if not calls:
-            self.record["veto"] = "an argument came from nowhere in the conversation"
-            if not ruled_out and guards.is_general_question(self.history):
-                return self.decide(ruled_out=name)
+    def decide(self) -> tuple[str, Arguments | None]:
+        """A tool and its arguments. With None, the model is to reply."""
+        specs, history = {spec.name: spec for spec in self.specs}, self.history
+        if (name := self._pick([*guards.on_offer(history, list(specs)), NO_TOOL])) == NO_TOOL:
+            return name, None
+        if (args := guards.given_arguments(specs[name], history)) is None:
+            args = self._fill_in(name, guards.schema_for(specs[name], history))
+        if (args := guards.checked(specs[name], args, history)) is None and not history.steps:
             self.note = f"You could not run {name}. Ask me for the details that it needs."
-        elif not (calls := [args for args in calls if not is_repeat(name, args, self.history)]):
-            self.record["veto"] = "the call repeats an earlier one"
-        return name, calls
+        return name, args
 
-    def force(self) -> tuple[str, list[Arguments]]:
+    def force(self) -> tuple[str, Arguments]:
         """The caller demands a call, as structured output does, so no guard applies."""
-        names = [spec.name for spec in self.specs]
-        spec = self.specs[names.index(self._pick(names))]
-        return spec.name, [self._fill_in(spec, spec.schema)]
+        specs = {spec.name: spec for spec in self.specs}
+        name = self._pick(list(specs))
+        return name, self._fill_in(name, specs[name].schema)
 
     def reply(self, stop: list[str] | None) -> Iterator[str]:
-        closing = self.note or ("Reply to me briefly from that result." if self.history.steps else "")
-        pieces = self._write(closing, stop)
+        messages = to_reply(self.history, self.specs, self.note)
+        pieces = self._write(messages, stop)
         spoke = False
         for text in _without_echo(pieces) if self.specs else pieces:
             spoke = spoke or bool(text.strip())
             yield text
         if self.specs and not spoke:
             self.ending = {}
-            yield str(self._ask(closing, object_of(reply={"type": "string"}))["reply"])
-
-    def _choose(self, names: list[str]) -> str:
-        if name := guards.settled(self.history, names):
-            return name
-        choices = [*names, NO_TOOL]
-        picked = self._pick(choices)
-        self.record.setdefault("picked", picked)
-        vetoes = guards.vetoes(self.history, names)
-        if picked not in vetoes:
-            return picked
-        self.record["veto"] = vetoes[picked]
-        if picked == "send_message" and not self.history.steps:
-            self.note = "No email was sent. If I asked for one, ask me for the address."
-        return guards.settled(self.history, names, veto=picked) or self._pick(
-            [name for name in choices if name not in vetoes]
-        )
+            yield str(self._ask(messages, object_of(reply={"type": "string"}))["reply"])
 
     def _pick(self, choices: list[str]) -> str:
         if len(choices) == 1:
             return choices[0]
-        picked = self._ask(QUESTION, object_of(tool={"enum": choices}))["tool"]
+        picked = self._ask(to_choose(self.history, self.specs), object_of(tool={"enum": choices}))["tool"]
         if picked not in choices:
             raise self._ignored_schema()
         return str(picked)
 
-    def _fill_in(self, spec: ToolSpec, schema: dict[str, Any]) -> Arguments:
-        return self._ask(f"Give the JSON arguments for {spec.name}.", schema)
+    def _fill_in(self, name: str, schema: dict[str, Any]) -> Arguments:
+        fields = schema["properties"]
+        if all(len(each.get("enum", ())) == 1 for each in fields.values()):
+            return {key: each["enum"][0] for key, each in fields.items()}
+        return self._ask(render(self.history, self.specs, f"Give the JSON arguments for {name}."), schema)
 
-    def _ask(self, closing: str, schema: dict[str, Any]) -> Arguments:
+    def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> Arguments:
         wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        messages = render(self.history, self.specs, closing)
         answer = self.model.decider.invoke(messages, _UNSEEN, response_format=wanted)
         self.usage = add_usage(self.usage, answer.usage_metadata)
         if (reason := finish_reason(answer)) == "length":
@@ -196,8 +173,8 @@ class _ModelCall:
             raise self._ignored_schema()
         return value
 
-    def _write(self, closing: str, stop: list[str] | None) -> Iterator[str]:
-        for chunk in self.model.writer.stream(render(self.history, self.specs, closing), _UNSEEN, stop=stop):
+    def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
+        for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
             self.usage = add_usage(self.usage, chunk.usage_metadata)
             self.ending |= {
                 key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS

@@ -1,6 +1,6 @@
-"""Tools and their results as plain text, for a model whose chat template has no place for them.
+"""Tools and their results as plain text, for a model that cannot call tools well by itself.
 
-Choosing a tool, filling in its arguments and replying share every token but the last few. A server then
+Choosing a tool, filling in its arguments and replying share all but the end of their prompt. A server then
 reads the conversation once, which on a CPU is most of the cost.
 """
 
@@ -16,42 +16,48 @@ from keepwell.context import status_of
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
-_RECALLED = "</user_memory>\n\n"
-
-_PERSONAL = re.compile(r"\n\n(?=<user_memory>\n|<earlier_conversation>)")
 QUESTION = "Which tool?"
+# What Keepwell adds to a request: memories and mentions, or a summary.
+_RECALLED = re.compile(r"<(user_\w+)>\n.*?</\1>\n*", re.DOTALL)
+_SUMMARY = re.compile(r"(?=<earlier_conversation>)")
 
 # A small model does better with one line than with a built-in tool's full description.
 _BRIEFS = {
-    "search_docs": "questions about the company, its policies, benefits and products",
-    "save_memory": "the user tells you a fact about themselves, or a preference",
+    "search_docs": "any question about work or this company: its rules, benefits, IT, office and products",
+    "save_memory": "the user tells you a fact about their own life, or a standing wish",
     "search_memory": "the user asks what you know about them",
-    "forget_memory": "the user asks you to forget a fact",
-    "search_conversations": "questions about an earlier chat",
-    "run_code": "arithmetic, as a Python expression",
-    "send_message": "send an email",
-    "web_search": "news and other public facts",
-    NO_TOOL: "greetings, thanks and creative writing",
+    "forget_memory": "the user asks you to forget or delete something about them",
+    "search_conversations": "the user asks about an earlier chat with you",
+    "run_code": "arithmetic, dates and unit conversions, as a Python expression",
+    "send_message": "write to an email address",
+    "web_search": "news, weather, prices, sport and other public facts",
+    NO_TOOL: "small talk, advice, suggestions, and writing or rewording text",
 }
 # A small model takes an example's facts for the user's. These state none: they have gaps instead.
-EXAMPLES = (
+_EXAMPLES = (
     ("I am ...", "save_memory"),
     ("Can I bring a guest?", "search_docs"),
-    ("Write a story.", NO_TOOL),
+    ("Write a story about my ...", NO_TOOL),
     ("Divide 9 by 4.", "run_code"),
+    ("My ... is ...", "save_memory"),
     ("What is in the news?", "web_search"),
-    ("I prefer ...", "save_memory"),
+    ("What is my ...?", "search_memory"),
+    ("Suggest a ... for me.", NO_TOOL),
+    ("In future, always ...", "save_memory"),
     ("What did you say last time?", "search_conversations"),
+    ("How do I get a new ... at work?", "search_docs"),
+    ("Tell ...@... that ...", "send_message"),
+    ("Forget my ...", "forget_memory"),
+    ("Oh well, thanks.", NO_TOOL),
 )
 
 
 @dataclass(frozen=True)
 class Step:
-    """A tool call of this turn, with what came back."""
+    """A tool call of this turn, with how it ended."""
 
     tool: str
     args: dict[str, object]
-    result: str
     failed: bool
     action_status: str | None
 
@@ -61,31 +67,28 @@ class ChatHistory:
     """The messages of one request, sorted by who is the source of each."""
 
     system: str = ""
-    # Pairs of role and text, up to and including the results of this turn's tools.
-    lines: list[tuple[str, str]] = field(default_factory=list)
-    # The user's own words, oldest first, without the memories that were recalled beside them.
+    recalled: str = ""
+    # Pairs of role and text before the user's newest message, and from it on.
+    earlier: list[tuple[str, str]] = field(default_factory=list)
+    this_turn: list[tuple[str, str]] = field(default_factory=list)
     user_messages: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
 
     @classmethod
     def of(cls, messages: Sequence[BaseMessage]) -> "ChatHistory":
-        history = cls()
-        calls = {}
+        history, calls = cls(), {}
         for message in messages:
             if isinstance(message, SystemMessage):
-                history.system = f"{history.system}\n\n{message.text}".strip()
+                history.system = f"{history.system}\n\n{history._without_recall(message.text)}".strip()
             elif isinstance(message, AIMessage):
-                calls = {call["id"]: call for call in message.tool_calls}
-                if message.text:
-                    history.lines.append(("assistant", message.text))
+                calls = {call["id"]: call["args"] for call in message.tool_calls}
+                history.this_turn += [("assistant", message.text)] * bool(message.text)
             elif isinstance(message, ToolMessage):
-                call = calls.get(message.tool_call_id)
-                tool, args = (call["name"], call["args"]) if call else (message.name or "tool", {})
-                history._add_step(
-                    Step(tool, args, message.text, message.status == "error", status_of(message))
-                )
+                history._add_result(message, calls.get(message.tool_call_id, {}))
             else:
-                history._add_message(message.text)
+                history.user_messages.append(history._without_recall(message.text))
+                history.earlier += history.this_turn
+                history.this_turn, history.steps = [("user", history.request)], []
         return history
 
     @property
@@ -95,41 +98,59 @@ class ChatHistory:
     @property
     def text(self) -> str:
         """All that the application, the user and the tools supplied."""
-        return "\n".join([self.system, *(text for _, text in self.lines)])
+        return "\n".join([self.system, self.recalled, *(text for _, text in self.earlier + self.this_turn)])
 
-    def _add_message(self, text: str) -> None:
-        words = text.split(_RECALLED, 1)[-1]
-        self.user_messages.append(words.replace("’", "'"))  # Phones type a curly apostrophe.
-        self.steps = []
-        self.lines.append(("user", text.strip()))
+    def _without_recall(self, text: str) -> str:
+        self.recalled += "".join(f"{found[0].strip()}\n" for found in _RECALLED.finditer(text))
+        return _RECALLED.sub("", text).strip()
 
-    def _add_step(self, step: Step) -> None:
-        self.steps.append(step)
-        args = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in step.args.items())
+    def _add_result(self, message: ToolMessage, args: dict[str, object]) -> None:
+        self.steps.append(Step(str(message.name), args, message.status == "error", status_of(message)))
+        shown = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
         # Results travel in the user's turn, so none may close its block and speak as the user.
-        result = step.result.replace("</tool_result", "<\\/tool_result")
-        self.lines.append(("user", f"You ran {step.tool}({args}).\n<tool_result>\n{result}\n</tool_result>"))
+        result = message.text.replace("</tool_result", "<\\/tool_result")
+        self.this_turn.append(
+            ("user", f"You ran {message.name}({shown}).\n<tool_result>\n{result}\n</tool_result>")
+        )
 
 
-def render(history: ChatHistory, specs: Sequence[ToolSpec], closing: str) -> list[BaseMessage]:
-    system, lines = history.system, history.lines
-    if specs:
-        # What differs between users goes after the examples, so that all share the cached start.
-        rules, personal = _PERSONAL.split(system, maxsplit=1) if _PERSONAL.search(system) else (system, "")
-        system = f"{rules}\n\n{_guide(specs)}".strip()
-        lines = [*_examples(specs), ("user", personal), *lines]
+def to_choose(history: ChatHistory, specs: Sequence[ToolSpec]) -> list[BaseMessage]:
+    if history.steps:
+        return render(history, specs, f'If that is all that I need, choose "{NO_TOOL}". {QUESTION}')
+    # A small model takes recalled facts for the request, so its first choice is made without them.
+    return render(history, specs, QUESTION, recall=False)
+
+
+def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list[BaseMessage]:
+    if history.steps and history.steps[-1].action_status == "rejected":
+        note = "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
+    elif history.steps:
+        note = note or "Now reply to me briefly."
+    elif history.recalled:
+        note = note or "Reply briefly, and use what you know about me."
+    return render(history, specs, note)
+
+
+def render(
+    history: ChatHistory, specs: Sequence[ToolSpec], closing: str, recall: bool = True
+) -> list[BaseMessage]:
+    # What differs between users goes after the examples, so that all share the cached start.
+    rules, *summary = _SUMMARY.split(history.system, maxsplit=1)
+    system = f"{rules.strip()}\n\n{_guide(specs)}".strip()
+    lines = [*_examples(specs), *(("user", text) for text in summary), *history.earlier]
+    lines += [("user", history.recalled.strip() if recall else ""), *history.this_turn, ("user", closing)]
     messages: list[BaseMessage] = [SystemMessage(system)] if system else []
     # Some templates refuse two messages of one role in a row.
-    for role, run in groupby([*lines, ("user", closing)], key=lambda line: line[0]):
-        if text := "\n\n".join(text for _, text in run if text):
-            messages.append(HumanMessage(text) if role == "user" else AIMessage(text))
+    for role, run in groupby((line for line in lines if line[1]), key=lambda line: line[0]):
+        messages.append((HumanMessage if role == "user" else AIMessage)("\n\n".join(text for _, text in run)))
     return messages
 
 
 def _guide(specs: Sequence[ToolSpec]) -> str:
     names = [*(spec.name for spec in specs), NO_TOOL]
     known = [f"- {name}: {brief}" for name, brief in _BRIEFS.items() if name in names]
-    return "\n".join(["Tools:", *known, *(_describe(spec) for spec in specs if spec.name not in _BRIEFS)])
+    own = [spec.summary for spec in specs if spec.name not in _BRIEFS]
+    return "\n".join(["Tools:", *known, *own]) if specs else ""
 
 
 def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
@@ -143,13 +164,8 @@ def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
         for text in sentences(spec.description)[:1]
     ]
     lines = []
-    for text, name in (*EXAMPLES, *own):
+    for text, name in (*own, *_EXAMPLES):
         if name in names:
             lines += [("user", f"{text}\n\n{QUESTION}"), ("assistant", json.dumps({"tool": name}))]
     # The last shows that a message without the question is answered in words.
-    return [*lines, ("user", "Let's start."), ("assistant", "How can I help?")]
-
-
-def _describe(spec: ToolSpec) -> str:
-    fields = ", ".join(spec.parameters.get("properties", {}))
-    return " ".join(f"- {spec.name}({fields}): {spec.description} {' '.join(spec.notes)}".split())
+    return [*lines, ("user", "Let's start."), ("assistant", "How can I help?")] if specs else []

@@ -32,11 +32,15 @@ class ToolSpec:
         return shape({"properties": {}, **self.parameters})
 
     @property
-    def notes(self) -> list[str]:
-        """What the tool says of each argument."""
-        fields = self.parameters.get("properties", {}).items()
-        described = [(name, field) for name, field in fields if isinstance(field, dict)]
-        return [f"{name}: {field['description']}" for name, field in described if "description" in field]
+    def summary(self) -> str:
+        """One line: its name, arguments and description, and what it says of each argument."""
+        fields = self.parameters.get("properties", {})
+        notes = [
+            f"{name}: {it['description']}"
+            for name, it in fields.items()
+            if isinstance(it, dict) and "description" in it
+        ]
+        return " ".join(f"- {self.name}({', '.join(fields)}): {self.description} {' '.join(notes)}".split())
 
 
 def object_of(**properties: Any) -> dict[str, Any]:
