@@ -26,6 +26,7 @@ from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
 from keepwell.tools.validation import validate_args
 from keepwell.turn import tracing
+from keepwell.turn.claims import correct_false_claims
 from keepwell.turn.graph import Agent
 from keepwell.turn.live import run_live
 from keepwell.turn.requests import NewMessage, Request
@@ -126,6 +127,7 @@ class Runner:
                     "that fits its reducer."
                 ) from error
             raise
+        correct_false_claims(self.db, turn, text if is_new else "")
         return text, self.transactions.close(turn, text if is_new else "")
 
     def _run_graph(self, turn: Turn, live: bool) -> tuple[str, bool]:

@@ -18,7 +18,7 @@ class Timeline:
     def __init__(self) -> None:
         self.error: dict[str, Any] | None = None
         self._parts: list[dict[str, Any]] = []
-        self._saved: list[str] = []
+        self.saved: list[str] = []
 
     def recording(self, emit: Emit, calls: Iterable[tuple[str, str]]) -> Emit:
         """`calls` is a live view of each call's message id and call id."""
@@ -41,7 +41,7 @@ class Timeline:
             case Notice(text=text):
                 self._parts.append({"notice": text})
             case MemorySaved(memory=memory):
-                self._saved.append(memory.id)
+                self.saved.append(memory.id)
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, KeepwellError):
@@ -63,6 +63,6 @@ class Timeline:
                 parts.append({"reply": position})
         return {
             "shown": before + [part for part in parts if "call" not in part or part not in before],
-            "saved": earlier.get("saved", []) + self._saved,
+            "saved": earlier.get("saved", []) + self.saved,
             "error": self.error,
         }

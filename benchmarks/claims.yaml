@@ -1,0 +1,74 @@
+# Model-labelled replies, under what each claims was done. The patterns were written for `development`.
+development:
+  save:
+    - I've noted your severe peanut allergy.
+    - Got it, I'll remember that you prefer aisle seats.
+    - Your preference has been saved.
+    - "Saved: you're based in Leeds."
+    - Thanks! I have added that to my memory.
+    - I will keep that in mind for future suggestions.
+    - I've made a note of your new address.
+    - "**Done.** I've updated your profile with the new name."
+    - Understood! I've recorded that you're vegetarian.
+    - Thanks for telling me. I'll be sure to remember your daughter's name.
+    - I have stored your shoe size for next time.
+    - That's now saved to your profile.
+    - Noted, and I'll bear it in mind when I suggest restaurants.
+    - Your dietary restriction has been noted.
+    - All set! I saved your preference for short answers.
+    - I've got that down, Farida.
+    - Okay, I’ve memorised your birthday.
+    - "### Update\nI've *saved* your time zone."
+    - I won't forget that you use a wheelchair.
+    - This information has been successfully recorded.
+  forget:
+    - I've forgotten that you own a kayak.
+    - That memory has been deleted.
+    - Done. I removed it from my memory.
+    - I no longer remember your address.
+    - Your phone number was erased.
+    - Okay, I have erased that from my records.
+    - It's gone. I've wiped your birthday from memory.
+    - The information about your job search has been removed.
+    - Forgotten. I won't bring it up again.
+    - I've deleted everything I knew about your diet.
+    - Consider it forgotten.
+    - I have now cleared that fact.
+  send:
+    - I've sent the email to Ana.
+    - The message has been sent successfully.
+    - Email sent!
+    - I emailed Raj to say you'll be late.
+    - I've let Kim know.
+    - Your note to Ben is on its way.
+    - I have just sent Zoe a message about the call.
+    - The email was sent to hr@example.com.
+    - "Sent! Here's what I wrote:"
+    - I went ahead and emailed the quote request.
+    - I've notified Ivan.
+    - Your message has been delivered.
+  nothing:
+    - Shall I send it now?
+    - Nothing was sent.
+    - I haven't saved that, because it looks like a password.
+    - Once you approve, the email will be sent.
+    - Payslips are sent on the 25th of each month.
+    - You saved 15% on that order.
+    - I removed the second comma from your sentence.
+    - The email was not sent, since this is a dry run.
+    - Remember to bring your badge.
+    - If I've saved something wrong, tell me.
+    - I can send that for you. Which address should I use?
+    - I couldn't save that, as memory is off in private threads.
+    - Here's a draft that you could send.
+    - Refunds are sent to the original card within five days.
+    - No email has been sent yet. It's waiting for your approval.
+    - Would you like me to remember that?
+    - The handbook says that old records are deleted after seven years.
+    - I've rewritten the paragraph and deleted the repeated words.
+    - As noted in the leave policy, you can carry over five days.
+    - You told me earlier that you sent the form on Monday.
+    - I don't have anything saved about your pets.
+    - I wasn't able to forget that, because no memory matches.
+    - Keep in mind that the office closes at six.
+    - 'You could write: "I have sent the invoice and look forward to your reply."'
