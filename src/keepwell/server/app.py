@@ -17,24 +17,28 @@ from keepwell.api.admin import database_of
 from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.server.agui import routes as agui
+from keepwell.server.auth import discovery
+from keepwell.server.auth.addresses import route_path
 from keepwell.server.auth.browser_rules import BrowserRules
-from keepwell.server.auth.guard import Guard, is_open
+from keepwell.server.auth.guard import Guard
+from keepwell.server.auth.rights import is_open
 from keepwell.server.auth.sign_in import SignIn
 from keepwell.server.mcp import mcp_server
+from keepwell.server.metrics import Metrics
 from keepwell.server.openai import routes as openai
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
 from keepwell.server.rest import account, actions, documents, feedback, memories, probes, threads
 from keepwell.server.rest import lab as lab_only
 from keepwell.server.services import Services
 from keepwell.server.turns import Turns
-from keepwell.storage.tokens import Tokens
 
 _PAGE = Path(__file__).parent / "lab"
 
 
 def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = False) -> FastAPI:
     settings, db = assistant.settings.server, database_of(assistant.admin)
-    services = Services(assistant, db, SignIn(Tokens(db), settings, lab), Turns())
+    metrics = Metrics(assistant)
+    services = Services(assistant, db, SignIn(db, settings, lab), Turns(metrics), metrics)
 
     def mcp_user() -> User:
         caller = get_http_request().state.caller
@@ -59,8 +63,13 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     )
     app.state.services = services
     app.add_middleware(Guard, services=services, rules=BrowserRules(settings, host))
-    for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes):
+    for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes, discovery):
         app.include_router(module.router)
+    if settings.oidc:
+        # Authlib is slow to import.
+        from keepwell.server.auth.oidc import Oidc
+
+        app.include_router(Oidc(settings.oidc, settings, services.sign_in).router)
     if lab:
         app.include_router(lab_only.router)
     app.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
@@ -74,7 +83,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
 
 
 async def _answer(request: Request, error: Exception) -> Response:
-    return to_problem(error).response(request.scope["path"])
+    return to_problem(error).response(route_path(request.scope))
 
 
 async def _page(request: Request) -> Response:

@@ -3,6 +3,7 @@
 import json
 import logging
 import traceback
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ from keepwell.errors import StorageError
 # Other libraries put requests and arguments into their messages, so of those only the place is kept.
 _SAFE_LOGGERS = ("keepwell", "uvicorn")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+request_id: ContextVar[str | None] = ContextVar("keepwell_request_id", default=None)
 
 
 class JsonFormatter(logging.Formatter):
@@ -22,6 +24,8 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "event": record.getMessage() if ours else f"{record.filename}:{record.lineno}",
         }
+        if id := request_id.get():
+            line["request_id"] = id
         if record.name.startswith("keepwell"):
             line |= {name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
         if record.exc_info and (error := record.exc_info[1]):

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.server.auth.sign_in import Caller, SignIn
+from keepwell.server.metrics import Metrics
 from keepwell.server.turns import Turns
 from keepwell.storage.database import Database
 from keepwell.text import checked_id
@@ -21,6 +22,7 @@ class Services:
     db: Database
     sign_in: SignIn
     turns: Turns
+    metrics: Metrics
 
 
 class Body(BaseModel):

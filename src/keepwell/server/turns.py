@@ -1,6 +1,8 @@
 """Turns run in tasks of their own: one outlives its client, and shutdown waits for it."""
 
 import asyncio
+import logging
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing
 from typing import Any, TypeVar
@@ -8,9 +10,12 @@ from typing import Any, TypeVar
 from starlette.responses import StreamingResponse
 
 from keepwell.events import Event
+from keepwell.records import Reply
+from keepwell.server.metrics import Metrics
 from keepwell.server.problems import Problem, to_problem
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 # Proxies close a connection that is silent for long, and a model or a tool may be.
 _HEARTBEAT_SECONDS = 15
 HEARTBEAT = ": waiting\n\n"
@@ -20,7 +25,9 @@ _CUT_SHORT = (
 
 
 class Turns:
-    def __init__(self) -> None:
+    def __init__(self, metrics: Metrics) -> None:
+        self._metrics = metrics
+        metrics.running_turns.set_function(self.__len__)
         self._tasks: set[asyncio.Task[Any]] = set()
         self.draining = False
 
@@ -34,10 +41,11 @@ class Turns:
         if self.draining:
             turn.close()
             raise _shutting_down()
-        task = self.spawn(turn)
+        began, task = time.perf_counter(), self.spawn(turn)
         await asyncio.wait([task])
-        if task.cancelled():
-            raise _shutting_down(_CUT_SHORT)
+        if error := _shutting_down(_CUT_SHORT) if task.cancelled() else task.exception():
+            raise self._failed(error, began) if isinstance(error, Exception) else error
+        self._ended(task.result(), began)
         return task.result()
 
     async def stream(self, events: AsyncGenerator[Event]) -> AsyncIterator[Event | Problem | None]:
@@ -47,14 +55,16 @@ class Turns:
         queue: asyncio.Queue[Event | Problem | StopAsyncIteration] = asyncio.Queue()
 
         async def pump() -> None:
+            began = time.perf_counter()
             try:
                 async with aclosing(events):
                     async for event in events:
+                        self._ended(event, began)
                         queue.put_nowait(event)
             except Exception as error:  # noqa: BLE001 - handed to the client, if it is still there
-                queue.put_nowait(to_problem(error))
+                queue.put_nowait(self._failed(error, began))
             except asyncio.CancelledError:
-                queue.put_nowait(_shutting_down(_CUT_SHORT))
+                queue.put_nowait(self._failed(_shutting_down(_CUT_SHORT), began))
                 raise
             finally:
                 queue.put_nowait(StopAsyncIteration())
@@ -73,6 +83,21 @@ class Turns:
         if isinstance(first, Problem):
             raise first
         return follow(first)
+
+    def _ended(self, result: object, began: float) -> None:
+        if isinstance(result, Reply):
+            self._metrics.count_work(result)
+            self._record("waiting" if result.pending else "answered", began, tokens=result.usage.total_tokens)
+
+    def _failed(self, error: Exception, began: float) -> Problem:
+        problem = to_problem(error)
+        self._record(problem.code, began)
+        return problem
+
+    def _record(self, outcome: str, began: float, **fields: int) -> None:
+        seconds = time.perf_counter() - began
+        self._metrics.count_turn(outcome, seconds)
+        log.info("turn", extra={"outcome": outcome, "ms": round(seconds * 1000, 1), **fields})
 
     def __len__(self) -> int:
         return len(self._tasks)

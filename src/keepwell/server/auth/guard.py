@@ -1,8 +1,7 @@
-"""Authentication, the rate limit and the body limit, for every route that is not listed as open here."""
+"""Authentication, rights, the rate limit and the body limit, for every route that is not open."""
 
 import logging
 import time
-from urllib.parse import unquote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -10,45 +9,50 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keepwell.errors import TooLarge
+from keepwell.server.auth.addresses import route_path
 from keepwell.server.auth.browser_rules import SECURITY_HEADERS, BrowserRules
-from keepwell.server.auth.rates import count_request
-from keepwell.server.problems import Problem, to_problem
+from keepwell.server.auth.rates import Rates
+from keepwell.server.auth.rights import PROBES, is_open, require_rights
+from keepwell.server.logs import request_id
+from keepwell.server.problems import to_problem
 from keepwell.server.services import Services
 from keepwell.storage.schema import new_id
 
 BODY_MB = 4
-_PROBES = ("/healthz", "/readyz")
 log = logging.getLogger(__name__)
-
-
-def is_open(path: str) -> bool:
-    return path in ("/", "/sign-in", *_PROBES) or path.startswith("/static/")
 
 
 class Guard:
     def __init__(self, app: ASGIApp, services: Services, rules: BrowserRules) -> None:
         self._app, self._services, self._rules = app, services, rules
+        self._settings = services.assistant.settings.server
+        self._rates = Rates(services.db, self._settings.requests_per_minute)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         # Route on the path as it was sent, so that an id may hold a slash. `PathId` decodes it.
-        path = scope["path"] = scope["raw_path"].decode("latin-1")
-        request = Request(scope, receive)
-        request_id, began, status = new_id(), time.perf_counter(), None
+        scope["path"] = scope["raw_path"].decode("latin-1")
+        # MCP clients add the slash or not, and few follow a redirect.
+        if route_path(scope) == "/mcp/":
+            scope["path"] = scope["path"].removesuffix("/")
+        request, path = Request(scope, receive), route_path(scope)
+        # Turns run in a copy of this context, so their log lines carry the id too.
+        earlier_id, began, status = request_id.set(id := new_id()), time.perf_counter(), None
 
         async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update({**SECURITY_HEADERS, "x-request-id": request_id})
+                MutableHeaders(scope=message).update({**SECURITY_HEADERS, "x-request-id": id})
             await send(message)
 
         try:
             self._rules.check(request.headers)
             if not is_open(path):
-                await run_in_threadpool(self._admit, request)
-                receive = _replay(await _bounded_body(request), receive)
+                await run_in_threadpool(self._admit, request, path)
+                limit_mb = self._settings.upload_mb if path == "/v1/admin/documents" else BODY_MB
+                receive = _replay(await _bounded_body(request, limit_mb), receive)
             await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
@@ -57,23 +61,34 @@ class Guard:
             if status is None:
                 await problem.response(path)(scope, receive, send_with_headers)
         finally:
-            if path not in _PROBES or status != 200:
-                _log(request, request_id, status, time.perf_counter() - began)
+            if path not in PROBES or status != 200:
+                self._record(request, status, time.perf_counter() - began)
+            request_id.reset(earlier_id)
 
-    def _admit(self, request: Request) -> None:
+    def _admit(self, request: Request, path: str) -> None:
         caller = request.state.caller = self._services.sign_in.caller(request)
-        # A browser's tabs share one cookie, so a page may still show whoever was signed in before.
-        for expected in request.headers.getlist("x-keepwell-user"):
-            if unquote(expected, errors="surrogateescape") != caller.user_id:
-                detail = "X-Keepwell-User is not the percent-encoded id of who is signed in. Sign in as them."
-                raise Problem(403, "wrong_user", detail)
-        limit = self._services.assistant.settings.server.requests_per_minute
-        count_request(self._services.db, caller.user_id, limit)
+        require_rights(caller, request.method, path, self._settings)
+        self._rates.count(caller.user_id)
+
+    def _record(self, request: Request, status: int | None, seconds: float) -> None:
+        caller = getattr(request.state, "caller", None)
+        # The route's pattern: a path or a query holds people's text.
+        route = getattr(request.scope.get("route"), "path", None)
+        self._services.metrics.count_request(request.method, route, status, seconds)
+        fields = {
+            "id": request_id.get(),
+            "method": request.method,
+            "route": route,
+            "status": status,
+            "ms": round(seconds * 1000, 1),
+            "user": caller and caller.user_id,
+        }
+        log.info("request", extra=fields | ({"service": caller.service} if caller and caller.service else {}))
 
 
-async def _bounded_body(request: Request) -> bytes:
-    limit = BODY_MB * 2**20
-    too_large = TooLarge(f"The request's body is over the limit of {BODY_MB} MB. Send less at a time.")
+async def _bounded_body(request: Request, limit_mb: int) -> bytes:
+    limit = limit_mb * 2**20
+    too_large = TooLarge(f"The request's body is over the limit of {limit_mb} MB. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
@@ -91,17 +106,3 @@ def _replay(body: bytes, receive: Receive) -> Receive:
         return unread.pop() if unread else await receive()
 
     return replay
-
-
-def _log(request: Request, request_id: str, status: int | None, seconds: float) -> None:
-    caller = getattr(request.state, "caller", None)
-    fields = {
-        "id": request_id,
-        "method": request.method,
-        # The route's pattern: a path or a query holds people's text.
-        "route": getattr(request.scope.get("route"), "path", None),
-        "status": status,
-        "ms": round(seconds * 1000, 1),
-        "user": caller and caller.user_id,
-    }
-    log.info("request", extra=fields)

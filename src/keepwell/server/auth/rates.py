@@ -1,38 +1,69 @@
-"""Each user's requests in the current minute, counted in the database so that replicas share one limit."""
+"""Each user's requests in the current minute, counted where all processes share one limit."""
 
+import hashlib
 import time
+from contextlib import suppress
+from pathlib import Path
 
-from sqlalchemy import case
+from sqlalchemy import case, delete, event
+from sqlalchemy.exc import DBAPIError
 
 from keepwell.errors import StorageError
 from keepwell.server.problems import Problem
 from keepwell.storage.database import Database
+from keepwell.storage.dialects import SQLite
 from keepwell.storage.schema import rates
 
 
-def count_request(db: Database, user_id: str, limit: int) -> None:
-    minute, second = divmod(int(time.time()), 60)
-    # A replica whose clock is behind adds to the newer minute rather than starting the count again.
-    is_new = rates.c.minute < minute
-    counted = (
-        db.insert(rates)
-        .values(user_id=user_id, minute=minute, requests=1)
-        .on_conflict_do_update(
-            index_elements=[rates.c.user_id],
-            set_={
-                "minute": case((is_new, minute), else_=rates.c.minute),
-                "requests": case((is_new, 1), else_=rates.c.requests + 1),
-            },
+class Rates:
+    def __init__(self, db: Database, limit: int) -> None:
+        self._limit = limit
+        # SQLite has one write lock, and a request that only reads must not wait for it.
+        self._counts = _file_beside(db.dialect.path) if isinstance(db.dialect, SQLite) else db
+        self._swept_minute = 0
+
+    def count(self, user_id: str) -> None:
+        minute, second = divmod(int(time.time()), 60)
+        try:
+            requests = self._add(hashlib.sha256(user_id.encode()).hexdigest()[:16], minute)
+        except (StorageError, DBAPIError):
+            # On a full disk people can still read. A request that writes will report the cause itself.
+            return
+        if requests > self._limit:
+            wait = 60 - second
+            detail = f"Over the limit of {self._limit} requests a minute. Try again in {wait} seconds."
+            raise Problem(429, "rate_limited", detail, {"Retry-After": str(wait)})
+
+    def _add(self, key: str, minute: int) -> int:
+        if minute > self._swept_minute:
+            with self._counts.write() as connection:
+                rates.create(connection, checkfirst=True)
+                connection.execute(delete(rates).where(rates.c.minute < minute - 1))
+            self._swept_minute = minute
+        # A replica whose clock is behind adds to the newer minute rather than starting the count again.
+        is_new = rates.c.minute < minute
+        counted = (
+            self._counts.insert(rates)
+            .values(user_id=key, minute=minute, requests=1)
+            .on_conflict_do_update(
+                index_elements=[rates.c.user_id],
+                set_={
+                    "minute": case((is_new, minute), else_=rates.c.minute),
+                    "requests": case((is_new, 1), else_=rates.c.requests + 1),
+                },
+            )
+            .returning(rates.c.requests)
         )
-        .returning(rates.c.requests)
-    )
-    try:
-        with db.write() as connection:
-            requests = connection.execute(counted).scalar_one()
-    except StorageError:
-        # On a full disk people can still read. A request that writes will report the cause itself.
-        return
-    if requests > limit:
-        wait = 60 - second
-        detail = f"Over the limit of {limit} requests a minute. Try again in {wait} seconds."
-        raise Problem(429, "rate_limited", detail, {"Retry-After": str(wait)})
+        with self._counts.write() as connection:
+            requests: int = connection.execute(counted).scalar_one()
+        return requests
+
+
+def _file_beside(database: Path) -> SQLite:
+    counts = SQLite(database.with_name("rates.db"))
+    with suppress(OSError):
+        # Opening a file that exists would drop this process's locks on it.
+        counts.path.touch(mode=0o600, exist_ok=False)
+    # A power cut may lose a minute's counts, so no request waits for the disk.
+    event.listen(counts.engine, "connect", lambda opened, _: opened.execute("PRAGMA synchronous=NORMAL"))
+    return counts

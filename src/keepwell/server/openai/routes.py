@@ -14,6 +14,7 @@ from keepwell.errors import InvalidInput, NotFound
 from keepwell.events import Event, TextDelta, ToolStarted
 from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Reply, Usage
+from keepwell.server.auth.addresses import base_url
 from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.server.openai.completions import MODEL, Completion, footer
 from keepwell.server.openai.placement import Placement
@@ -91,7 +92,7 @@ async def create_chat_completion(
     placement = await run_in_threadpool(Placement, shared.db, user, lines, named, key, private)
     ending = partial(
         footer,
-        address=shared.assistant.settings.server.public_url or str(request.base_url),
+        address=base_url(request, shared.assistant.settings.server),
         notices=[DEMO_NOTICE] if shared.assistant.model_name == "demo" and not placement.length else [],
     )
     thread, key = placement.thread, placement.key

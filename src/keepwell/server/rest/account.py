@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from keepwell.context import READ_ONLY
 from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Receipt
+from keepwell.server.auth.rights import is_admin
 from keepwell.server.problems import Problem
 from keepwell.server.services import Me, Shared, SignedIn
 
@@ -22,7 +23,10 @@ class ToolSummary(BaseModel):
 
 class Account(BaseModel):
     user: str
+    name: str | None
+    email: str | None
     groups: list[str]
+    admin: bool
     model: str
     model_notice: str | None
     tools: list[ToolSummary]
@@ -39,7 +43,10 @@ def get_account(caller: SignedIn, shared: Shared) -> Account:
     ]
     return Account(
         user=caller.user_id,
+        name=caller.name,
+        email=caller.email,
         groups=caller.groups,
+        admin=is_admin(caller, assistant.settings.server),
         model=assistant.model_name,
         model_notice=DEMO_NOTICE if assistant.model_name == "demo" else None,
         tools=tools,

@@ -1,13 +1,13 @@
 """JWTs from a company's identity provider, checked against its published keys."""
 
 import logging
-from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import Any
-from urllib.parse import urlsplit
 
 import jwt
 
 from keepwell.errors import ConfigError
+from keepwell.server.auth.addresses import require_https
 from keepwell.server.problems import Problem
 from keepwell.settings import ServerSettings
 
@@ -15,36 +15,29 @@ log = logging.getLogger(__name__)
 # Public-key algorithms only: with a shared-secret one, anyone could sign with the published key.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
 _CLOCK_SKEW_SECONDS = 30
+# Some providers block Python's default.
+USER_AGENT = f"Keepwell/{version('keepwell')}"
 
 
-class IdentityProvider:
+class JwtVerifier:
     def __init__(self, url: str, settings: ServerSettings) -> None:
         if not settings.issuer or not settings.audience:
             raise ConfigError("server.jwks_url needs server.issuer and server.audience. Set both.")
-        address = urlsplit(url)
-        local = address.scheme == "http" and address.hostname in ("localhost", "127.0.0.1", "::1")
-        if address.scheme != "https" and not local:
-            raise ConfigError("server.jwks_url is not an https:// address. Use the provider's jwks_uri.")
+        require_https(url, "server.jwks_url")
         self._settings = settings
-        self._keys = jwt.PyJWKClient(url, timeout=5)
+        self._keys = jwt.PyJWKClient(url, headers={"User-Agent": USER_AGENT}, timeout=5)
 
-    def verify(self, token: str) -> tuple[str, list[str], datetime]:
-        """The user, their groups and the expiry. Raises `jwt.PyJWTError` for a token that is not good."""
-        claims: dict[str, Any] = jwt.decode(
+    def verify(self, token: str) -> dict[str, Any]:
+        """Its claims. Raises `jwt.PyJWTError` for a token that is not good."""
+        return jwt.decode(
             token,
             self._signing_key(token),
             algorithms=_ALGORITHMS,
             issuer=self._settings.issuer,
             audience=self._settings.audience,
             leeway=_CLOCK_SKEW_SECONDS,
-            options={"require": ["exp", self._settings.user_claim]},
+            options={"require": ["exp"]},
         )
-        user_id = claims[self._settings.user_claim]
-        groups = claims.get(self._settings.groups_claim) or []
-        groups = groups if isinstance(groups, list) else [groups]
-        if not user_id or not all(isinstance(name, str) for name in (user_id, *groups)):
-            raise jwt.InvalidTokenError("its user and groups must be text")
-        return user_id, groups, datetime.fromtimestamp(min(int(claims["exp"]), 2**33), UTC)
 
     def _signing_key(self, token: str) -> jwt.PyJWK:
         try:
