@@ -162,6 +162,7 @@ class Price(Section):
 
 
 class ServerSettings(Section):
+    title: str = "Keepwell"
     public_url: str | None = None
     allowed_hosts: list[str] = []
     requests_per_minute: Count = 300
