@@ -15,7 +15,7 @@ from keepwell.text import checked_id
 
 _ROWS = (
     select_rows(ActionRow, actions, thread=threads.c.id)
-    .join_from(actions, threads)
+    .join_from(actions, threads, actions.c.thread_key == threads.c.key)
     .order_by(actions.c.created_at, actions.c.id)
 )
 _STOPPED_BEFORE = "It never began: a middleware refused it, or the turn ended first. Nothing was done."
