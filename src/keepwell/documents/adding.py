@@ -6,15 +6,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
 from keepwell.documents import files, formats
 from keepwell.documents.content import Unreadable
+from keepwell.documents.preparing import Prepared, digest_of, prepare
 from keepwell.documents.reports import AddReport
 from keepwell.documents.repository import DocumentRepository
-from keepwell.documents.splitting import Chunk, measure_for, split
 from keepwell.errors import InvalidInput
 from keepwell.storage.indexes import Indexes
 
@@ -23,16 +22,6 @@ Progress = Callable[[int, int, str], None]
 
 # One reads while the other embeds, and the embedder itself uses every core.
 _WORKERS = 2
-_EMBED_AT_ONCE = 64
-
-
-@dataclass(frozen=True)
-class _Prepared:
-    digest: str
-    title: str = ""
-    chunks: list[Chunk] = field(default_factory=list)
-    vectors: list[bytes | None] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 class Addition:
@@ -71,10 +60,10 @@ class Addition:
                 report.removed.extend(self._repository.remove(path))
         return report
 
-    def _prepared(self, paths: list[Path]) -> Generator[tuple[Path, Future[_Prepared]]]:
+    def _prepared(self, paths: list[Path]) -> Generator[tuple[Path, Future[Prepared]]]:
         """In order, and only a few files ahead, so that memory stays flat."""
         pool = ThreadPoolExecutor(_WORKERS, "keepwell-documents")
-        waiting: deque[tuple[Path, Future[_Prepared]]] = deque()
+        waiting: deque[tuple[Path, Future[Prepared]]] = deque()
         try:
             for path in paths:
                 waiting.append((path, pool.submit(self._prepare, path)))
@@ -85,23 +74,14 @@ class Addition:
             self._stopped.set()
             pool.shutdown(cancel_futures=True)
 
-    def _prepare(self, path: Path) -> _Prepared:
+    def _prepare(self, path: Path) -> Prepared:
         data = formats.read_bytes(path)
-        embedder = self._indexes.embedder
-        # Passages are cut to fit the embedder, so another embedder means cutting them again.
-        digest = f"{sha256(data).hexdigest()} {embedder.name if embedder else 'none'}"
+        digest = digest_of(data, self._indexes)
         if path in self._stored and self._stored[path].digest == digest:
-            return _Prepared(digest)
-        content = formats.parse(path, data)
-        measure = measure_for(embedder.count_tokens, embedder.window) if embedder else measure_for()
-        chunks = list(split(content, measure))
-        vectors: list[bytes | None] = []
-        while len(vectors) < len(chunks) and not self._stopped.is_set():
-            batch = chunks[len(vectors) : len(vectors) + _EMBED_AT_ONCE]
-            vectors += self._indexes.embed([chunk.embedded for chunk in batch])
-        return _Prepared(digest, content.title, chunks, vectors, content.warnings)
+            return Prepared(digest)
+        return prepare(path, data, self._indexes, self._stopped.is_set)
 
-    def _store(self, path: Path, outcome: Future[_Prepared]) -> None:
+    def _store(self, path: Path, outcome: Future[Prepared]) -> None:
         report, name, stored = self._report, str(path), self._stored.get(path)
         try:
             prepared = outcome.result()
@@ -112,7 +92,10 @@ class Addition:
         if stored and stored.digest == prepared.digest:
             (report.changed if path in self._regrouped else report.unchanged).append(name)
         elif prepared.chunks:
-            self._repository.save(path, prepared.title, prepared.digest, prepared.chunks, prepared.vectors)
+            inside = path.name if path == self._root else path.relative_to(self._root).as_posix()
+            # Adding one file of a folder again does not change how it is cited.
+            location, url = (stored.location or inside, stored.url) if stored else (inside, None)
+            self._repository.save(name, location, prepared, url=url)
             (report.changed if stored else report.added).append(name)
             if prepared.warnings:
                 report.warnings[name] = " ".join([report.warnings.get(name, ""), *prepared.warnings]).strip()

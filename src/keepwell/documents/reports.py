@@ -14,6 +14,13 @@ class Document:
     groups: list[str]
     passages: int
     added_at: datetime
+    id: str = ""
+    # Its path inside the folder that was added, or an upload's name.
+    location: str = ""
+    url: str | None = None
+    uploaded: bool = False
+    # What could not be read in it.
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +38,7 @@ class AddReport:
 
 
 def citation(passage: Passage) -> str:
-    """Such as "Leave policy > Sick leave (/handbook/leave.pdf, page 3)"."""
+    """Such as "Leave policy > Sick leave (hr/leave.pdf, page 3)"."""
     heading = f"{passage.title} > {passage.section}" if passage.section else passage.title
-    return f"{heading} ({passage.source}{f', page {passage.page}' if passage.page else ''})"
+    page = f", page {passage.page}" if passage.page else ""
+    return f"{heading} ({passage.url or passage.location}{page})"

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from keepwell.documents.access import GroupRules, save_groups
+from keepwell.documents.preparing import Prepared
 from keepwell.documents.reports import Document
-from keepwell.documents.splitting import Chunk, body_of
+from keepwell.documents.splitting import body_of
 from keepwell.records import Passage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
@@ -20,6 +21,8 @@ from keepwell.storage.scopes import Scopes, ScopeState
 
 # Documents belong to no user, and no user's id is empty.
 SHARED = ""
+# An upload's path is this and its name. A file's is absolute, so the two never meet.
+UPLOAD = "upload:"
 
 
 class DocumentRow(NamedTuple):
@@ -29,6 +32,9 @@ class DocumentRow(NamedTuple):
     digest: str
     groups: list[str]
     added_at: datetime
+    location: str | None
+    url: str | None
+    warnings: list[str] | None
 
 
 class _PassageRow(NamedTuple):
@@ -39,11 +45,15 @@ class _PassageRow(NamedTuple):
     title: str
     path: str
     groups: list[str]
+    location: str | None
+    url: str | None
 
 
 _DOCUMENTS = select_rows(DocumentRow, documents)
 _PASSAGES = select_rows(
-    _PassageRow, passages, title=documents.c.title, path=documents.c.path, groups=documents.c.groups
+    _PassageRow,
+    passages,
+    **{name: documents.c[name] for name in ("title", "path", "groups", "location", "url")},
 ).join_from(passages, documents)
 
 
@@ -60,28 +70,61 @@ class DocumentRepository:
             rows = fetch(connection, DocumentRow, _DOCUMENTS.where(_under(root)))
             return {Path(row.path): row for row in rows}
 
-    def listed(self) -> list[Document]:
+    def listed(self, *where: ColumnElement[bool]) -> list[Document]:
         count = select(func.count()).where(passages.c.document_id == documents.c.id).scalar_subquery()
         with self._db.read() as connection:
-            counted = connection.execute(_DOCUMENTS.add_columns(count))
+            counted = connection.execute(_DOCUMENTS.add_columns(count).where(*where))
             rows = [(DocumentRow(*columns), size) for *columns, size in counted]
         return [
             Document(
-                source=row.path, title=row.title, groups=row.groups, passages=size, added_at=row.added_at
+                source=row.path,
+                title=row.title,
+                groups=row.groups,
+                passages=size,
+                added_at=row.added_at,
+                id=row.id,
+                location=row.location or Path(row.path).name,
+                url=row.url,
+                uploaded=row.path.startswith(UPLOAD),
+                warnings=row.warnings or [],
             )
             for row, size in sorted(rows, key=lambda each: each[0].path)
         ]
 
+    def find(self, name: str) -> Document | None:
+        """By its id, or by an upload's source."""
+        return next(iter(self.listed((documents.c.id == name) | (documents.c.path == name))), None)
+
     def save(
-        self, path: Path, title: str, digest: str, chunks: Sequence[Chunk], vectors: Sequence[bytes | None]
+        self,
+        path: str,
+        location: str,
+        prepared: Prepared,
+        groups: list[str] | None = None,
+        url: str | None = None,
     ) -> None:
-        """One transaction, so that after a kill a file is all there or as it was before."""
+        """One transaction, so that after a kill a file is all there or as it was before.
+
+        Without `groups`, those of its path apply.
+        """
         with self._db.write() as connection:
             version = self._lock(connection)
-            if connection.execute(delete(documents).where(documents.c.path == str(path))).rowcount:
+            replace = delete(documents).where(documents.c.path == path).returning(documents.c.id)
+            if old_id := connection.scalar(replace):
                 version = self._lock(connection, removed=True)
-            groups = GroupRules(connection).groups_of(path) or []
-            document = DocumentRow(new_id(), str(path), title, digest, groups, now())
+            if groups is None:
+                groups = GroupRules(connection).groups_of(Path(path)) or []
+            document = DocumentRow(
+                old_id or new_id(),
+                path,
+                prepared.title,
+                prepared.digest,
+                groups,
+                now(),
+                location,
+                url,
+                prepared.warnings,
+            )
             connection.execute(insert(documents).values(document._asdict()))
             rows = [
                 {
@@ -91,9 +134,14 @@ class DocumentRepository:
                     "position": at,
                     "vector": vector,
                 }
-                for at, (chunk, vector) in enumerate(zip(chunks, vectors, strict=True))
+                for at, (chunk, vector) in enumerate(zip(prepared.chunks, prepared.vectors, strict=True))
             ]
             connection.execute(insert(passages).values(document_id=document.id, version=version), rows)
+
+    def update(self, id: str, **values: object) -> None:
+        with self._db.write() as connection:
+            self._lock(connection)
+            connection.execute(update(documents).where(documents.c.id == id).values(values))
 
     def set_groups(self, root: Path, groups: list[str]) -> set[Path]:
         """Returns the documents whose readers changed."""
@@ -101,7 +149,7 @@ class DocumentRepository:
             self._lock(connection)
             save_groups(self._db, connection, root, groups)
             rules, changed = GroupRules(connection), set()
-            for row in fetch(connection, DocumentRow, _DOCUMENTS):
+            for row in fetch(connection, DocumentRow, _DOCUMENTS.where(~documents.c.path.startswith(UPLOAD))):
                 if (new := rules.groups_of(Path(row.path))) not in (None, row.groups):
                     connection.execute(update(documents).where(documents.c.id == row.id).values(groups=new))
                     changed.add(Path(row.path))
@@ -111,12 +159,11 @@ class DocumentRepository:
         with self._db.read() as connection:
             return GroupRules(connection)
 
-    def remove(self, root: Path) -> list[str]:
+    def remove(self, place: Path | Document) -> list[str]:
+        chosen = _under(place) if isinstance(place, Path) else documents.c.id == place.id
         with self._db.write() as connection:
             self._lock(connection, removed=True)
-            return sorted(
-                connection.scalars(delete(documents).where(_under(root)).returning(documents.c.path))
-            )
+            return sorted(connection.scalars(delete(documents).where(chosen).returning(documents.c.path)))
 
     def readable(self, groups: Sequence[str]) -> list[str]:
         """The ids of the documents that a member of these groups may read."""
@@ -134,7 +181,13 @@ class DocumentRepository:
             rows = fetch(connection, _PassageRow, _PASSAGES.where(passages.c.number.in_(numbers)))
         return {
             row.number: Passage(
-                text=body_of(row.text), title=row.title, source=row.path, section=row.section, page=row.page
+                text=body_of(row.text),
+                title=row.title,
+                source=row.path,
+                section=row.section,
+                page=row.page,
+                location=row.location or "",
+                url=row.url,
             )
             for row in rows
             if _may_read(row.groups, groups)

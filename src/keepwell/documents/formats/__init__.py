@@ -9,6 +9,8 @@ from keepwell.documents.content import Content, Unreadable, one_line
 from keepwell.errors import InvalidInput, missing_extra
 from keepwell.text import decode
 
+# Raise it when a reader gives other text for the same bytes, so that stored documents are read again.
+VERSION = 2
 TEXT_LIMIT_MB = 10
 BINARY_LIMIT_MB = 100
 _FIELD_CHARACTERS = 300
@@ -32,19 +34,23 @@ def is_supported(path: Path) -> bool:
     return path.suffix.lower() in _TEXT or path.suffix.lower() in _BINARY
 
 
-def read_bytes(path: Path) -> bytes:
+def check_kind_and_size(path: Path, size: int) -> None:
     if not is_supported(path):
         raise Unreadable(
             "Keepwell does not read this kind of file. "
             "Save it as Markdown, text, HTML, CSV, PDF, DOCX, XLSX or PPTX."
         )
     limit_mb = TEXT_LIMIT_MB if path.suffix.lower() in _TEXT else BINARY_LIMIT_MB
+    if size > limit_mb * 2**20:
+        raise Unreadable(f"it is over the limit of {limit_mb} MB. Split it.")
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("it is a pipe or a device. Save its content to a file.")
-        if status.st_size > limit_mb * 2**20:
-            raise Unreadable(f"it is over the limit of {limit_mb} MB. Split it.")
+        check_kind_and_size(path, status.st_size)
         return path.read_bytes()
     except OSError as error:
         raise Unreadable(f"{error.strerror}. Check that it is there and that you may read it.") from None
