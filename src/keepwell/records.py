@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
 
 ActionStatus = Literal[
     "pending",
@@ -59,13 +60,34 @@ class Receipt:
     sentences: list[str] = field(default_factory=list)
 
 
+class _SentAsLocation:
+    """Pydantic writes the server's responses, so with this none gives away where files are kept."""
+
+    def __get_pydantic_core_schema__(self, *_: object) -> Any:
+        from pydantic_core import core_schema
+
+        location = core_schema.plain_serializer_function_ser_schema(
+            lambda passage, _: passage.location,
+            is_field_serializer=True,
+            return_schema=core_schema.str_schema(),
+        )
+        return core_schema.str_schema(serialization=location)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Passage:
     text: str
     title: str
-    source: str
+    source: Annotated[str, _SentAsLocation()]
     section: str | None = None
     page: int | None = None
+    # What a citation shows: the path inside the folder that was added, or an upload's name.
+    location: str = ""
+    url: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.location:  # Format 0001 stored none.
+            object.__setattr__(self, "location", PurePath(self.source).name)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

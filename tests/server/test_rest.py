@@ -138,6 +138,17 @@ def test_documents_are_searched_with_the_tokens_groups(serve, tmp_path):
     assert texts(server.client(), path) == []
 
 
+def test_no_response_gives_the_servers_path_to_a_document(serve, tmp_path):
+    server = serve([call("search_docs", query="salary band"), "Seven."])
+    (tmp_path / "pay.md").write_text("# Pay bands\n\nThe top salary band is seven.")
+    server.assistant.docs.add(tmp_path / "pay.md")
+    sam = server.client()
+    reply = say(sam, "What is the top salary band?")
+    paths = ("documents/search?q=salary+band", f"threads/{reply.json()['thread']}/messages", "me/export")
+    for response in (reply, *(sam.get(f"/v1/{path}") for path in paths)):
+        assert "pay.md" in response.text and str(tmp_path) not in response.text
+
+
 def test_an_idempotency_key_makes_a_retry_safe(serve):
     server = serve([RuntimeError("The provider fell over."), "Second time lucky."])
     sam, key = server.client(), {"Idempotency-Key": "abc"}

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from keepwell.api.actions import UserActions
@@ -14,7 +15,7 @@ from keepwell.context import Context
 from keepwell.errors import InvalidInput
 from keepwell.events import Event
 from keepwell.forgetting.erasing import Eraser
-from keepwell.records import Receipt, Reply, Usage
+from keepwell.records import Message, Receipt, Reply, Usage
 from keepwell.storage import usage
 from keepwell.storage.database import Database
 from keepwell.text import checked_id, checked_text
@@ -130,11 +131,12 @@ class User:
 
     def export(self) -> dict[str, Any]:
         """All that is held on this user, ready for `json.dumps`."""
+        transcript = TypeAdapter(list[Message])  # It leaves the server's paths out of citations.
         threads = [
             {
                 **to_jsonable_python(thread),
                 "summary": self.threads.window(thread.id).summary,
-                "messages": self.threads.messages(thread.id),
+                "messages": transcript.dump_python(self.threads.messages(thread.id)),
             }
             for thread in self.threads.list()
         ]

@@ -346,6 +346,10 @@ documents = Table(
     _required("digest", Text),
     _required("groups", Json),
     _required("added_at", Moment),
+    # The path inside the folder that was added, or an upload's name.
+    Column("location", Text),
+    Column("url", Text),
+    Column("warnings", Json),
 )
 
 passages = Table(

@@ -10,6 +10,9 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.add_column("documents", sa.Column("location", sa.Text()))
+    op.add_column("documents", sa.Column("url", sa.Text()))
+    op.add_column("documents", sa.Column("warnings", sa.JSON()))
     _approvals()
     _add_external_threads()
     _add_people_and_feedback()
