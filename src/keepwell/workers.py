@@ -7,10 +7,13 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 T = TypeVar("T")
 _Inbox = SimpleQueue[Callable[[], None]]
@@ -18,6 +21,9 @@ _MOST_IDLE = 16
 _idle: list[_Inbox] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
+
+# The event loop of the code that awaits this work, if it is awaited.
+caller_loop: "ContextVar[AbstractEventLoop | None]" = ContextVar("keepwell_caller_loop", default=None)
 
 
 def start(call: Callable[[], T]) -> Future[T]:

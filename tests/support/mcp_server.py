@@ -8,6 +8,7 @@ from pathlib import Path
 from fastmcp import FastMCP
 from fastmcp.exceptions import ToolError
 from fastmcp.server.dependencies import get_http_headers
+from fastmcp.tools import ToolResult
 from fastmcp.utilities.types import Audio, Image
 
 server = FastMCP("shop")
@@ -65,6 +66,8 @@ def echo(config: str, runtime: str) -> str:
 @server.tool
 def media(kind: str):
     """Gives something that is not text."""
+    if kind == "data":
+        return ToolResult("Two orders.", structured_content={"orders": [17, 18]})
     return Image(data=b"x", format="png") if kind == "image" else Audio(data=b"x", format="wav")
 
 

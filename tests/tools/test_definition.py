@@ -8,6 +8,7 @@ import pytest
 from langchain.tools import ToolRuntime, tool
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langgraph.types import interrupt
 from pydantic import BaseModel
 
 from keepwell.context import READ_ONLY, UNTRUSTED
@@ -244,3 +245,25 @@ def test_a_function_a_tool_or_a_list_loads_from_the_working_folder(folder, name,
 def test_a_name_that_does_not_load_says_why(folder, spec, words):
     with pytest.raises(ConfigError, match=words):
         prepare_tools([spec], ())
+
+
+def test_a_tool_that_interrupts_is_refused_before_anyone_approves_it():
+    def confirm(order: int) -> str:
+        """Ask first."""
+        return interrupt(order)
+
+    with pytest.raises(ConfigError, match=r"'confirm' calls interrupt\(\)"):
+        prepare_tools([confirm], [])
+
+
+def test_a_model_that_a_tool_returns_reaches_the_model_as_json():
+    class Ticket(BaseModel):
+        priority: int
+
+    def ticket() -> Ticket:
+        """Read the ticket."""
+        return Ticket(priority=1)
+
+    [ready] = prepare_tools([ticket], [])
+    answer = ready.invoke({"type": "tool_call", "id": "1", "name": "ticket", "args": {}})
+    assert answer.content == '{"priority": 1}'

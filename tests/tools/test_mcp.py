@@ -106,6 +106,24 @@ def test_a_result_that_is_not_text_is_left_out(shop, kind):
     assert "left out" in shop.tools["shop_media"].invoke({"kind": kind})
 
 
+def test_the_model_gets_both_a_caption_and_its_data(shop):
+    assert shop.tools["shop_media"].invoke({"kind": "data"}) == 'Two orders.\n{"orders": [17, 18]}'
+
+
+def test_each_user_reaches_a_server_with_their_own_credentials(open_assistant, stack, tmp_path):
+    def credentials(context):
+        return {"ana": {"x-KEY": "ana's"}, "ben": {"X-Key": "ben's"}}.get(context.user_id)
+
+    server = over_http(
+        tmp_path / "log", stack, free_port(), read_only=["surroundings"], user_headers=credentials
+    )
+    model = ScriptedModel([call("shop_surroundings"), "Done."] * 3)
+    assistant = open_assistant(model=model, mcp={"shop": server})
+    ana, ben, cy = (assistant.user(name).send("Look.").tool_calls[0] for name in ("ana", "ben", "cy"))
+    assert [json.loads(each.result)["headers"]["x-key"] for each in (ana, ben)] == ["ana's", "ben's"]
+    assert cy.failed and "no credentials" in cy.result
+
+
 def test_a_tools_own_error_is_a_failure(shop):
     with pytest.raises(ToolError, match="The shop is shut"):
         named(shop, "refuse").invoke({})

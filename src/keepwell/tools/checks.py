@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, Tool
 from langgraph.prebuilt import ToolRuntime
+from langgraph.types import interrupt
 from pydantic import BaseModel, PydanticUserError
 
 from keepwell.errors import ConfigError
@@ -32,6 +33,7 @@ def check_tool(tool: BaseTool) -> None:
         )
     if not tool.description.strip():
         raise _mistake(tool.name, "has no description", "Add a docstring that says when to use it")
+    check_no_interrupt(tool)
     arguments = _arguments(tool)
     for reserved in ("runtime", "config"):
         if reserved in arguments:
@@ -43,6 +45,17 @@ def check_tool(tool: BaseTool) -> None:
         _check_signature_fits(tool.name, tool.func, arguments)
     elif not isinstance(tool, Tool):
         check_function(tool.name, tool._run, typed=False)
+
+
+def check_no_interrupt(tool: BaseTool) -> None:
+    """LangGraph answers an interrupt by running the tool again from its top, which could act twice."""
+    for name in ("func", "coroutine", "_run", "_arun"):
+        function = inspect.unwrap(getattr(tool, name, None))  # type: ignore[arg-type]
+        if inspect.isfunction(function) or inspect.ismethod(function):
+            used = (function.__globals__.get(each) for each in function.__code__.co_names)
+            if any(each is interrupt for each in used):
+                fix = "Remove the call: a write waits for approval by itself, and the model can ask questions"
+                raise _mistake(tool.name, "calls interrupt(), after which it would run a second time", fix)
 
 
 def check_function(name: str, function: Callable[..., Any], *, typed: bool) -> None:

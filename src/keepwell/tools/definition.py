@@ -1,22 +1,21 @@
 """Turns what users pass as `tools` into tools that the agent can run."""
 
 import inspect
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial, reduce, wraps
-from importlib import import_module
-from pathlib import Path
+from dataclasses import is_dataclass
+from functools import partial, wraps
 from typing import Any, overload
 
 from langchain_core.messages.tool import ToolOutputMixin
 from langchain_core.tools import BaseTool, BaseToolkit, StructuredTool, Tool
-from pydantic import create_model, field_serializer
+from pydantic import BaseModel, create_model, field_serializer
 from pydantic_core import to_jsonable_python
 
 from keepwell.context import READ_ONLY, UNTRUSTED
-from keepwell.errors import ConfigError, suggest
+from keepwell.errors import ConfigError
+from keepwell.importing import imported
 from keepwell.tools.checks import check_function, check_tool
-from keepwell.tools.loop import run_async
+from keepwell.tools.loop import run_for_caller
 
 ToolLike = BaseTool | Callable[..., Any]
 
@@ -42,7 +41,7 @@ def read_only(
 def prepare_tools(specs: Iterable[object], taken: Collection[str]) -> list[BaseTool]:
     """Checked tools that all run through `invoke`. Raises ConfigError for the first that is wrong."""
     tools: dict[str, BaseTool] = {}
-    for spec in _flattened([_imported(spec) if isinstance(spec, str) else spec for spec in specs]):
+    for spec in _flattened([imported(spec, "tool") for spec in specs]):
         tool = _with_sync_entry(_with_schema(_as_tool(spec)))
         check_tool(tool)
         if tool.name in taken:
@@ -64,38 +63,6 @@ def _flattened(spec: object) -> Iterator[object]:
             yield from _flattened(item)
     else:
         yield spec
-
-
-def _imported(spec: str) -> object:
-    module_name, _, name = (part.strip() for part in spec.partition(":"))
-    if module_name.endswith(".py") or not all(
-        part.isidentifier() for part in f"{module_name}.{name}".split(".")
-    ):
-        raise ConfigError(f'Cannot load the tool {spec!r}. Write it as "module:name", like "shop:refund".')
-    # An installed command, unlike `python app.py`, does not look in the working folder.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        module = import_module(module_name)
-    except ConfigError:
-        raise
-    except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
-            raise ConfigError(
-                f"Cannot load the tool {spec!r}: there is no module {module_name!r}. "
-                "Put it beside keepwell.toml, or install it."
-            ) from None
-        cause = " ".join(f"{type(error).__name__}: {error}".split())
-        raise ConfigError(
-            f"Cannot load the tool {spec!r}: importing {module_name} raised {cause}. Fix the module."
-        ) from error
-    try:
-        return reduce(getattr, name.split("."), module)
-    except AttributeError:
-        public = [known for known in vars(module) if not known.startswith("_")]
-        advice = suggest(name, public) if public else "Define it there."
-        place = getattr(module, "__file__", module_name)
-        raise ConfigError(f"Cannot load the tool {spec!r}: {place} has no {name!r}. {advice}") from None
 
 
 def _as_tool(spec: object) -> BaseTool:
@@ -156,9 +123,10 @@ def _adapted(function: Callable[..., Any]) -> Callable[..., Any]:
         result = function(*args, **kwargs)
         # By the result, since a plain decorator around an async function hides that it is one.
         if inspect.isawaitable(result):
-            result = run_async(result)
+            result = run_for_caller(result)
         rows = result if isinstance(result, list) else [result]
-        if not isinstance(result, dict | list) or any(isinstance(row, ToolOutputMixin) for row in rows):
+        structured = isinstance(result, dict | list | BaseModel) or is_dataclass(result)
+        if not structured or any(isinstance(row, ToolOutputMixin) for row in rows):
             return result
         try:
             return to_jsonable_python(result, fallback=str)

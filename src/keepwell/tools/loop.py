@@ -1,11 +1,14 @@
-"""The one background event loop on which async-only tools and MCP connections live."""
+"""Where async tools run: on their caller's event loop, or on the background one that MCP connections use."""
 
 import asyncio
 import os
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import TypeVar
+
+from keepwell.workers import caller_loop
 
 T = TypeVar("T")
 
@@ -17,6 +20,22 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 def run_async(awaitable: Awaitable[T]) -> T:
     """Wait for `awaitable` on the shared loop. It sees the caller's context variables."""
     return asyncio.run_coroutine_threadsafe(asyncio.wait_for(awaitable, None), _shared_loop()).result()
+
+
+def run_for_caller(awaitable: Awaitable[T]) -> T:
+    """An application's async clients are bound to its loop, so an awaited turn's tools go there."""
+    if (loop := caller_loop.get()) is None:
+        return run_async(awaitable)
+    outcome = Future[T]()
+
+    async def run() -> None:
+        try:
+            outcome.set_result(await awaitable)
+        except BaseException as error:  # noqa: BLE001 - a tool's sys.exit() must not stop that loop
+            outcome.set_exception(error)
+
+    asyncio.run_coroutine_threadsafe(run(), loop)
+    return outcome.result()
 
 
 def _shared_loop() -> asyncio.AbstractEventLoop:

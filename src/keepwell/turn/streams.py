@@ -4,19 +4,29 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from keepwell import workers
 from keepwell.events import Event
 from keepwell.records import Reply
 
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
 Run = Callable[[Callable[[Event], None], threading.Event], Reply]
 _Item = Event | BaseException
 
 
-def _start(run: Run, put: Callable[[_Item], None]) -> threading.Event:
+def _start(
+    run: Run, put: Callable[[_Item], None], loop: "AbstractEventLoop | None" = None
+) -> threading.Event:
     cancelled = threading.Event()
-    turn = workers.start(lambda: run(put, cancelled))
+
+    def run_turn() -> Reply:
+        workers.caller_loop.set(loop)
+        return run(put, cancelled)
+
+    turn = workers.start(run_turn)
     turn.add_done_callback(lambda _: put(turn.exception() or turn.result()))
     return cancelled
 
@@ -49,7 +59,7 @@ async def async_events(run: Run) -> AsyncGenerator[Event, None]:
         with suppress(RuntimeError):  # The caller's loop has closed.
             loop.call_soon_threadsafe(queue.put_nowait, item)
 
-    cancelled, item = _start(run, put), None
+    cancelled, item = _start(run, put, loop), None
     try:
         while not _is_last(item):
             if isinstance(item := await queue.get(), BaseException):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from typing import Any
 
@@ -15,7 +15,9 @@ from mcp import MCPError
 from mcp.types import INVALID_PARAMS, METHOD_NOT_FOUND
 from mcp.types import Tool as RemoteTool
 
+from keepwell.context import Context
 from keepwell.errors import ConfigError, OutcomeUnknown, ToolError
+from keepwell.importing import imported
 from keepwell.settings import McpServerSettings
 from keepwell.tools.loop import run_async
 
@@ -30,6 +32,11 @@ class Connection:
         if settings.url is not None and not settings.url.startswith(("http://", "https://")):
             raise ConfigError(
                 f"The setting 'mcp.{name}.url' is not a URL. Start it with https:// or http://."
+            )
+        self._user_headers = imported(settings.user_headers, "function")
+        if self._user_headers is not None and not (settings.url and callable(self._user_headers)):
+            raise ConfigError(
+                f"The setting 'mcp.{name}.user_headers' needs a url, and must be a function of the context."
             )
         self.name = name
         self.settings = settings
@@ -46,6 +53,20 @@ class Connection:
     def is_read_only(self, remote: RemoteTool) -> bool:
         return remote.name in self.settings.read_only
 
+    def headers_for(self, context: Context) -> dict[str, str]:
+        """A user who has no credentials is refused, rather than given those of the whole server."""
+        try:
+            headers = self._user_headers(context)
+        except ToolError:
+            raise
+        except Exception as error:  # noqa: BLE001 - its text could hold a credential
+            raise ToolError(
+                f"The function mcp.{self.name}.user_headers raised {type(error).__name__}."
+            ) from None
+        if not headers or not isinstance(headers, Mapping):
+            raise ToolError(f"This user has no credentials for the MCP server {self.name!r}.")
+        return dict(headers)
+
     async def list_tools(self) -> list[tuple[RemoteTool, BaseTool]]:
         async with self._client() as client:
             try:
@@ -55,8 +76,8 @@ class Connection:
             except Exception as error:
                 raise self._unreachable(error) from error
 
-    async def call(self, remote: RemoteTool, arguments: dict[str, Any]) -> str:
-        async with self._client() as client:
+    async def call(self, remote: RemoteTool, arguments: dict[str, Any], headers: dict[str, str]) -> str:
+        async with self._client(headers) as client:
             adapted: Any = await as_langchain_tool(remote, client)
             try:
                 # Through `invoke`, a lost connection and a tool's own error would be the same message.
@@ -65,9 +86,10 @@ class Connection:
                 return "The tool ran. Its result is not text, so it is left out."
             except Exception as error:
                 raise self._failure(remote, error) from error
-        if not blocks and artifact:
-            return json.dumps(artifact["structured_content"], ensure_ascii=False)
-        return "\n".join(map(_text, blocks)) or "The tool ran and returned nothing."
+        parts = [_text(block) for block in blocks]
+        if artifact and not any(_states(part, artifact["structured_content"]) for part in parts):
+            parts.append(json.dumps(artifact["structured_content"], ensure_ascii=False))
+        return "\n".join(parts) or "The tool ran and returned nothing."
 
     def close(self) -> None:
         self._closed = True
@@ -75,10 +97,12 @@ class Connection:
             run_async(self._process.close())  # type: ignore[no-untyped-call]
 
     @asynccontextmanager
-    async def _client(self) -> AsyncIterator[Client[Any]]:
+    async def _client(self, own_headers: dict[str, str] | None = None) -> AsyncIterator[Client[Any]]:
         if self._closed:
             raise ToolError(f"The connection to the MCP server {self.name!r} is closed.")
-        transport = self._process or StreamableHttpTransport(str(self.settings.url), self.settings.headers)
+        given = (*self.settings.headers.items(), *(own_headers or {}).items())
+        headers = {name.lower(): value for name, value in given}
+        transport = self._process or StreamableHttpTransport(str(self.settings.url), headers)
         stack = AsyncExitStack()
         try:
             async with asyncio.timeout(self.settings.connect_timeout), self._handshake:
@@ -116,6 +140,15 @@ class Connection:
             return ToolError(f"The MCP server {self.name!r} refused the call: {cause.message}")
         lost = f"The MCP server {self.name!r} took the call but gave no usable answer."
         return ToolError(lost, transient=True) if self.is_read_only(remote) else OutcomeUnknown(lost)
+
+
+def _states(text: str, data: Any) -> bool:
+    """Servers repeat structured content as text for older clients, and wrap a plain value as `result`."""
+    try:
+        said = json.loads(text)
+    except (ValueError, RecursionError):
+        said = text
+    return data in (said, {"result": said}, {"result": text})
 
 
 def _text(block: dict[str, Any]) -> str:

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from langchain_core.tools import BaseTool
+from langgraph.runtime import get_runtime
 from mcp.types import Tool as RemoteTool
 
+from keepwell.caller import caller_of
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ToolError, suggest
 from keepwell.settings import McpServerSettings
@@ -25,7 +27,10 @@ class _McpTool(BaseTool):
     remote: RemoteTool
 
     def _run(self, /, **arguments: Any) -> str:
-        return run_async(self.connection.call(self.remote, arguments))
+        headers = {}
+        if self.connection.settings.user_headers:
+            headers = self.connection.headers_for(caller_of(get_runtime().context).context)
+        return run_async(self.connection.call(self.remote, arguments, headers))
 
 
 def mcp_tools(
