@@ -17,6 +17,8 @@ READ_ONLY = "keepwell_read_only"
 UNTRUSTED = "keepwell_untrusted"
 # The memory tools that write: they follow the memory policy instead of waiting for approval.
 CHANGES_MEMORY = "keepwell_changes_memory"
+# On such a tool: a function of the caller and the arguments. If it gives a reason, the call waits after all.
+HOLD = "keepwell_hold"
 # The key of a run's `configurable` that holds the user's zone, for a tool that needs no more of them.
 TIMEZONE = "keepwell_timezone"
 # In the artifact of a result that the ledger wrote for the model. Such a result is never a reply by itself.

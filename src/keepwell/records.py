@@ -17,6 +17,8 @@ ActionStatus = Literal[
     "dry_run",
     "unknown",
 ]
+# How far a forget goes.
+Depth = Literal["memory", "statements", "derived"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +51,38 @@ class LoadReport:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Removal:
+    """One thing that a forget would take. Pass its `id` in `keep` to spare it."""
+
+    id: str
+    # A `turn` is all that the model and its tools wrote in answer to the message at `position`.
+    # An `action` waits for a decision, and would be cancelled.
+    kind: Literal["sentence", "turn", "memory", "action"]
+    text: str
+    # The name of the rule that chose it.
+    rule: str
+    thread: str | None = None
+    position: int | None = None
+    # None for text outside the transcript, such as a tool's arguments.
+    role: Literal["user", "assistant"] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
     """What was removed, or in a preview would be, counted by place."""
 
     removed: dict[str, int]
     preview: bool = False
-    # False inside a turn: the memory is gone, and the other places follow as the turn ends.
+    # False while anything is owed.
     complete: bool = True
-    # The sentences that would go. Only a preview has them.
+    # Only a preview has these two: the sentences that would go, and the whole plan.
     sentences: list[str] = field(default_factory=list)
+    items: list[Removal] = field(default_factory=list)
+    # Memories that stay, because they say more than the fact, although they may give it away.
+    similar: list[Memory] = field(default_factory=list)
+    # What Keepwell will still do by itself, and the copies that it cannot reach. Each is a name and words.
+    owed: dict[str, str] = field(default_factory=dict)
+    out_of_reach: dict[str, str] = field(default_factory=dict)
 
 
 class _SentAsLocation:

@@ -22,15 +22,28 @@ class Scrub:
     # At the depth `derived`: the position from which a model in this thread could see the fact.
     # For text that belongs to no thread it is 0, since nothing says what its writer saw.
     derived_from: int | None = None
+    # The positions, after that, of the turns that the person chose to keep.
+    kept: frozenset[int] = frozenset()
+    # The first position at which the thread held the fact, if it did.
+    stated_from: int | None = None
+    # Takes out of the transcript's message at a position just what the plan chose there.
+    cut: Callable[[int, str], str] | None = None
 
     def __call__(self, text: str) -> str:
         return self.function(text)
 
+    def said_at(self, position: int, text: str) -> str:
+        """The transcript's message at this position, scrubbed."""
+        return self.cut(position, text) if self.cut else self.function(text)
+
     def written_at(self, position: int) -> "Scrub":
-        """The scrub for what a model or a tool wrote at this position. It may leave nothing."""
-        if self.derived_from is None or position < self.derived_from:
+        """The scrub for what a model or a tool wrote at this position. It may be `WIPE`."""
+        if self.derived_from is None or position < self.derived_from or position in self.kept:
             return self
-        return Scrub(lambda text: text and FORGOTTEN, 0)
+        return WIPE
+
+
+WIPE = Scrub(lambda text: text and FORGOTTEN, 0)
 
 
 class Edit(NamedTuple):
@@ -42,6 +55,8 @@ class Edit(NamedTuple):
 
 def scrub_json(value: Any, scrub: Scrub, depth: int = 0) -> Any:
     """Scrub every string, keys too."""
+    if scrub is WIPE and isinstance(value, dict | list | int | float):
+        return type(value)()  # A number, or the length of a list, can tell as much as words.
     if isinstance(value, dict | list) and depth > _DEEPEST:
         text = json.dumps(value, ensure_ascii=False, default=str)
         return value if (scrubbed := scrub(text)) == text else scrubbed
@@ -56,5 +71,7 @@ def scrub_json(value: Any, scrub: Scrub, depth: int = 0) -> Any:
 
 
 def scrub_arguments(args: dict[str, Any], scrub: Scrub) -> dict[str, Any]:
-    """The names belong to the tool's schema, and stay."""
+    """The names belong to the tool's schema, and stay. Only a wipe allows that a model made them up."""
+    if scrub is WIPE:
+        return {}
     return {name: scrub_json(value, scrub) for name, value in args.items()}
