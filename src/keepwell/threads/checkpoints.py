@@ -59,7 +59,7 @@ def reopen(connection: Connection, key: str) -> None:
 
 
 def window(stored: Checkpoint) -> Window:
-    held = _unpack(stored.data)["checkpoint"]["channel_values"].get("messages", []) if stored.data else []
+    held = unpack(stored.data)["checkpoint"]["channel_values"].get("messages", []) if stored.data else []
     messages = [message.parts[2] for message in held]
     lines = [WindowLine(role=_ROLES.get(each["type"], "assistant"), text=_text(each)) for each in messages]
     return Window(summary=stored.summary, messages=lines)
@@ -79,13 +79,16 @@ def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
         yield Edit(["summaries"], this.values(summary=summary))
     if not stored.data:
         return
-    before = _unpack(stored.data)
-    channels = before["checkpoint"]["channel_values"]
-    channels = {name: _scrub_channel(name, value, scrub) for name, value in channels.items()}
+    before = unpack(stored.data)
+    channels = scrub_channels(before["checkpoint"]["channel_values"], scrub)
     writes = [[task, name, _scrub_channel(name, value, scrub)] for task, name, value in before["writes"]]
     after = {**before, "checkpoint": {**before["checkpoint"], "channel_values": channels}, "writes": writes}
     if after != before:
-        yield Edit(["checkpoints"], this.values(data=_pack(after)))
+        yield Edit(["checkpoints"], this.values(data=pack(after)))
+
+
+def scrub_channels(channels: dict[str, Any], scrub: Scrub) -> dict[str, Any]:
+    return {name: _scrub_channel(name, value, scrub) for name, value in channels.items()}
 
 
 def _scrub_channel(name: str, value: Any, scrub: Scrub) -> Any:
@@ -133,12 +136,12 @@ def _is_signed(block: Any) -> bool:
     return isinstance(block, dict) and ("signature" in block or "encrypted_content" in block)
 
 
-def _unpack(data: bytes) -> Any:
+def unpack(data: bytes) -> Any:
     return ormsgpack.unpackb(
-        data, ext_hook=lambda code, inner: _Object(code, _unpack(inner)), option=ormsgpack.OPT_NON_STR_KEYS
+        data, ext_hook=lambda code, inner: _Object(code, unpack(inner)), option=ormsgpack.OPT_NON_STR_KEYS
     )
 
 
-def _pack(value: Any) -> bytes:
+def pack(value: Any) -> bytes:
     options = ormsgpack.OPT_NON_STR_KEYS | ormsgpack.OPT_PASSTHROUGH_DATACLASS
-    return ormsgpack.packb(value, default=lambda it: ormsgpack.Ext(it.code, _pack(it.parts)), option=options)
+    return ormsgpack.packb(value, default=lambda it: ormsgpack.Ext(it.code, pack(it.parts)), option=options)
