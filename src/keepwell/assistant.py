@@ -251,7 +251,6 @@ class Assistant:
         from keepwell.turn.graph import build_agent
         from keepwell.turn.runner import Runner
         from keepwell.turn.transactions import Transactions
-        from keepwell.turn.window import Windows
 
         db, settings, gate = self._db, self.settings, self._gate
         given = (self._model, self._load_tools(), self._middleware, self._state_schema)
@@ -261,7 +260,6 @@ class Assistant:
             db=db,
             leases=self._leases,
             transactions=Transactions(db, settings, self._leases, gate, self._memories),
-            windows=Windows(db, settings, self.model_name, agent.summary_model),
             forgetting=self._forgetting,
             store_for=self._store_for,
             on_pending=self._on_pending,

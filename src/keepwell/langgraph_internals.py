@@ -24,6 +24,21 @@ MODEL_NODE = "model"
 ASK_MODEL_AGAIN = {"jump_to": MODEL_NODE}
 
 
+class AsksForTokens:
+    """A model streams if one of its callback handlers has these two methods."""
+
+    def tap_output_iter(self, run_id: object, output: Any) -> Any:
+        return output
+
+    tap_output_aiter = tap_output_iter
+
+
+def is_stock_hook(hook: Any) -> bool:
+    """Whether a middleware's hook is LangChain's own, and not a user's function that a decorator wrapped."""
+    wraps_users = "<locals>" in hook.__qualname__ and not hook.__qualname__.startswith("dynamic_prompt.")
+    return hook.__module__.startswith("langchain.") and not wraps_users
+
+
 def leave_parent_graph() -> None:
     """A graph that is run from inside another would otherwise become its subgraph."""
     from langchain_core.runnables.config import var_child_runnable_config

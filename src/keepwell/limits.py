@@ -2,6 +2,7 @@
 
 MESSAGE = 100_000
 MEMORY = 2_000
+SCHEMA = 20_000
 TOOL_RESULT = 20_000
 # Two ids of four-byte characters still fit one PostgreSQL index entry.
 IDENTIFIER = 256

@@ -36,7 +36,11 @@ def test_a_turn_is_one_trace_with_content_only_if_asked(open_assistant, spans, c
     assert turn.name == "invoke_agent keepwell" and {each.parent.span_id for each in inner} == {
         turn.context.span_id
     }
-    assert turn.attributes["gen_ai.usage.input_tokens"] == reply.usage.input_tokens > 0
+    assert (
+        sum(each.attributes.get("gen_ai.usage.input_tokens", 0) for each in spans())
+        == reply.usage.input_tokens
+        > 0
+    )
     assert ("kayak" in "".join(each.to_json() for each in spans())) == content
     assert caplog.records and "kayak" not in str([vars(record) for record in caplog.records])
 

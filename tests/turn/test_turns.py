@@ -27,7 +27,7 @@ LOOKALIKES = ["u_1", "u-1", "u1", "u10", "U1", "*", "%", "a.b@example.test"]
 
 
 def echo(messages):
-    return f"re: {messages[-1].text.splitlines()[0]}"
+    return f"re: {messages[-1].text.splitlines()[-1]}"
 
 
 @read_only

@@ -20,11 +20,13 @@ from keepwell.storage import usage
 from keepwell.storage.database import Database
 from keepwell.text import checked_id, checked_text
 from keepwell.turn import streams
+from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.requests import NewMessage, Request
 
 if TYPE_CHECKING:
     from keepwell.turn.runner import Runner
 
+Format = type | dict[str, Any] | None
 Arguments = Mapping[str, Any] | None
 
 
@@ -59,12 +61,14 @@ class User:
         private: bool = False,
         *,
         idempotency_key: str | None = None,
+        response_format: Format = None,
     ) -> Reply:
         """Run a turn. With no `thread`, a new one is begun.
 
         A repeated `idempotency_key` gives the stored reply, or runs the turn again if it had failed.
+        With a `response_format`, a Pydantic model or a JSON Schema, the answer is in `Reply.structured`.
         """
-        return streams.reply(self._turn(_message(text, thread, private, idempotency_key)))
+        return streams.reply(self._turn(_message(text, thread, private, idempotency_key, response_format)))
 
     async def asend(
         self,
@@ -73,8 +77,11 @@ class User:
         private: bool = False,
         *,
         idempotency_key: str | None = None,
+        response_format: Format = None,
     ) -> Reply:
-        return await streams.async_reply(self._turn(_message(text, thread, private, idempotency_key)))
+        return await streams.async_reply(
+            self._turn(_message(text, thread, private, idempotency_key, response_format))
+        )
 
     def stream(
         self,
@@ -83,9 +90,12 @@ class User:
         private: bool = False,
         *,
         idempotency_key: str | None = None,
+        response_format: Format = None,
     ) -> Generator[Event, None, None]:
         """`send` as events, the last of which is the `Reply`. Closing the stream early cancels the turn."""
-        return streams.events(self._turn(_message(text, thread, private, idempotency_key), live=True))
+        return streams.events(
+            self._turn(_message(text, thread, private, idempotency_key, response_format), live=True)
+        )
 
     def astream(
         self,
@@ -94,8 +104,11 @@ class User:
         private: bool = False,
         *,
         idempotency_key: str | None = None,
+        response_format: Format = None,
     ) -> AsyncGenerator[Event, None]:
-        return streams.async_events(self._turn(_message(text, thread, private, idempotency_key), live=True))
+        return streams.async_events(
+            self._turn(_message(text, thread, private, idempotency_key, response_format), live=True)
+        )
 
     def approve(self, action_id: str, args: Arguments = None) -> Reply:
         """Run a pending action and go on with its turn. `args`, if given, replaces all its arguments."""
@@ -160,12 +173,13 @@ def answer_again(user: User, thread: str, position: int) -> AsyncGenerator[Event
     return streams.async_events(user._turn(request, live=True))
 
 
-def _message(text: str, thread: str | None, private: bool, key: str | None) -> NewMessage:
+def _message(text: str, thread: str | None, private: bool, key: str | None, wanted: Format) -> NewMessage:
     return NewMessage(
         checked_text(text, "message"),
         None if thread is None else checked_id(thread, "thread id"),
         bool(private),
         None if key is None else checked_id(key, "idempotency key"),
+        response_format=None if wanted is None else ResponseFormat.of(wanted),
     )
 
 

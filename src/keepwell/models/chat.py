@@ -1,22 +1,25 @@
-"""Loads the chosen chat model, with its time-outs and retries."""
+"""Loads the chosen chat model, with its time-outs, retries and limits."""
 
 import os
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
 from urllib.parse import urlsplit
 
-from langchain.agents.middleware import AgentMiddleware
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
+from pydantic import ValidationError
 
+from keepwell.context import notices
 from keepwell.errors import ConfigError
-from keepwell.models.choice import DEMO, resolve_model
+from keepwell.models.choice import DEMO, is_kind, model_name, provider_of, resolve_model
+from keepwell.models.context import Limits
 from keepwell.models.demo.model import DemoModel
-from keepwell.models.failures import api_key, explain_failure
+from keepwell.models.failures import api_key, explain_failure, redacted
 from keepwell.models.json_calling.model import with_json_tools
-from keepwell.models.replies import WholeToolCalls
-from keepwell.settings import ProviderSettings
+from keepwell.settings import ProviderSettings, Settings
 
-__all__ = ["explain_failure", "load_chat_model", "provider_middleware"]
+__all__ = ["Model", "explain_failure", "load_chat_model", "load_fallback", "load_helper", "load_model"]
 
 # Seconds of silence, not of the whole reply. A reasoning model can think for over a minute.
 DEFAULT_TIMEOUT = 120.0
@@ -24,6 +27,51 @@ _ADDRESS_VARIABLES = {
     "anthropic": ("ANTHROPIC_API_URL", "ANTHROPIC_BASE_URL"),
     "openai": ("OPENAI_API_BASE", "OPENAI_BASE_URL"),
 }
+# For Claude models that have no effort levels.
+_THINKING_BUDGETS = {"low": 2_000, "medium": 8_000, "high": 16_000}
+
+
+@dataclass(frozen=True)
+class Model:
+    chat: BaseChatModel
+    name: str
+    provider: str
+    limits: Limits
+    # Open models write calls that are nearly right, and Ollama or a server of one's own passes them on.
+    needs_repair: bool
+
+    @classmethod
+    def of(
+        cls, chat: BaseChatModel, chosen: object = None, provider: ProviderSettings | None = None
+    ) -> "Model":
+        chosen, provider = chosen or chat, provider or ProviderSettings()
+        owner = provider_of(chosen)
+        is_own = owner == "ollama" or bool(provider.base_url or getattr(chat, "openai_api_base", None))
+        limits = Limits.of(chat, provider, local=owner == "ollama" and isinstance(chosen, str))
+        return cls(chat, model_name(chosen), owner, limits, is_own and not is_kind(chat, "JsonToolModel"))
+
+
+def load_model(model: object, provider: ProviderSettings) -> Model:
+    return Model.of(load_chat_model(model, provider), resolve_model(model), provider)
+
+
+def load_helper(model: object, settings: Settings) -> Model:
+    """A model for summaries or extraction. Options are for one provider's class."""
+    same = provider_of(model) == provider_of(settings.model)
+    return load_model(model, settings.provider if same else _less(settings.provider, "options"))
+
+
+def load_fallback(settings: Settings) -> Model | None:
+    """Another provider is never sent the main one's key."""
+    if settings.fallback_model is None:
+        return None
+    same = provider_of(settings.fallback_model) == provider_of(settings.model)
+    own = () if same else ("base_url", "api_key", "options", "context_length", "tool_calling")
+    return load_model(settings.fallback_model, _less(settings.provider, *own))
+
+
+def _less(provider: ProviderSettings, *names: str) -> ProviderSettings:
+    return ProviderSettings(**provider.model_dump(exclude_unset=True, exclude=set(names)))
 
 
 def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
@@ -37,40 +85,99 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
 
             return load_ollama(name, provider)
         chosen = _connect(owner, name, provider)
+    if is_kind(chosen, "BaseChatOpenAI"):
+        from keepwell.models.openai import without_storage
+
+        chosen = without_storage(cast(Any, chosen))
     return with_json_tools(chosen) if provider.tool_calling == "json" else chosen
 
 
 def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel:
-    """Both client libraries back off on 429 and 5xx themselves, and obey Retry-After."""
-    address = _address(owner, provider)
-    key = api_key(owner, provider)
-    if not key and not (owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")):
+    """The client libraries back off on 429 and 5xx themselves, and obey Retry-After."""
+    create: Any = partial(init_chat_model, model_provider=owner)
+    if owner == "openai":
+        from keepwell.models.openai import CompatibleChatOpenAI
+
+        create = CompatibleChatOpenAI
+    given = _credentials(owner, provider) | provider.options
+    try:
+        # Only a model can say what it is able to do, and which keywords its class takes.
+        plain = create(model=name, **given)
+        fields = type(plain).model_fields
+        known = {*fields, *(field.alias for field in fields.values())}
+        tuning = {option: value for option, value in _tuning(plain, provider).items() if option in known}
+        if provider.reasoning and not tuning.keys() & {"thinking", "reasoning_effort"}:
+            notices.warning(f"{owner}:{name} takes no provider.reasoning. Use provider.options.")
+        return cast(BaseChatModel, create(model=name, **tuning | given))
+    except ImportError as error:
+        module = getattr(error.__cause__, "name", None) or error.name or f"langchain_{owner}"
+        package = module.partition(".")[0].replace("_", "-")
+        raise ConfigError(f"{owner}:{name} needs another package. Run: pip install {package}") from None
+    except Exception as error:  # noqa: BLE001 - each provider's package raises its own kinds
+        # Pydantic's text quotes the input, key and all.
+        problem = error.errors()[0] if isinstance(error, ValidationError) else None
+        cause = " ".join([*map(str, problem["loc"]), problem["msg"]]) if problem else str(error)
+        raise ConfigError(
+            f"Cannot set up {owner}:{name}: {redacted(cause)}. Check its variables and provider.options."
+        ) from None
+
+
+def _credentials(owner: str, provider: ProviderSettings) -> dict[str, Any]:
+    address, key = _address(owner, provider), api_key(owner, provider)
+    has_token = owner == "anthropic" and os.environ.get("ANTHROPIC_AUTH_TOKEN")
+    if owner in _ADDRESS_VARIABLES and not key and not has_token:
         if address is None:
             raise ConfigError(
                 f"There is no API key for {owner}. Set {owner.upper()}_API_KEY, or use the model demo."
             )
         key = "none"  # The clients insist on a key, and most local servers ignore it.
-    given = {"base_url": address, "api_key": key}
-    options: dict[str, Any] = {option: value for option, value in given.items() if value}
-    model: BaseChatModel = init_chat_model(
-        name,
-        model_provider=owner,
-        timeout=provider.timeout or DEFAULT_TIMEOUT,
-        max_retries=provider.retries,
-        max_tokens=provider.max_output_tokens,
+    given = {"azure_endpoint" if owner == "azure_openai" else "base_url": address, "api_key": key}
+    return {option: value for option, value in given.items() if value}
+
+
+def _tuning(model: BaseChatModel, provider: ProviderSettings) -> dict[str, Any]:
+    output = Limits.of(model, provider).output
+    options: dict[str, Any] = {
+        "timeout": provider.timeout or DEFAULT_TIMEOUT,
+        "max_retries": provider.retries,
+        "max_tokens": output,
+        **_reasoning(model, provider, output),
+    }
+    if is_kind(model, "ChatAnthropic") or is_kind(model, "BaseChatOpenAI"):
         # Even when nobody watches, so that a long reply is not timed out and paid for again.
-        streaming=True,
-        # With a base URL both default to off: no usage, and half a reply taken for a whole one.
-        stream_usage=True,
-        require_finish_signal=True,
-        **options,
-    )
-    return model
+        # With a base URL the other two default to off: no usage, and half a reply taken for a whole one.
+        options |= {"streaming": True, "stream_usage": True, "require_finish_signal": True}
+    if provider.temperature is not None:
+        thinks = "thinking" in options and provider.reasoning != "off"
+        if thinks or (model.profile or {}).get("temperature") is False:
+            notices.warning(f"{model_name(model)} takes no temperature, so provider.temperature is not sent.")
+        else:
+            options["temperature"] = provider.temperature
+    return options
+
+
+def _reasoning(model: BaseChatModel, provider: ProviderSettings, output: int) -> dict[str, Any]:
+    level, profile = provider.reasoning, model.profile or {}
+    if level is None or profile.get("reasoning_output") is False:
+        return {}
+    if not is_kind(model, "ChatAnthropic"):
+        return {"reasoning_effort": "none" if level == "off" else level}
+    if level == "off":
+        return {"thinking": {"type": "disabled"}}
+    # The effort level "max" came with adaptive thinking.
+    if not profile or "max" in profile.get("reasoning_effort_levels", ()):
+        return {"thinking": {"type": "adaptive"}, "reasoning_effort": level}
+    return {
+        "thinking": {
+            "type": "enabled",
+            "budget_tokens": max(min(_THINKING_BUDGETS[level], output // 2), 1024),
+        }
+    }
 
 
 def _address(owner: str, provider: ProviderSettings) -> str | None:
     places = {"provider.base_url": provider.base_url}
-    places |= {variable: os.environ.get(variable) for variable in _ADDRESS_VARIABLES[owner]}
+    places |= {variable: os.environ.get(variable) for variable in _ADDRESS_VARIABLES.get(owner, ())}
     for place, address in places.items():
         if not address:
             continue
@@ -88,13 +195,3 @@ def _is_url(address: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-
-
-def provider_middleware(chat_model: BaseChatModel) -> list[AgentMiddleware[Any, Any]]:
-    middleware: list[AgentMiddleware[Any, Any]] = [WholeToolCalls()]
-    # By name, so that other providers' users do not pay for importing Anthropic's client.
-    if any(kind.__name__ == "ChatAnthropic" for kind in type(chat_model).__mro__):
-        from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-
-        middleware.append(AnthropicPromptCachingMiddleware(unsupported_model_behavior="ignore"))
-    return middleware

@@ -15,8 +15,14 @@ _OVERFLOW = re.compile(
     r"context[ _](?:length|size|window|limit)|prompt is too long|too many tokens|input token count",
     re.IGNORECASE,
 )
+_FILTER_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
+_TRANSIENT_TYPES = ("overloaded_error", "api_error", "server_error", "rate_limit_error")
 _LONGEST_REASON = 300
 _keys: set[str] = set()
+
+
+class Declined(ModelError):
+    """The provider refused the conversation's content, and would refuse it again."""
 
 
 def api_key(owner: str, provider: ProviderSettings) -> str:
@@ -40,7 +46,14 @@ def is_overflow(reason: str) -> bool:
 def explain_failure(error: Exception, name: str) -> ModelError:
     if isinstance(error, ModelError):
         return error
-    status = getattr(error, "status_code", None)
+    status, code = getattr(error, "status_code", None), _field(error, "code")
+    if code in _FILTER_CODES:
+        return Declined(f"The content filter of {name} refused the request. Put it another way.")
+    if status == 413 and code == "rate_limit_exceeded":  # Groq's.
+        return ModelError(
+            f"The request is over the rate limit of tokens a minute for {name}. Wait a minute, "
+            "lower provider.max_output_tokens, or raise the account's limit."
+        )
     # A rate limit can also speak of too many tokens.
     overflow = status != 429 and is_overflow(str(error))
     if isinstance(error, ContextOverflowError) or status == 413 or overflow:
@@ -53,6 +66,19 @@ def explain_failure(error: Exception, name: str) -> ModelError:
     return ModelError(_explain_exception(error, name))
 
 
+def is_transient_in_stream(error: BaseException | None) -> bool:
+    """A server's failure after it had answered 200, which the client libraries do not try again."""
+    in_stream = getattr(error, "status_code", 200) == 200
+    return in_stream and _field(error, "type") in _TRANSIENT_TYPES and not is_overflow(str(error))
+
+
+def _field(error: BaseException | None, name: str) -> object:
+    body = getattr(error, "body", None)
+    while isinstance(body, dict) and isinstance(body.get("error"), dict):
+        body = body["error"]
+    return body.get(name) if isinstance(body, dict) else None
+
+
 def _explain_status(error: Exception, status: int, name: str) -> str:
     owner = name.partition(":")[0]
     key = f"{owner.upper()}_API_KEY or provider.api_key" if owner in ("anthropic", "openai") else "the key"
@@ -61,7 +87,7 @@ def _explain_status(error: Exception, status: int, name: str) -> str:
         return f"The API key for {name} was refused. Check {key}."
     if status == 403:
         return f"Access to {name} was denied: {_reason(error)}. Check what {key} is allowed to use."
-    if status == 402 or getattr(error, "code", None) == "insufficient_quota":
+    if status == 402 or _field(error, "code") == "insufficient_quota":
         return f"The account for {name} has no credit left. Add some with the provider."
     if status in (404, 405):
         return (

@@ -12,6 +12,7 @@ from langchain_core.messages.tool import ToolCall, tool_call
 from langchain_core.tools import BaseTool
 
 _WRAPPING = re.compile(r"^\s*(?:```\w*|<\|?tool_call\|?>)|(?:```|</tool_call>)\s*$")
+_OPENINGS = ("{", "[{", "```json", "```{", "```[{", "<tool_call>", "<|tool_call|>")
 _ENVELOPE = {"type", "name", "function", "arguments"}
 
 
@@ -32,10 +33,8 @@ class RepairedCalls(AgentMiddleware[Any, Any]):
 
 def may_be_a_call(text: str) -> bool:
     """Whether a reply that starts like this should be held back until it is whole."""
-    start = text.lstrip()
-    return any(
-        each.startswith(start) or start.startswith(each) for each in ("{", "[{", "```json", "<tool_call>")
-    )
+    start = "".join(text[:200].split())
+    return any(each.startswith(start) or start.startswith(each) for each in _OPENINGS)
 
 
 def _written_as_text(text: str, tools: dict[str, BaseTool]) -> list[ToolCall]:

@@ -6,16 +6,25 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import ModelResponse
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.tracers.context import register_configure_hook
 
 from keepwell.errors import ContextOverflow, ModelError
+from keepwell.models.failures import Declined
 
 # LangChain's own field, then those of providers whose packages do not set it.
 FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
+REFUSALS = (
+    "refusal",
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "safety",
+    "prohibited_content",
+)
 # Repeated, because some servers send the reason twice and LangChain joins what a stream sends.
 _NORMAL = re.compile("(stop(_sequence)?|end_turn|eos(_token)?|completed?|tool_(calls?|use)|function_call)+")
 
@@ -34,61 +43,66 @@ def check_ending(message: BaseMessage) -> str | None:
             return None
         case "context_exceeded" | "model_context_window_exceeded":
             raise ContextOverflow("The conversation filled the model's context. Start a new thread.")
-        case "error":
+        case "schema_enforcement_failed":
+            raise ModelError("The model's reply did not fit the schema that it was held to. Try again.")
+        case "error" | "abort" | "insufficient_system_resource":
             raise ModelError("The model's server failed in the middle of the reply. Send the message again.")
         case "length" | "max_tokens":
             notice = "The reply was cut off at the model's output limit. Raise provider.max_output_tokens."
-        case "refusal" | "content_filter":
+        case _ if reason in REFUSALS:
             notice = "The model's provider withheld some or all of the reply. Put the request another way."
         case _:
             notice = f"The reply stopped early ({reason!r:.40}). Send the message again."
     has_calls = isinstance(message, AIMessage) and (message.tool_calls or message.invalid_tool_calls)
     if has_calls or not message.text.strip():
-        raise ModelError(notice)
+        raise (Declined if reason in REFUSALS else ModelError)(notice)
     return notice
 
 
-class _StreamedCalls(BaseCallbackHandler):
-    """Keeps tool calls as they were sent: the finished message no longer has their JSON."""
+class StreamWatcher(BaseCallbackHandler):
+    """Passes on one call's text, and keeps what its finished message no longer shows: calls' JSON as sent."""
 
-    def __init__(self) -> None:
-        self.chunks: list[AIMessageChunk] = []
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self.began_text = False
+        self._on_text = on_text
+        self._chunks: list[AIMessageChunk] = []
+        self._run: object = None
 
-    def on_llm_new_token(self, *_: Any, chunk: Any = None, **__: Any) -> None:
-        if getattr(getattr(chunk, "message", None), "tool_call_chunks", None):
-            self.chunks.append(chunk.message)
+    def on_chat_model_start(self, *_: Any, run_id: object, **__: Any) -> None:
+        # Later runs are those of models that this one wraps.
+        self._run = self._run or run_id
 
-    def broken_ids(self) -> set[str | None]:
-        calls = (AIMessageChunk(content="") + self.chunks).tool_call_chunks
-        return {call["id"] for call in calls if not _is_json(call["args"] or "{}")}
+    def on_llm_new_token(self, *_: Any, chunk: Any = None, run_id: object, **__: Any) -> None:
+        if run_id != self._run or (message := getattr(chunk, "message", None)) is None:
+            return
+        if text := str(message.text):
+            self.began_text = True
+            self._on_text(text)
+        if getattr(message, "tool_call_chunks", None):
+            self._chunks.append(message)
 
-
-_listener: ContextVar[_StreamedCalls | None] = ContextVar("keepwell_streamed_calls", default=None)
-register_configure_hook(_listener, inheritable=False)
-
-
-class WholeToolCalls(AgentMiddleware[Any, Any]):
-    """LangChain completes half a streamed call's JSON. This makes it an invalid call, as it is unstreamed."""
-
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
-        streamed = _StreamedCalls()
-        token = _listener.set(streamed)
+    def watch(self, call: Callable[[], ModelResponse[Any]]) -> ModelResponse[Any]:
+        token = _watcher.set(self)
         try:
-            response = handler(request)
+            response = call()
         finally:
-            _listener.reset(token)
-        message = response.result[0]
-        if isinstance(message, AIMessage) and (broken := streamed.broken_ids()):
-            # Without the half: some servers refuse a history that holds broken JSON.
-            message.invalid_tool_calls += [
-                invalid_tool_call(name=call["name"], args="{}", id=call["id"])
-                for call in message.tool_calls
-                if call["id"] in broken
-            ]
-            message.tool_calls = [call for call in message.tool_calls if call["id"] not in broken]
+            _watcher.reset(token)
+        if isinstance(message := response.result[0], AIMessage):
+            self._invalidate_unsound_calls(message)
         return response
+
+    def _invalidate_unsound_calls(self, message: AIMessage) -> None:
+        """LangChain completes half a streamed call's JSON. Unstreamed, it would be an invalid call."""
+        streamed = (AIMessageChunk(content="") + self._chunks).tool_call_chunks if self._chunks else []
+        broken = {call["id"] for call in streamed if not _is_json(call["args"] or "{}")}
+        for call in [each for each in message.tool_calls if each["id"] in broken]:
+            message.tool_calls.remove(call)
+            # Without the half: some servers refuse a history that holds broken JSON.
+            message.invalid_tool_calls.append(invalid_tool_call(name=call["name"], args="{}", id=call["id"]))
+
+
+_watcher: ContextVar[StreamWatcher | None] = ContextVar("keepwell_stream_watcher", default=None)
+register_configure_hook(_watcher, inheritable=False)
 
 
 def _is_json(text: str) -> bool:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
 from keepwell.errors import ContextOverflow, ModelError
+from keepwell.language.token_counts import estimate_tokens
 from keepwell.settings import ThreadSettings
 from keepwell.text import clean
 
 log = logging.getLogger(__name__)
 
-CHARACTERS_A_TOKEN = 4
 _SMALLEST_PIECE = 2_000
 _INSTRUCTIONS = (
     "Summarise this conversation for an assistant that will continue it without seeing it. Fold in the "
@@ -27,13 +27,27 @@ def summary_block(summary: str) -> str:
     return f"<earlier_conversation>\n{text}\n</earlier_conversation>"
 
 
-def cut_point(messages: Sequence[AnyMessage], settings: ThreadSettings, overflowed: bool) -> int:
-    """How many of the oldest messages to summarise. The cut falls between turns, so calls keep results."""
-    size = sum(len(_line(message)) for message in messages) // CHARACTERS_A_TOKEN
-    if not overflowed and len(messages) <= settings.summarize_after and size <= settings.summarize_tokens:
+def cut_point(
+    messages: Sequence[AnyMessage],
+    sizes: Sequence[int],
+    settings: ThreadSettings,
+    fits: int | None,
+    overflowed: bool,
+) -> int:
+    """How many of the oldest messages to summarise. The cut falls between turns, so calls keep results.
+
+    `sizes` are the messages' tokens, and `fits` is how many the model has room for, if that is known.
+    """
+    most = settings.summarize_tokens if fits is None else min(settings.summarize_tokens, fits)
+    if not overflowed and len(messages) <= settings.summarize_after and sum(sizes) <= most:
         return 0
+    turns = [at for at, each in enumerate(messages) if isinstance(each, HumanMessage)]
     last = len(messages) - (1 if overflowed else settings.keep)
-    return next((at for at in range(last, 0, -1) if isinstance(messages[at], HumanMessage)), 0)
+    cut = max((at for at in turns if at <= last), default=0)
+    if fits is None or sum(sizes[cut:]) <= fits:
+        return cut
+    # To half of the room, or the next turn would need a summary too.
+    return next((at for at in turns if sum(sizes[at:]) <= fits // 2), max(turns, default=0))
 
 
 def summarize(
@@ -41,7 +55,7 @@ def summarize(
 ) -> str | None:
     """Reads every message, in as many pieces as it takes. None if that failed: then drop nothing."""
     unread = "\n".join(map(_line, messages))
-    size = max(tokens * CHARACTERS_A_TOKEN, _SMALLEST_PIECE)
+    size = max(tokens * len(unread) // (estimate_tokens(unread) or 1), _SMALLEST_PIECE)
     while unread:
         end = size if len(unread) <= size else unread.rfind("\n", size // 2, size) + 1 or size
         earlier = f"{summary_block(summary)}\n\n" if summary else ""

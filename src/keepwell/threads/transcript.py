@@ -13,6 +13,8 @@ from keepwell.storage.rows import MessageRow, ThreadRow, fetch, fetch_one, paged
 from keepwell.storage.schema import messages, now, threads
 from keepwell.text import checked_id, checked_moment, checked_text
 
+# What a model is shown in place of a message that a middleware or its provider refused.
+REFUSED = "[This message was refused, and is left out.]"
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
 # The kinds of part, in what a turn showed, that hold words of their own.
 _PROSE = ("text", "notice")
@@ -41,7 +43,22 @@ def describe_turn(connection: Connection, key: str, position: int, details: dict
 
 
 def set_guarded(connection: Connection, key: str, position: int, text: str | None) -> None:
-    connection.execute(_DESCRIBE, {"key": key, "place": position, "guarded": text})
+    """What models may read of a message, if that is not its text. It is indexed again."""
+    values = {"key": key, "place": position, "guarded": text, "version": None, "vector": None}
+    connection.execute(_DESCRIBE, values)
+
+
+def for_window(rows: Iterable[MessageRow], asking: int) -> list[tuple[int, str, str]]:
+    """The position, role and text of each. They pass users' middleware again on their way to the model."""
+    return [
+        (row.position, row.role, REFUSED if was_refused(row) and row.position != asking else row.text)
+        for row in rows
+        if row.role == "user" or row.guarded != ""
+    ]
+
+
+def was_refused(row: MessageRow) -> bool:
+    return bool(row.details and row.details.get("refused"))
 
 
 def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[MessageRow]:

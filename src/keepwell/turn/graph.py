@@ -16,24 +16,28 @@ from keepwell.approvals.rules import check_rules
 from keepwell.context import READ_ONLY, UNTRUSTED, notices
 from keepwell.errors import ConfigError, suggest
 from keepwell.memory.recall import Recall
-from keepwell.models.chat import load_chat_model, provider_middleware
-from keepwell.models.choice import model_name
+from keepwell.models.chat import load_fallback, load_helper, load_model
+from keepwell.models.schemas import left_out
 from keepwell.settings import Settings
 from keepwell.tools.builtin.code import run_code_tool
 from keepwell.tools.builtin.mail import send_message_tool
 from keepwell.tools.definition import prepare_tools
-from keepwell.turn.model_calls import Briefing, Call, KeepwellInnerLayers, KeepwellSteps
+from keepwell.turn.guards import BehindGuards, Guards
+from keepwell.turn.model_calls import Briefing, KeepwellInnerLayers, KeepwellSteps
 from keepwell.turn.prompt import system_prompt
+from keepwell.turn.provider_calls import ProviderCalls
+from keepwell.turn.structured import StructuredAnswers
 from keepwell.turn.tool_calls import KeepwellGate, KeepwellToolCalls
+from keepwell.turn.window import Summaries
 
 
 @dataclass(frozen=True)
 class Agent:
     graph: langgraph_internals.Graph
     model: BaseChatModel
-    summary_model: BaseChatModel
+    guards: Guards
     tools: dict[str, BaseTool]
-    # MCP servers that could not be reached.
+    # MCP servers that could not be reached, and tools that the model cannot be shown.
     problems: list[str]
 
 
@@ -63,15 +67,15 @@ def build_agent(
 ) -> Agent:
     problems: list[str] = []
     _check_middleware(middleware)
-    chat_model = load_chat_model(model, settings.provider)
-    summary_model = settings.threads.summary_model
+    main, guards = load_model(model, settings.provider), Guards(middleware)
+    calls = ProviderCalls(main, load_fallback(settings), settings)
+    chosen = settings.threads.summary_model
+    summaries = Summaries(settings.threads, calls, load_helper(chosen, settings) if chosen else main)
     if settings.mcp:
         from keepwell.tools.mcp.tools import mcp_tools
 
         remote, problems = mcp_tools(settings.mcp, [tool.name for tool in tools], stack)
         tools = tools + remote
-    for problem in problems:
-        notices.warning(problem)
     brought = [tool for each in middleware for tool in getattr(each, "tools", ())]
     by_name = {tool.name: tool for tool in (*brought, *tools)}
     if not problems:
@@ -79,13 +83,16 @@ def build_agent(
         dry_runs = list(settings.dry_run) if isinstance(settings.dry_run, dict) else []
         _require_known("dry_run", dry_runs, {*by_name, *settings.disabled_tools})
     check_rules(settings.unattended, {name: tool.args for name, tool in by_name.items()})
+    problems += left_out(by_name.values(), main.name)
+    for problem in problems:
+        notices.warning(problem)
 
     def flagged(flag: str) -> frozenset[str]:
         return frozenset(name for name, tool in by_name.items() if (tool.metadata or {}).get(flag))
 
     tool_calls = KeepwellToolCalls(settings.trace_content)
     graph = create_agent(
-        chat_model,
+        main.chat,
         tools,
         system_prompt=system_prompt(settings.prompt),
         middleware=[
@@ -93,11 +100,7 @@ def build_agent(
             tool_calls,
             *middleware,
             KeepwellInnerLayers(
-                [
-                    Briefing(recall),
-                    *provider_middleware(chat_model),
-                    Call(model_name(model), settings.trace_content),
-                ]
+                [BehindGuards(guards, [summaries, Briefing(recall)]), StructuredAnswers(), calls]
             ),
             KeepwellGate(gate, flagged(UNTRUSTED)),
         ],
@@ -105,8 +108,7 @@ def build_agent(
     )
     tool_calls.state_keys.update(langgraph_internals.state_keys(graph))
     langgraph_internals.let_last_write_win(graph)
-    summarizer = load_chat_model(summary_model, settings.provider) if summary_model else chat_model
-    return Agent(graph, chat_model, summarizer, by_name, problems)
+    return Agent(graph, main.chat, guards, by_name, problems)
 
 
 def _require_known(setting: str, names: list[str], known: set[str]) -> None:

@@ -3,17 +3,35 @@
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import RunnableConfig
 
 from keepwell.events import TextDelta, ToolProgress
-from keepwell.langgraph_internals import MODEL_NODE, Graph
+from keepwell.langgraph_internals import AsksForTokens, Graph
+from keepwell.models.reasoning import ThinkFilter
+from keepwell.models.repair import may_be_a_call
 from keepwell.text import clean
-from keepwell.turn.model_calls import STEP_ID
 from keepwell.turn.state import Turn
 
 
-class _StopWhenCancelled(BaseCallbackHandler):
+class LiveText:
+    """Shows one model call's text as it comes. What is held to the end is shown with the finished step."""
+
+    def __init__(self, turn: Turn, repairs: bool) -> None:
+        self._turn = turn
+        self._repairs = repairs
+        self._thinking = ThinkFilter()
+        self._held = ""
+
+    def feed(self, piece: str) -> None:
+        if not self._turn.streaming:
+            return
+        self._held += self._thinking.feed(piece)
+        if self._held and (self._turn.streamed or not (self._repairs and may_be_a_call(self._held))):
+            self._turn.emit(TextDelta(clean(self._held)))
+            self._turn.streamed, self._held = True, ""
+
+
+class _StopWhenCancelled(AsksForTokens, BaseCallbackHandler):
     """Ends the stream of a call that was left behind, so that the model stops writing."""
 
     raise_error = True
@@ -26,24 +44,12 @@ class _StopWhenCancelled(BaseCallbackHandler):
 
 
 def run_live(graph: Graph, given: Any, config: RunnableConfig, turn: Turn) -> None:
-    streamed = False
     for part in graph.stream(
         given,
         {**config, "callbacks": [_StopWhenCancelled(turn)]},
         context=turn.run_context(),
-        stream_mode=["messages", "custom"],
+        stream_mode="custom",
         durability="exit",
         version="v2",
     ):
-        if part["type"] == "custom":
-            turn.emit(ToolProgress(part["data"]))
-        if part["type"] != "messages" or part["data"][1].get("langgraph_node") != MODEL_NODE:
-            continue
-        message, text = part["data"][0], ""
-        if isinstance(message, AIMessage) and str(message.id).startswith(STEP_ID):
-            # The finished step. A model that cannot stream shows its text only here.
-            text, streamed = "" if streamed else message.text, False
-        elif isinstance(message, AIMessageChunk) and message.text:
-            text, streamed = message.text, True
-        if text:
-            turn.emit(TextDelta(clean(str(text))))
+        turn.emit(ToolProgress(part["data"]))

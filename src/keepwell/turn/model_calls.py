@@ -1,4 +1,4 @@
-"""The wrappers around each model call, from the outside in: steps, the user's own, briefing, call."""
+"""The wrappers around each model call, from the outside in: steps, the user's own, then the inner layers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,15 +10,11 @@ from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
-from keepwell.errors import KeepwellError
-from keepwell.events import Recalled
+from keepwell.events import Recalled, TextDelta
 from keepwell.langgraph_internals import ASK_MODEL_AGAIN
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.memory.requests import extended, user_words, with_memories
-from keepwell.models.chat import explain_failure
-from keepwell.models.replies import check_ending
-from keepwell.models.usage import tokens_of
-from keepwell.records import ToolCall, Usage
+from keepwell.records import ToolCall
 from keepwell.storage.schema import new_id
 from keepwell.text import clean_json
 from keepwell.threads.summary import summary_block
@@ -29,7 +25,7 @@ from keepwell.turn.state import Turn, turn_of
 Handler = Callable[[ModelRequest[Any]], ModelResponse[Any]]
 
 STEP_ID = "step-"
-_LONG_TERM_TOOLS = frozenset({"save_memory", "search_memory", "forget_memory", "search_conversations"})
+LONG_TERM_TOOLS = frozenset({"save_memory", "search_memory", "forget_memory", "search_conversations"})
 
 
 @dataclass(eq=False)
@@ -50,10 +46,15 @@ class KeepwellSteps(AgentMiddleware[Any, Any, Any]):
             text = (
                 f"I stopped after {self.limit} steps without finishing. Try asking for one thing at a time."
             )
-            return ModelResponse([AIMessage(text, id=STEP_ID + new_id())])
-        response = handler(request)
-        response.result = [self._identified(turn_of(request.runtime), each) for each in response.result]
+            response = ModelResponse[Any]([AIMessage(text)])
+        else:
+            response = handler(request)
+        turn = turn_of(request.runtime)
+        response.result = [self._identified(turn, each) for each in response.result]
         last = response.result[-1]
+        if turn.streaming and not turn.streamed and isinstance(last, AIMessage) and last.text:
+            turn.emit(TextDelta(str(last.text)))
+        turn.streamed = False
         if isinstance(last, AIMessage) and last.invalid_tool_calls and not last.tool_calls:
             # LangChain answers a call whose JSON is broken, but only if the model is asked again.
             return ExtendedModelResponse(response, Command(update=ASK_MODEL_AGAIN))
@@ -88,9 +89,11 @@ class Briefing:
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         turn = turn_of(request.runtime)
-        system = extended(request.system_message or SystemMessage(""), date_line(turn.context.timezone))
+        system = extended(
+            request.system_message or SystemMessage(""), date_line(turn.context.timezone, turn.start.at)
+        )
         if turn.private:
-            offered = [each for each in request.tools if getattr(each, "name", None) not in _LONG_TERM_TOOLS]
+            offered = [each for each in request.tools if getattr(each, "name", None) not in LONG_TERM_TOOLS]
             note = "This thread is private: nothing can be saved to memory or read from it."
             request = request.override(system_message=extended(system, note), tools=offered)
         else:
@@ -105,7 +108,7 @@ class Briefing:
         turn.report_forgotten()
         if turn.recalled is None:
             with tracing.span("retrieval", "memory", {"gen_ai.data_source.id": "memory"}) as span:
-                found = self.recall(turn.context.user_id, *user_words(request.state["messages"]))
+                found = self.recall(turn.context.user_id, *user_words(request.messages))
                 turn.recalled = found.pinned + found.ranked
                 turn.seen.memories.update(each.id for each in turn.recalled)
                 span.set_attribute("keepwell.memories", len(turn.recalled))
@@ -120,42 +123,16 @@ class Briefing:
 
 
 @dataclass(eq=False)
-class Call:
-    """Makes the call one that can be cancelled, counts its tokens, and words its failure."""
-
-    model_name: str
-    trace_content: bool
-
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        turn = turn_of(request.runtime)
-        provider, _, model = self.model_name.partition(":")
-        attributes = {"gen_ai.provider.name": provider, "gen_ai.request.model": model or provider}
-        with tracing.span("chat", model or provider, attributes) as span:
-            try:
-                response = turn.wait_for(lambda: handler(request))
-            except KeepwellError:
-                raise
-            except Exception as error:
-                raise explain_failure(error, self.model_name) from error
-            spent = tokens_of(response.result[0]) + Usage(model_calls=1)
-            turn.spend(self.model_name, spent)
-            tracing.record_usage(span, spent)
-            if self.trace_content:
-                sent = [request.system_message, *request.messages]
-                span.set_attribute("gen_ai.input.messages", tracing.as_content(list(filter(None, sent))))
-                span.set_attribute("gen_ai.output.messages", tracing.as_content(response.result))
-        if notice := check_ending(response.result[0]):
-            turn.notify(notice)
-        return response
-
-
-@dataclass(eq=False)
 class KeepwellInnerLayers(AgentMiddleware[Any, Any, Any]):
     """Several wrappers as one, outermost first. LangChain's tracing costs more for each than they do."""
 
     layers: list[Any]
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        for layer in reversed(self.layers):
-            handler = partial(layer.wrap_model_call, handler=handler)
-        return handler(request)
+        return through(self.layers, request, handler)
+
+
+def through(layers: list[Any], request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+    for layer in reversed(layers):
+        handler = partial(layer.wrap_model_call, handler=handler)
+    return handler(request)

@@ -22,6 +22,6 @@ def system_prompt(addition: str) -> str:
     return f"You are an assistant with tools and memory.\n{rules}\n\n{addition}".strip()
 
 
-def date_line(zone: tzinfo) -> str:
+def date_line(zone: tzinfo, at: datetime | None = None) -> str:
     """No time of day, so that a provider's cache of the prompt lasts."""
-    return f"Today is {datetime.now(zone):%A %Y-%m-%d} ({zone})."
+    return f"Today is {(at or datetime.now(zone)).astimezone(zone):%A %Y-%m-%d} ({zone})."

@@ -15,8 +15,12 @@ _CANCELLED = "Cancelled: the turn was stopped before this call gave a result."
 _PREFIX = "transcript-"
 
 
+def message_id(position: int) -> str:
+    return f"{_PREFIX}{position}"
+
+
 def from_transcript(position: int, role: str, text: str) -> AnyMessage:
-    return (HumanMessage if role == "user" else AIMessage)(text, id=f"{_PREFIX}{position}")
+    return (HumanMessage if role == "user" else AIMessage)(text, id=message_id(position))
 
 
 def last_turn(window: Sequence[AnyMessage], default: int) -> int:
@@ -70,10 +74,10 @@ def _answered(window: Sequence[AnyMessage], actions: dict[tuple[str, str], Actio
 
 def _replayed(actions: Sequence[ActionRow]) -> list[AnyMessage]:
     messages: list[AnyMessage] = []
-    for message_id in dict.fromkeys(row.message_id for row in actions):
-        together = [row for row in actions if row.message_id == message_id]
+    for step in dict.fromkeys(row.message_id for row in actions):
+        together = [row for row in actions if row.message_id == step]
         calls = [
             {"name": row.tool, "args": row.proposed_args or row.args, "id": row.call_id} for row in together
         ]
-        messages += [AIMessage("", id=message_id, tool_calls=calls), *map(outcome_message, together)]
+        messages += [AIMessage("", id=step, tool_calls=calls), *map(outcome_message, together)]
     return messages

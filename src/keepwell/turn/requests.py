@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from keepwell.approvals.gate import Decision
+from keepwell.turn.formats import ResponseFormat
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class NewMessage:
     idempotency_key: str | None
     # Where it stands in its thread, if it is stored already and is to be answered again.
     position: int | None = None
+    response_format: ResponseFormat | None = None
 
     @property
     def request_id(self) -> str | None:

@@ -17,7 +17,7 @@ from keepwell.approvals.gate import Decision
 from keepwell.caller import Caller
 from keepwell.context import TIMEZONE, Context
 from keepwell.errors import Busy, ConfigError, ContextOverflow, InvalidInput, KeepwellError
-from keepwell.events import ApprovalNeeded, Event, Started
+from keepwell.events import ApprovalNeeded, Event, Started, TextDelta
 from keepwell.forgetting.forget import Forgetting
 from keepwell.records import Action, Passage, Reply
 from keepwell.storage.database import Database
@@ -25,15 +25,15 @@ from keepwell.text import clean, clean_json
 from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
 from keepwell.tools.validation import validate_args
-from keepwell.turn import tracing
+from keepwell.turn import tracing, window
 from keepwell.turn.claims import correct_false_claims
+from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.graph import Agent
 from keepwell.turn.live import run_live
 from keepwell.turn.requests import NewMessage, Request
 from keepwell.turn.saver import TurnSaver
-from keepwell.turn.state import Turn
+from keepwell.turn.state import Turn, TurnStart
 from keepwell.turn.transactions import Transactions
-from keepwell.turn.window import Windows
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,6 @@ class Runner:
     db: Database
     leases: Leases
     transactions: Transactions
-    windows: Windows
     forgetting: Forgetting
     store_for: Callable[[Caller], BaseStore]
     on_pending: Callable[[Action], object] | None
@@ -61,7 +60,7 @@ class Runner:
         """`live` asks the model for its text as it is written. This has a thread and a context to itself."""
         langgraph_internals.leave_parent_graph()
         if isinstance(request, NewMessage):
-            start = self.transactions.open_message(context, request)
+            start = self.transactions.open_message(context, request, self.agent.guards.may_hide)
         else:
             start = self.transactions.open_decision(context.user_id, self._checked(context.user_id, request))
         if isinstance(start, Reply):
@@ -77,18 +76,22 @@ class Runner:
             start=start,
             cancelled=cancelled,
             summary=start.checkpoint.summary,
+            guarded=self.agent.guards.may_hide,
+            response_format=_response_format(request, start),
         )
+        turn.streaming = live and not self.agent.guards.may_change_replies and not turn.response_format
         turn.emit = turn.timeline.recording(emit, turn.tool_calls)
         began = perf_counter()
         attributes = {"gen_ai.agent.name": "keepwell", "gen_ai.conversation.id": start.thread.key}
         try:
-            with tracing.span("invoke_agent", "keepwell", attributes) as span:
-                with self.leases.holding(start.lease, cancelled):
-                    emit(Started(start.thread.id))
-                    for problem in self.agent.problems if turn.position == 0 else ():
-                        turn.notify(problem)
-                    text, pending = self._answer(turn, live)
-                tracing.record_usage(span, turn.usage)
+            with (
+                tracing.span("invoke_agent", "keepwell", attributes),
+                self.leases.holding(start.lease, cancelled),
+            ):
+                emit(Started(start.thread.id))
+                for problem in self.agent.problems if turn.position == 0 else ():
+                    turn.notify(problem)
+                text, pending = self._answer(turn, live)
         except BaseException:
             if start.checkpoint.ending != "overflowed":
                 start.checkpoint.ending = (
@@ -127,6 +130,8 @@ class Runner:
                     "that fits its reducer."
                 ) from error
             raise
+        if live and is_new and not turn.streaming and turn.start.checkpoint.ending != "waiting":
+            turn.emit(TextDelta(text))
         correct_false_claims(self.db, turn, text if is_new else "")
         return text, self.transactions.close(turn, text if is_new else "")
 
@@ -141,21 +146,22 @@ class Runner:
             # Keep what finished tools wrote, unless that is what failed, and drop the other tasks.
             with suppress(Exception):
                 graph.update_state(config, None, as_node=END)
-        given = None if start.decided else {"messages": self.windows.prepare(turn, saver.messages)}
+        given = None if start.decided else {"messages": window.opening_update(self.db, turn, saver.messages)}
         before = [each.id for each in saver.messages[-1:]]
         try:
             if live:
                 run_live(graph, given, config, turn)
             else:
                 graph.invoke(given, config, context=turn.run_context(), durability="exit")
+            last = saver.messages[-1]
         finally:
+            saver.messages = window.to_store(turn, saver.messages, saver.interrupted)
             checkpoint.data, checkpoint.through, checkpoint.summary = saver.dump(), start.length, turn.summary
-        checkpoint.ending = "waiting" if saver.interrupted else "finished"
+        checkpoint.ending = "waiting" if saver.interrupted else "broken" if turn.declined else "finished"
         if saver.interrupted and not turn.waiting:
             raise ConfigError(
                 "A middleware called interrupt(). Remove it: Keepwell asks for approval itself."
             )
-        last = saver.messages[-1]
         return clean(last.text), [last.id] != before and bool(clean(last.text).strip())
 
     def _follow_up(self, turn: Turn, seconds: float) -> None:
@@ -186,6 +192,9 @@ class Runner:
                     self.on_pending(action)
                 except Exception as error:  # noqa: BLE001 - the action is stored, and the reply must say so
                     log.error("on_pending raised %s for the action %s.", type(error).__name__, action.id)
+        wanted = None if pending else turn.response_format
+        if (structured := wanted and wanted.found_in(text)) is None and wanted:
+            turn.notify("The turn ended with no answer in the format that was asked for.")
         return Reply(
             text=text,
             thread=turn.start.thread.id,
@@ -195,4 +204,12 @@ class Runner:
             sources=list(dict.fromkeys(turn.sources)),
             usage=turn.usage,
             notices=turn.notices,
+            structured=structured,
         )
+
+
+def _response_format(request: Request, start: TurnStart) -> ResponseFormat | None:
+    if isinstance(request, NewMessage) and request.response_format:
+        return request.response_format
+    stored = start.details.get("response_format")
+    return ResponseFormat.restored(stored) if stored else None

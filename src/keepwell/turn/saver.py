@@ -33,6 +33,11 @@ class TurnSaver(BaseCheckpointSaver[int]):
     def messages(self) -> list[AnyMessage]:
         return list(self._held["checkpoint"]["channel_values"].get("messages", [])) if self._held else []
 
+    @messages.setter
+    def messages(self, messages: list[AnyMessage]) -> None:
+        if self._held and "messages" in (values := self._held["checkpoint"]["channel_values"]):
+            values["messages"] = messages
+
     def dump(self) -> bytes:
         if self._held is None:
             return b""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from time import monotonic
 from typing import Any, TypeVar, cast
 
@@ -15,8 +16,10 @@ from keepwell.errors import Cancelled
 from keepwell.events import MemoryForgotten, Notice
 from keepwell.records import Memory, ToolCall, Usage
 from keepwell.storage.rows import ActionRow, ThreadRow
+from keepwell.storage.schema import now
 from keepwell.threads.checkpoints import Checkpoint
 from keepwell.threads.leases import Lease
+from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.timeline import Timeline
 
 T = TypeVar("T")
@@ -44,6 +47,8 @@ class TurnStart:
     unseen: list[tuple[int, str, str]] = field(default_factory=list)
     # Whether the last run may have left calls open, or done what its checkpoint does not show.
     unsettled: bool = False
+    # When the user asked. The prompt's date holds for the whole turn, so that its prefix does.
+    at: datetime = field(default_factory=now)
 
 
 @dataclass(kw_only=True)
@@ -63,6 +68,24 @@ class Turn(Caller):
     notices: list[str] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
     forgot: bool = False
+    response_format: ResponseFormat | None = None
+    # Whether text is shown as the model writes it, and whether some of this step's has been.
+    streaming: bool = False
+    streamed: bool = False
+    fell_back: bool = False
+    # Whether users' middleware may hide text, and the user's message as it came through, once it has.
+    guarded: bool = False
+    passed: str | None = None
+    # The provider refused the turn's content.
+    declined: bool = False
+    # The ids of the messages that this run has folded into the summary.
+    summarized: set[str | None] = field(default_factory=set)
+    window_checked: bool = False
+
+    @property
+    def refused(self) -> bool:
+        """By the provider, or by a middleware that never let the message through."""
+        return self.declined or (self.guarded and self.passed is None and not self.start.decided)
 
     @property
     def usage(self) -> Usage:

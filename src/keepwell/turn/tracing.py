@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -14,6 +14,18 @@ from keepwell.records import Usage
 
 _tracer = trace.get_tracer("keepwell")
 _ROLES = {"human": "user", "ai": "assistant"}
+# Where the conventions and LangChain name a provider differently.
+_PROVIDERS = {
+    **dict.fromkeys(("aws", "bedrock", "bedrock_converse", "anthropic_bedrock"), "aws.bedrock"),
+    **dict.fromkeys(("bedrock_mantle_anthropic", "bedrock_mantle_openai"), "aws.bedrock"),
+    **dict.fromkeys(("google_vertexai", "google_anthropic_vertex"), "gcp.vertex_ai"),
+    "google_genai": "gcp.gemini",
+    "azure_openai": "azure.ai.openai",
+    "azure_ai": "azure.ai.inference",
+    "ibm": "ibm.watsonx.ai",
+    "mistralai": "mistral_ai",
+    "xai": "x_ai",
+}
 
 
 @contextmanager
@@ -35,14 +47,22 @@ def span(operation: str, subject: str, attributes: dict[str, Any]) -> Iterator[S
             raise
 
 
+def chat_span(provider: str, name: str) -> AbstractContextManager[Span]:
+    model = name.removeprefix(f"{provider}:")
+    attributes = {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.request.model": model}
+    return span("chat", model, attributes)
+
+
 def record_failure(current: Span, kind: str) -> None:
     current.set_attribute("error.type", kind)
     current.set_status(StatusCode.ERROR)
 
 
 def record_usage(current: Span, spent: Usage) -> None:
+    """On chat spans only, because dashboards add up every span of a trace."""
     current.set_attribute("gen_ai.usage.input_tokens", spent.input_tokens)
     current.set_attribute("gen_ai.usage.output_tokens", spent.output_tokens)
+    current.set_attribute("gen_ai.usage.cache_read.input_tokens", spent.cached_tokens)
 
 
 def as_content(messages: list[Any]) -> str:

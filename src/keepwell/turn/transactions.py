@@ -1,6 +1,6 @@
 """A turn's two transactions. The first takes the thread and stores the request; the last stores the rest."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -18,6 +18,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.edits import FORGOTTEN
 from keepwell.storage.rows import MessageRow, ThreadRow
 from keepwell.storage.schema import new_id, now
+from keepwell.text import clean
 from keepwell.threads import catalog, checkpoints, transcript
 from keepwell.threads.leases import Leases
 from keepwell.turn.requests import NewMessage
@@ -32,8 +33,11 @@ class Transactions:
     gate: Gate
     memories: Memories
 
-    def open_message(self, context: Context, message: NewMessage) -> TurnStart | Reply:
-        """A `Reply` means that this message, by its idempotency key, was answered before."""
+    def open_message(self, context: Context, message: NewMessage, guarded: bool) -> TurnStart | Reply:
+        """A `Reply` means that this message, by its idempotency key, was answered before.
+
+        A `guarded` message is kept from other model calls until its turn shows what middleware lets through.
+        """
         try:
             with self.db.write() as connection:
                 if message.position is not None:
@@ -45,16 +49,19 @@ class Transactions:
                     earlier := transcript.with_request_id(connection, context.user_id, request_id)
                 ):
                     return self._open_again(connection, message, earlier)
-                return self._open_new(connection, context, message)
+                return self._open_new(connection, context, message, guarded)
         except IntegrityError:
             raise Busy("A message with this idempotency key is being answered. Try again shortly.") from None
 
-    def _open_new(self, connection: Connection, context: Context, message: NewMessage) -> TurnStart:
+    def _open_new(
+        self, connection: Connection, context: Context, message: NewMessage, guarded: bool
+    ) -> TurnStart:
         usage.require_budget(connection, context.user_id, self.settings.daily_tokens)
         name = new_id() if message.thread is None else message.thread
         thread = catalog.lock_or_create(self.db, connection, context.user_id, name, message.private)
         start = self._take(connection, thread, thread.length)
         line = {"role": "user", "text": message.text, "request_id": message.request_id}
+        line["guarded"] = "" if guarded else None
         if self.settings.memory.extract and not thread.private:
             line["extract_day"] = now().astimezone(context.timezone).date().isoformat()
         transcript.append(connection, thread, thread.length, [line])
@@ -72,7 +79,9 @@ class Transactions:
                 "This idempotency key was used for another message. Give each message its own."
             )
         if earlier.details and earlier.details["answered"]:
-            return self._stored_reply(connection, earlier, earlier.details)
+            reply = self._stored_reply(connection, earlier, earlier.details)
+            wanted = message.response_format
+            return replace(reply, structured=wanted.found_in(reply.text)) if wanted else reply
         thread = catalog.lock_or_create(self.db, connection, earlier.user_id, earlier.thread, message.private)
         if thread.length != earlier.position + 1:
             raise Cancelled(
@@ -81,6 +90,8 @@ class Transactions:
         usage.require_budget(connection, earlier.user_id, self.settings.daily_tokens)
         start = self._take(connection, thread, earlier.position)
         start.details = earlier.details or {}
+        if transcript.was_refused(earlier) and start.checkpoint.through > earlier.position:
+            start.unseen = transcript.for_window([earlier], earlier.position)
         return start
 
     def _take(self, connection: Connection, thread: ThreadRow, position: int) -> TurnStart:
@@ -92,7 +103,7 @@ class Transactions:
             ledger.close_pending(connection, thread.key, "The user sent a new message instead of deciding.")
             ledger.settle_thread(connection, thread.key)
             missed = transcript.read(connection, thread.key, checkpoint.through)
-            start.unseen = [(row.position, row.role, row.text) for row in missed]
+            start.unseen = transcript.for_window(missed, position)
         return start
 
     def _stored_reply(self, connection: Connection, asked: MessageRow, details: dict[str, Any]) -> Reply:
@@ -121,9 +132,9 @@ class Transactions:
             action = self.gate.decide(connection, user_id, decision, lease.token)
             [asked] = transcript.read(connection, thread.key, action.position, 1)
             checkpoint = checkpoints.read(connection, thread.key)
-            return TurnStart(
-                thread, lease, checkpoint, action.position, thread.length, action, asked.details or {}
-            )
+            start = TurnStart(thread, lease, checkpoint, action.position, thread.length, action, at=asked.at)
+            start.details = asked.details or {}
+            return start
 
     def close(self, turn: Turn, text: str | None) -> list[Action]:
         """`text` is None for a turn that failed, and empty when there is nothing to add to the transcript.
@@ -135,12 +146,12 @@ class Transactions:
             details = _details(turn, answered=text is not None)
             details |= turn.timeline.details(start.details, text or "", start.length)
             if text:
-                transcript.append(
-                    connection, start.thread, start.length, [{"role": "assistant", "text": text}]
-                )
+                line = {"role": "assistant", "text": text, "guarded": "" if turn.declined else None}
+                transcript.append(connection, start.thread, start.length, [line])
                 details["reply"] = start.length
                 start.checkpoint.through += 1
             transcript.describe_turn(connection, key, start.position, details)
+            _note_what_passed(connection, turn)
             if start.checkpoint.ending == "waiting" and text is not None:
                 self.gate.queue(
                     connection, [turn.proposed[call] for call in turn.tool_calls if call in turn.proposed]
@@ -164,10 +175,28 @@ def _pending(connection: Connection, key: str, position: int) -> list[Action]:
     ]
 
 
+def _note_what_passed(connection: Connection, turn: Turn) -> None:
+    key, position = turn.start.thread.key, turn.start.position
+    if turn.refused:
+        transcript.set_guarded(connection, key, position, "")
+    elif turn.passed is not None:
+        [asked] = transcript.read(connection, key, position, 1)
+        # What a middleware adds around the message is not the user's.
+        transcript.set_guarded(
+            connection, key, position, None if asked.text in turn.passed else clean(turn.passed)
+        )
+    elif turn.start.details.get("refused") and not turn.guarded:
+        transcript.set_guarded(connection, key, position, None)
+
+
 def _details(turn: Turn, answered: bool) -> dict[str, Any]:
     earlier = turn.start.details
     calls = {" ".join(key): asdict(call) for key, call in turn.tool_calls.items()}
+    # Kept only while a decision or a retry may still need it.
+    wanted = turn.response_format if not answered or turn.start.checkpoint.ending == "waiting" else None
     return {
+        **({"refused": True} if turn.refused else {}),
+        **({"response_format": wanted.stored()} if wanted else {}),
         "answered": answered or earlier.get("answered", False),
         "reply": earlier.get("reply"),
         "tool_calls": earlier.get("tool_calls", {}) | calls,

@@ -1,70 +1,96 @@
-"""Prepares what the model is given of a thread: whole again after a crash, and summarised if it is long."""
+"""What the model is given of a thread: whole again after a crash, and summarised if it is long."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AnyMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from keepwell.approvals import ledger
 from keepwell.approvals.outcomes import unknown_notice
-from keepwell.errors import Cancelled
-from keepwell.models.chat import explain_failure
-from keepwell.models.choice import model_name
-from keepwell.models.usage import tokens_of
-from keepwell.settings import Settings
+from keepwell.models import context
+from keepwell.models.chat import Model
+from keepwell.models.reasoning import stripped
+from keepwell.settings import ThreadSettings
 from keepwell.storage.database import Database
-from keepwell.threads import summary
+from keepwell.threads import summary, transcript
 from keepwell.turn import recovery
-from keepwell.turn.state import Turn
+from keepwell.turn.model_calls import Handler
+from keepwell.turn.provider_calls import ProviderCalls
+from keepwell.turn.state import Turn, turn_of
 
-_SUMMARY_SECONDS = 300
+# The share of a model's room that earlier messages may take. The rest is for recall and tools' results.
+_SHARE = 0.5
 
 
-@dataclass(frozen=True)
-class Windows:
-    db: Database
-    settings: Settings
-    model_name: str
-    summary_model: BaseChatModel
+def opening_update(db: Database, turn: Turn, window: list[AnyMessage]) -> list[Any]:
+    """The update that brings the stored `window` up to the new message."""
+    start = turn.start
+    if not start.unsettled:
+        return [recovery.from_transcript(*start.unseen[0])]
+    # A refused message that is tried again takes the place of its placeholder.
+    again = {recovery.message_id(position) for position, _, _ in start.unseen}
+    window = [each for each in window if each.id not in again]
+    since = recovery.last_turn(window, min([start.checkpoint.through, start.position]))
+    with db.read() as connection:
+        actions = ledger.since(connection, start.thread.key, since)
+    for action in actions:
+        if action.status == "unknown":
+            turn.notify(unknown_notice(action))
+    return [RemoveMessage(REMOVE_ALL_MESSAGES), *recovery.restored(window, start.unseen, actions, since)]
 
-    def prepare(self, turn: Turn, window: list[AnyMessage]) -> list[Any]:
-        """The update that brings the stored `window` up to the new message."""
-        start, limits = turn.start, self.settings.threads
-        if start.unsettled:
-            window = self._restored(turn, window)
-        else:
-            window = [*window, recovery.from_transcript(*start.unseen[0])]
-        if self.model_name.startswith("ollama:"):
-            room = self.settings.provider.context_length // 3
-            limits = limits.model_copy(update={"summarize_tokens": min(room, limits.summarize_tokens)})
-        if cut := summary.cut_point(window, limits, start.checkpoint.ending == "overflowed"):
-            ask = partial(self._ask_for_summary, turn)
-            if text := summary.summarize(
-                ask, start.checkpoint.summary, window[:cut], limits.summarize_tokens
-            ):
-                turn.summary, window = text, window[cut:]
-        # Most turns only add one message, which costs less than replacing them all.
-        return [RemoveMessage(REMOVE_ALL_MESSAGES), *window] if cut or start.unsettled else window[-1:]
 
-    def _restored(self, turn: Turn, window: list[AnyMessage]) -> list[AnyMessage]:
-        since = recovery.last_turn(window, turn.start.checkpoint.through)
-        with self.db.read() as connection:
-            actions = ledger.since(connection, turn.start.thread.key, since)
-        for action in actions:
-            if action.status == "unknown":
-                turn.notify(unknown_notice(action))
-        return recovery.restored(window, turn.start.unseen, actions, since)
+def to_store(turn: Turn, window: list[AnyMessage], waiting: bool) -> list[AnyMessage]:
+    """Less what was summarised or refused and, once the turn is over, less its reasoning."""
+    window = [each for each in window if each.id not in turn.summarized]
+    ids, asked = [each.id for each in window], recovery.message_id(turn.start.position)
+    if turn.refused and asked in ids:
+        at = ids.index(asked)
+        placeholder = recovery.from_transcript(turn.start.position, "user", transcript.REFUSED)
+        # It may be a tool's result that the provider refused. The ledger gives back what was done.
+        window = [*window[:at], placeholder, *([] if turn.declined else window[at + 1 :])]
+    return window if waiting else list(map(stripped, window))
 
-    def _ask_for_summary(self, turn: Turn, messages: list[AnyMessage]) -> str:
-        timeout = self.settings.provider.timeout or _SUMMARY_SECONDS
-        try:
-            answer = turn.wait_for(lambda: self.summary_model.invoke(messages), timeout)
-        except Cancelled:
-            raise
-        except Exception as error:
-            raise explain_failure(error, "the summary model") from error
-        turn.spend(model_name(self.settings.threads.summary_model or self.settings.model), tokens_of(answer))
-        return answer.text
+
+@dataclass(eq=False)
+class Summaries:
+    """Runs inside users' middleware, so that the summary model reads only what the chat model may."""
+
+    settings: ThreadSettings
+    calls: ProviderCalls
+    model: Model
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        turn = turn_of(request.runtime)
+        if not turn.window_checked and not turn.start.decided:
+            turn.window_checked = True
+            self._summarize(turn, request)
+        if turn.summarized:
+            request = request.override(messages=_split(request, turn.summarized)[1])
+        return handler(request)
+
+    def _summarize(self, turn: Turn, request: ModelRequest[Any]) -> None:
+        window, limits = request.state["messages"], self.settings
+        ratio = context.token_ratio(window)
+        sizes = [round(context.size(each) * ratio) for each in window]
+        room = context.room(request, self.calls.model_for(turn, request).limits)
+        fits = None if room is None else int(room * ratio * _SHARE)
+        overflowed = turn.start.checkpoint.ending == "overflowed"
+        if not (cut := summary.cut_point(window, sizes, limits, fits, overflowed)):
+            return
+        ids = {each.id for each in window[:cut]}
+        piece = min(limits.summarize_tokens, (self.model.limits.input or 10**9) * _SHARE) / ratio
+        ask = partial(self.calls.ask, turn, self.model)
+        if (text := summary.summarize(ask, turn.summary, _split(request, ids)[0], int(piece))) is not None:
+            turn.summary, turn.summarized = text, ids
+
+
+def _split(request: ModelRequest[Any], ids: set[str | None]) -> tuple[list[AnyMessage], list[AnyMessage]]:
+    """The request's form of the state's messages with those ids, and its other messages."""
+    sent, stored = request.messages, request.state["messages"]
+    # A middleware that builds each message anew may leave out the ids.
+    named = stored if len(stored) == len(sent) and not all(each.id for each in sent) else sent
+    pairs = [(each, original.id in ids) for each, original in zip(sent, named, strict=True)]
+    return [each for each, old in pairs if old], [each for each, old in pairs if not old]
