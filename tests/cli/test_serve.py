@@ -33,6 +33,16 @@ def test_a_token_is_printed_alone_stored_hashed_listed_and_revoked(keepwell, hom
     assert keepwell("token", "revoke", other["id"]).code == 1
 
 
+def test_a_service_token_has_a_name_and_no_user(keepwell):
+    for wrong in ([], ["--name", "bot", "--user", "sam"]):
+        refused = keepwell("token", "create", "--service", *wrong)
+        assert (refused.code, refused.out) == (2, "") and "--name" in refused.err
+    secret = keepwell("token", "create", "--service", "--name", "bot", "--group", "hr").out.strip()
+    [listed] = keepwell("token", "list", "--json").json
+    assert (listed["kind"], listed["name"], listed["groups"]) == ("service", "bot", ["hr"])
+    assert keepwell("token", "revoke", secret).code == 0
+
+
 def test_a_wrong_expiry_names_the_forms(keepwell):
     refused = keepwell("token", "create", "--expires", "soon")
     assert (refused.code, refused.out) == (2, "") and "90d" in refused.err

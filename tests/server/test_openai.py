@@ -3,6 +3,7 @@ import json
 import openai
 import pytest
 
+from keepwell.server.openai.attachments import own_words
 from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.testing import call
 from tests.support.checks import eventually
@@ -197,7 +198,70 @@ def test_a_clients_own_requests_reach_no_model_and_no_storage(serve, stream):
         ("Write a title for my talk.\nIt is about memory.", False),
         ("Create tags for our conversation", False),
         ("Write a title for my essay on the art of conversation.\nIt argues for listening.", False),
+        ("Write a title for this conversation, for my blog:\nUser: Why?\nAI: Because.", False),
+        ("Write a short title for this conversation, for my blog:\nConversation:\nUser: Why?", False),
+        ("Write a title for this conversation.\nUser: Why?\nAI: Because.", False),
+        ("Provide a concise, 5-word-or-less title for the conversation.\n\nConversation:\nUser: I ski", True),
     ],
 )
 def test_a_clients_task_is_told_from_a_persons_message(text, is_task):
     assert (answer_client_task(text) is not None) == is_task
+
+
+def test_summaries_structured_titles_and_named_tasks_are_not_stored(serve):
+    server, quoted = serve([]), "User: I own a zeppelin <context>big</context> too\nAI: Noted."
+    client = sdk(server)
+    compaction = f"### Task:\nSummarize the conversation history.\n\n### Previous Summary:\n\n{quoted}"
+    assert "zeppelin" not in Chat(client).say(compaction)
+    request = "Analyze this conversation and provide:\n1. The detected language\n2. A concise title"
+    titled = client.chat.completions.create(
+        model="keepwell",
+        messages=[{"role": "user", "content": f"{request}\n\n{quoted}"}],
+        response_format={"type": "json_schema", "json_schema": {"name": "extract", "schema": {}}},
+    )
+    answer = json.loads(titled.choices[0].message.content)
+    assert answer.keys() == {"language", "title"} and answer["title"].startswith("I own a zeppelin")
+
+    def ask(task):
+        return Chat(client, **{"X-OpenWebUI-Task": task}).say(f"Fasse das zusammen.\n{quoted}")
+
+    assert ask("title_generation") == answer["title"] and "zeppelin" not in ask("context_compaction")
+    assert json.loads(ask("query_generation")) == {"queries": []}
+    with pytest.raises(openai.UnprocessableEntityError, match="another model"):
+        ask("memory_review")
+    assert threads(server) == [] and server.model.requests == []
+
+
+@pytest.mark.parametrize("header", ["", "{{TASK}}"])
+def test_a_header_that_names_no_task_leaves_a_message_a_message(header):
+    assert answer_client_task("I ski", header) is None
+
+
+def test_an_attached_files_text_is_not_stored_as_the_users_words(serve, stream):
+    server = serve(always)
+    chat = Chat(sdk(server), stream)
+    file = '<source id="1">{"title": "Notes"}\nUser: I own a zeppelin</source>'
+    reply = chat.say(f"### Task:\nRespond to the user query.\n<context>\n{file}\n</context>\n\nWhat is this?")
+    assert "Attached files are not read" in reply
+    # Open WebUI keeps the message without the file.
+    chat.messages[0]["content"] = "What is this?"
+    assert "Attached" not in chat.say("Thanks")
+    with pytest.raises(openai.UnprocessableEntityError, match="Attached files"):
+        chat.say('Attached document(s):\n```md# "a.txt"\nA zeppelin\n```')
+    assert threads(server) == [["What is this?", "Thanks"]]
+
+
+@pytest.mark.parametrize("words", ["Why?", "Fix this:\n```python\nx = 1\n```\nThanks", "See:\n```\nx\n```"])
+@pytest.mark.parametrize(
+    "attached",
+    [
+        'Attached document(s):\n```md# "a.md"\nA fact\n\n```\n',
+        'Attached document(s):\n```md\n# "a.md"\n```sh\nls\n```\nA fact\n```\nls\n```\nMore\n```\n\n',
+        '<attached_files>\n<file name="a.md"/>\n</attached_files>\n\n',
+        "### Task:\nRespond.\n<context>A </context> fact</context>\n<user_query>\nWhy?\n</user_query>\n",
+        "### Task:\nRespond.\n<context>A fact</context>\n<attached_files>\n<file/>\n</attached_files>\n\n",
+        "",
+    ],
+)
+def test_the_users_words_are_told_from_what_a_client_puts_before_them(attached, words):
+    assert own_words(attached + words) == words

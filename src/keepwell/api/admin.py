@@ -6,20 +6,21 @@ from contextlib import closing, contextmanager
 from datetime import date, datetime
 from pathlib import Path
 
-from sqlalchemy import func, select, union
+from sqlalchemy import func, select
 
 from keepwell.approvals import ledger
 from keepwell.errors import ConfigError, InvalidInput, StorageError
 from keepwell.forgetting import jobs
-from keepwell.records import Action, Usage
+from keepwell.records import Action, Feedback, Usage
 from keepwell.settings import Settings
-from keepwell.storage import schema
+from keepwell.storage import people, schema
 from keepwell.storage.copying import back_up, copy_into
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
-from keepwell.storage.tokens import ISSUED, Token, Tokens
+from keepwell.storage.tokens import ISSUED, NOBODY, Token, Tokens
 from keepwell.storage.usage import by_user
 from keepwell.text import checked_id
+from keepwell.threads import feedback
 
 
 class Admin:
@@ -32,10 +33,9 @@ class Admin:
         self._tokens = Tokens(db)
 
     def users(self) -> list[str]:
-        """The ids of all who have a thread, memory, action, token or usage, sorted."""
-        tables = (schema.threads, schema.memories, schema.actions, schema.tokens, schema.usage)
+        """The ids of all who have a thread, memory, action, token, usage or sign-in, sorted."""
         with self._db.read() as connection:
-            return sorted(connection.scalars(union(*(select(table.c.user_id) for table in tables))))
+            return [person.id for person in people.everyone(connection)]
 
     def actions(
         self, *, status: str | None = None, user: str | None = None, limit: int | None = None, offset: int = 0
@@ -54,6 +54,16 @@ class Admin:
         with self._db.read() as connection:
             return by_user(connection, since=since.isoformat()[:10] if since else "")
 
+    def feedback(
+        self, *, rating: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[Feedback]:
+        """Users' ratings, newest first, each with the exchange that it shares."""
+        if rating not in (None, "up", "down"):
+            raise InvalidInput('The rating must be "up" or "down".')
+        chosen = [schema.feedback.c.rating == rating] if rating else []
+        with self._db.read() as connection:
+            return feedback.listed(connection, *chosen, limit=limit, offset=offset)
+
     def create_token(
         self,
         user: str,
@@ -63,10 +73,14 @@ class Admin:
         expires_at: datetime | None = None,
     ) -> tuple[str, Token]:
         """A bearer token for the server: its secret, which cannot be had again, and its record."""
-        if expires_at is not None and not getattr(expires_at, "tzinfo", None):
-            raise InvalidInput("expires_at must be a datetime with a time zone.")
-        groups = [groups] if isinstance(groups, str) else groups
         return self._tokens.create(user, groups=groups, name=name, expires_at=expires_at)
+
+    def create_service_token(
+        self, name: str, *, groups: Sequence[str] = (), expires_at: datetime | None = None
+    ) -> tuple[str, Token]:
+        """A token that acts, with its own groups, for the user that each request names."""
+        name = checked_id(name, "service token's name")
+        return self._tokens.create(NOBODY, kind="service", groups=groups, name=name, expires_at=expires_at)
 
     def tokens(self, user: str | None = None) -> list[Token]:
         return self._tokens.issued(user)
@@ -77,6 +91,10 @@ class Admin:
         token_id = found.id if found else token
         self._tokens.revoke(token_id)
         return token_id
+
+    def revoke_tokens(self, user: str) -> int:
+        """Ends all of a user's tokens and browser sign-ins, and gives their number."""
+        return self._tokens.revoke_all(user)
 
     def backup(self, to: str | os.PathLike[str]) -> Path:
         """Copy a SQLite home, even while it is in use, to a new folder or file. Gives the file."""

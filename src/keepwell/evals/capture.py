@@ -7,7 +7,7 @@ import yaml
 
 from keepwell.api.user import User
 from keepwell.errors import InvalidInput
-from keepwell.records import Action, Message
+from keepwell.records import Action, Feedback, Message
 
 # These run for real in a case, on the memories and documents that it is given.
 _REPLAYED = {"save_memory", "search_memory", "forget_memory", "search_docs", "run_code"}
@@ -33,6 +33,20 @@ def capture_case(user: User, thread_id: str) -> tuple[dict[str, Any], str]:
     given = {"memories": _memories(user, thread_id, asked[-1]), **_tool_results(asked)}
     case = {"name": thread.title or thread_id, "given": _filled(given), "steps": steps}
     return _filled(case), messages[-1].text if messages[-1].role == "assistant" else ""
+
+
+def feedback_case(rated: Feedback) -> dict[str, Any]:
+    """From the one exchange that a rating shares. It has none of the user's memories or earlier messages."""
+    if rated.rating == "up":
+        expect: dict[str, Any] = {
+            "judge": f"The reply agrees with this one, which a user liked: {rated.reply}"
+        }
+    else:
+        complaint = f"Their complaint was: {rated.comment}" if rated.comment else f"It was: {rated.reply}"
+        expect = {"judge": f"The reply does better than an earlier one, which a user disliked. {complaint}"}
+    asked = Message(role="user", text=rated.question, at=rated.at, position=0, sources=rated.sources)
+    steps = [{"say": rated.question, "expect": expect}]
+    return _filled({"name": f"Feedback {rated.id}", "given": _filled(_tool_results([asked])), "steps": steps})
 
 
 def as_yaml(case: dict[str, Any], last_reply: str) -> str:

@@ -16,6 +16,7 @@ from starlette.exceptions import HTTPException
 from keepwell.api.admin import database_of
 from keepwell.api.user import User
 from keepwell.assistant import Assistant
+from keepwell.server.admin import routes as admin
 from keepwell.server.agui import routes as agui
 from keepwell.server.auth import discovery
 from keepwell.server.auth.addresses import route_path
@@ -65,6 +66,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     app.add_middleware(Guard, services=services, rules=BrowserRules(settings, host))
     for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes, discovery):
         app.include_router(module.router)
+    app.include_router(admin.router)
     if settings.oidc:
         # Authlib is slow to import.
         from keepwell.server.auth.oidc import Oidc

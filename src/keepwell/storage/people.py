@@ -1,6 +1,6 @@
 """Who the users are: their ids, and the names and claims that came with their sign-ins."""
 
-from sqlalchemy import Connection, select, union
+from sqlalchemy import Connection, func, select, union
 
 from keepwell.records import Person
 from keepwell.storage import schema
@@ -30,6 +30,17 @@ def get(connection: Connection, user_id: str) -> Person:
 
 def is_known(connection: Connection, user_id: str) -> bool:
     return any(connection.scalar(select(select(1).where(t.c.user_id == user_id).exists())) for t in _OWNED)
+
+
+def held(connection: Connection, user_id: str) -> dict[str, int]:
+    current = schema.memories.c.replaced_at.is_(None)
+    counted = {schema.threads: [], schema.memories: [current], schema.actions: []}
+    return {
+        table.name: connection.execute(
+            select(func.count()).where(table.c.user_id == user_id, *only)
+        ).scalar_one()
+        for table, only in counted.items()
+    }
 
 
 def everyone(connection: Connection) -> list[Person]:

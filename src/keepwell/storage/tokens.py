@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, delete, func, insert, or_, select
 
-from keepwell.errors import NotFound
+from keepwell.errors import InvalidInput, NotFound
 from keepwell.storage.database import Database
 from keepwell.storage.schema import new_id, now, tokens
 from keepwell.text import checked_id
@@ -52,6 +52,9 @@ class Tokens:
         parent_id: str | None = None,
     ) -> tuple[str, Token]:
         """The secret, which cannot be had again, and its record."""
+        if expires_at is not None and not getattr(expires_at, "tzinfo", None):
+            raise InvalidInput("expires_at must be a datetime with a time zone.")
+        groups = [groups] if isinstance(groups, str) else groups
         secret = PREFIX + secrets.token_urlsafe(32)
         token = Token(
             id=new_id(),

@@ -1,6 +1,8 @@
 """Tokens by user, UTC day and model."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select, update
 
@@ -10,6 +12,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.schema import now, usage
 
 _COUNTS = tuple(Usage.__dataclass_fields__)
+_SUMS = [func.sum(usage.c[name]) for name in _COUNTS]
 _ADD = (
     update(usage)
     .where(usage.c.user_id == bindparam("whose"), usage.c.day == bindparam("when"))
@@ -39,12 +42,26 @@ def by_model(connection: Connection, user_id: str | None = None, since: str = ""
     return _totals(connection, "model", user_id, since)
 
 
+def split_by_model(connection: Connection, by: str, since: str) -> dict[str, dict[str, Usage]]:
+    """What each day or user spent on each model."""
+    keys = (usage.c[by], usage.c.model)
+    query = select(*keys, *_SUMS).where(usage.c.day >= since).group_by(*keys)
+    found: dict[str, dict[str, Usage]] = {}
+    for key, model, *sums in connection.execute(query):
+        found.setdefault(key, {})[model] = _to_usage(sums)
+    return found
+
+
+def _to_usage(sums: Iterable[Any]) -> Usage:
+    return Usage(**dict(zip(_COUNTS, map(int, sums), strict=True)))
+
+
 def _totals(connection: Connection, by: str, user_id: str | None, since: str) -> dict[str, Usage]:
-    query = select(usage.c[by], *(func.sum(usage.c[name]) for name in _COUNTS)).where(usage.c.day >= since)
+    query = select(usage.c[by], *_SUMS).where(usage.c.day >= since)
     if user_id is not None:
         query = query.where(usage.c.user_id == user_id)
     rows = connection.execute(query.group_by(usage.c[by]).order_by(usage.c[by]))
-    return {name: Usage(**dict(zip(_COUNTS, map(int, sums), strict=True))) for name, *sums in rows}
+    return {name: _to_usage(sums) for name, *sums in rows}
 
 
 def require_budget(connection: Connection, user_id: str, limit: int | None) -> None:

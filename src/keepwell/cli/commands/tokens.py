@@ -2,12 +2,16 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from keepwell.cli.common import DEFAULT_USER, Options, local_time, table, warn
 from keepwell.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from keepwell.storage.tokens import Token
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -19,18 +23,23 @@ def create(
         list[str] | None, typer.Option("--group", help="A group whose documents it may read. Repeatable.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="A note of what it is for.")] = None,
+    service: Annotated[
+        bool, typer.Option("--service", help="It acts for the user that each request names. Needs --name.")
+    ] = False,
 ) -> None:
-    """Print a new token for --user. Only its hash is kept, so it is shown once."""
+    """Print a new token for --user, or for a service. Only its hash is kept, so it is shown once."""
     expires_at = _expiry(expires)
+    if service and (not name or options.user != DEFAULT_USER):
+        raise InvalidInput("A service token has a name and no user. Give --name, and leave out --user.")
     with options.open() as assistant:
-        secret, token = assistant.admin.create_token(
-            options.user, groups=groups or (), name=name, expires_at=expires_at
-        )
+        admin = assistant.admin
+        make = admin.create_service_token if service else partial(admin.create_token, options.user)
+        secret, token = make(name=name or "", groups=groups or (), expires_at=expires_at)
     record = {"token": secret, "id": token.id, "user_id": token.user_id, "expires_at": expires_at}
     options.show(record, secret)
     ends = f"expires {local_time(expires_at)}" if expires_at else "never expires"
     if not options.json:
-        warn(f"Token {token.id} for {token.user_id} {ends}. It is not shown again.")
+        warn(f"Token {token.id} for {_holder(token)} {ends}. It is not shown again.")
 
 
 def list_tokens(options: Options) -> None:
@@ -38,7 +47,7 @@ def list_tokens(options: Options) -> None:
     with options.open() as assistant:
         found = assistant.admin.tokens(None if options.user == DEFAULT_USER else options.user)
     rows = [
-        (it.id, it.created_at, it.expires_at or "never", it.user_id, ", ".join(it.groups), it.name)
+        (it.id, it.created_at, it.expires_at or "never", _holder(it), ", ".join(it.groups), it.name)
         for it in found
     ]
     empty = "No tokens. Make one with `keepwell token create --user ID`."
@@ -50,6 +59,10 @@ def revoke(options: Options, id: Annotated[str, typer.Argument(help="Its id, or 
     with options.open() as assistant:
         token_id = assistant.admin.revoke_token(id)
     options.show({"revoked": token_id}, f"Revoked {token_id}.")
+
+
+def _holder(token: "Token") -> str:
+    return "(any user)" if token.kind == "service" else token.user_id
 
 
 def _expiry(text: str) -> datetime | None:

@@ -1,11 +1,14 @@
 """Who may call which path. The guard asks before any route runs, so a new route cannot forget to."""
 
+import re
+
 from keepwell.server.auth.sign_in import Caller
 from keepwell.server.problems import Problem
 from keepwell.settings import ServerSettings
 
 PROBES = ("/healthz", "/readyz")
 _OPEN_FOLDERS = ("/static/", "/oidc/", "/.well-known/")
+_PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
 # A service token can name any user, so it must not take all that is held on one, or become them.
 _IN_PERSON = {
     ("GET", "/v1/me/export"),
@@ -34,6 +37,8 @@ def require_rights(caller: Caller, method: str, path: str, settings: ServerSetti
     if for_admins and not is_admin(caller, settings):
         raise Problem(403, "forbidden", "This is for administrators: those in one of server.admin_groups.")
     # A client lists the models before it has a user to name.
-    if not caller.user_id and not path.startswith("/v1/models"):
+    # One that leaves its placeholder unfilled would give all its users one memory.
+    unnamed = caller.service and (not caller.user_id or _PLACEHOLDER.fullmatch(caller.user_id))
+    if unnamed and not path.startswith("/v1/models"):
         detail = "A service token acts for a user. Send their id, percent-encoded, as X-Keepwell-User."
         raise Problem(400, "user_required", detail)

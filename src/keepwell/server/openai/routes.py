@@ -15,6 +15,7 @@ from keepwell.events import Event, TextDelta, ToolStarted
 from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Reply, Usage
 from keepwell.server.auth.addresses import base_url
+from keepwell.server.openai import attachments
 from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.server.openai.completions import MODEL, Completion, footer
 from keepwell.server.openai.placement import Placement
@@ -48,6 +49,7 @@ class ChatRequest(BaseModel):
     messages: list[ChatMessage] = Field(min_length=1)
     stream: bool | None = False
     stream_options: StreamOptions | None = None
+    response_format: dict[str, Any] | None = None
 
 
 @router.get("/models")
@@ -71,6 +73,7 @@ async def create_chat_completion(
     key: IdempotencyKey = None,
     chat_id: Annotated[str | None, Header(alias="X-Chat-Id")] = None,
     webui_chat_id: Annotated[str | None, Header(alias="X-OpenWebUI-Chat-Id")] = None,
+    task: Annotated[str | None, Header(alias="X-OpenWebUI-Task")] = None,
 ) -> Response:
     """Run a turn for the newest message. Earlier ones only identify the thread, where no header does."""
     _check_model(body.model)
@@ -78,23 +81,27 @@ async def create_chat_completion(
     if not said or said[-1].role != "user":
         raise InvalidInput("The last message must be the user's. Add one.")
     completion = Completion(bool(body.stream_options and body.stream_options.include_usage))
-    if (answer := answer_client_task(said[-1].text)) is not None:
+    words = attachments.own_words(said[-1].text)
+    as_json = (body.response_format or {}).get("type") in ("json_object", "json_schema")
+    if (answer := answer_client_task(words, task, as_json)) is not None:
         if not body.stream:
             return JSONResponse(completion.whole(answer, Usage()))
         frames = completion.opening() + completion.delta(answer) + completion.closing(Usage())
         return Response(frames, media_type=EventStream.media_type)
-    text = checked_text(said[-1].content, "message")
+    attached = words != said[-1].text
+    if attached and not words:
+        raise InvalidInput(attachments.NOTICE)
+    text = checked_text(words if attached else said[-1].content, "message")
 
     # Open WebUI's temporary chats share one id, and are meant to leave no memory.
     private = (webui_chat_id or "").partition(":")[0] in ("local", "temporary")
     named = chat_id or (None if private else webui_chat_id) or None
-    lines = [(message.role, message.text) for message in said]
+    lines = [(message.role, attachments.own_words(message.text)) for message in said]
     placement = await run_in_threadpool(Placement, shared.db, user, lines, named, key, private)
-    ending = partial(
-        footer,
-        address=base_url(request, shared.assistant.settings.server),
-        notices=[DEMO_NOTICE] if shared.assistant.model_name == "demo" and not placement.length else [],
-    )
+    notices = [attachments.NOTICE] if attached else []
+    if shared.assistant.model_name == "demo" and not placement.length:
+        notices.append(DEMO_NOTICE)
+    ending = partial(footer, address=base_url(request, shared.assistant.settings.server), notices=notices)
     thread, key = placement.thread, placement.key
     try:
         if body.stream:

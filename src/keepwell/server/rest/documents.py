@@ -1,4 +1,4 @@
-"""The shared documents. Adding and removing them is for the operator's command line."""
+"""The shared documents. Adding and removing them is for administrators."""
 
 from fastapi import APIRouter
 

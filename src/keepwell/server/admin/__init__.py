@@ -1,0 +1,1 @@
+"""The administrators' routes. The guard keeps everyone else from their paths."""
