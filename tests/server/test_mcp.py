@@ -26,7 +26,7 @@ def test_each_token_gets_its_own_users_tools_under_the_policy(serve, tmp_path):
 
     async def use():
         sams, lenas = server.token("sam", groups=["hr"]), server.token("lena")
-        async with Client(url, auth=sams) as sam, Client(url, auth=lenas) as lena:
+        async with Client(url, auth=sams) as sam, Client(f"{url}/", auth=lenas) as lena:
             assert {tool.name for tool in await sam.list_tools()} == TOOLS
             saved = (await sam.call_tool("save_memory", {"fact": "Likes jazz"})).structured_content
             for tool, query in [

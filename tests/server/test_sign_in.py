@@ -1,7 +1,9 @@
 import json
 import re
+import sqlite3
 import threading
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -118,6 +120,17 @@ def test_replicas_share_each_users_rate(serve, database_url):
     assert whoami(one.client("lena")) == "lena"
 
 
+def test_a_signed_in_get_does_not_wait_for_sqlites_write_lock(serve, home):
+    server = serve(server={"requests_per_minute": 6})
+    sam = server.client()
+    with closing(sqlite3.connect(home / "keepwell.db", timeout=60)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        paths = ["/v1/me", "/v1/threads", "/v1/memories", "/v1/actions"] * 4
+        statuses = [sam.get(path, timeout=20).status_code for path in paths]
+    # The requests were counted all the same.
+    assert statuses[:6] == [200] * 6 and set(statuses) == {200, 429}
+
+
 @pytest.fixture
 def provider():
     key = ec.generate_private_key(ec.SECP256R1())
@@ -125,7 +138,9 @@ def provider():
 
     class Keys(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200 if self.path == "/keys" else 500)
+            # Some providers' firewalls block Python's default user agent.
+            blocked = self.headers["User-Agent"].startswith("Python-urllib")
+            self.send_response(403 if blocked else 200 if self.path == "/keys" else 500)
             self.end_headers()
             self.wfile.write(json.dumps(published).encode())
 
@@ -164,6 +179,38 @@ def test_a_jwt_is_checked_against_the_providers_keys(serve, provider):
     browser.post("/v1/session", headers=bearer(issue()))
     assert whoami(browser) == "ana"
     assert next(iter(browser.cookies.jar)).expires <= time.time() + 900
+
+
+def test_groups_are_read_from_nested_and_dotted_claims(serve, provider):
+    settings, issue = provider
+    for claim, sent in [
+        ("realm_access.roles", {"realm_access": {"roles": ["hr"]}}),
+        ("resource_access.keepwell.web.roles", {"resource_access": {"keepwell.web": {"roles": ["hr"]}}}),
+        ("https://example.com/groups", {"https://example.com/groups": "hr"}),
+    ]:
+        client = serve(server=settings | {"groups_claim": claim}).client(None)
+        assert client.get("/v1/me", headers=bearer(issue(**sent))).json()["groups"] == ["hr"]
+
+
+def test_groups_that_are_elsewhere_are_not_dropped_in_silence(serve, provider, caplog):
+    settings, issue = provider
+    client = serve(server=settings).client(None)
+    overage = client.get("/v1/me", headers=bearer(issue(_claim_names={"groups": "src1"})))
+    assert (overage.status_code, overage.json()["code"]) == (403, "too_many_groups")
+    assert whoami(client, headers=bearer(issue(realm_access={"roles": ["hr"]}))) == "ana"
+    [warning] = [record for record in caplog.records if record.msg == "groups_claim_missing"]
+    assert warning.claims_with_lists == ["realm_access.roles"]
+
+
+def test_an_mcp_client_can_discover_who_gives_tokens(serve, provider):
+    server = serve(server=provider[0])
+    nobody = server.client(None)
+    [address] = re.findall(r'resource_metadata="(.+)"', nobody.post("/mcp/").headers["www-authenticate"])
+    described = nobody.get(address).json()
+    assert described["resource"] == f"{server.url}/mcp"
+    assert described["authorization_servers"] == ["https://id.example.com"]
+    without = serve().client(None).get("/.well-known/oauth-protected-resource")
+    assert without.status_code == 404 and "token create" in without.json()["detail"]
 
 
 def test_a_provider_that_is_down_is_not_the_callers_fault(serve, provider):

@@ -43,10 +43,10 @@ class Held:
 
 
 class RunningServer(ExitStack):
-    def __init__(self, assistant, lab=False):
+    def __init__(self, assistant, lab=False, listener=None):
         super().__init__()
         self.assistant, self.tokens = assistant, Tokens(assistant._db)
-        listener = self.enter_context(listen("127.0.0.1", 0))
+        listener = self.enter_context(listener or listen("127.0.0.1", 0))
         self.url = address_of(listener)
         ready = threading.Event()
         assistant.start()
