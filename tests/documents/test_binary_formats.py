@@ -12,7 +12,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from keepwell.documents.content import Unreadable
-from keepwell.documents.formats.office import XML_LIMIT_MB
+from keepwell.documents.formats.office.package import XML_LIMIT_MB
 from tests.support.documents import PICTURE, encrypted_pdf, page, parse, passages, pdf, saved
 
 
@@ -110,7 +110,7 @@ def test_excel_values_keep_their_meaning_and_hidden_sheets_stay_hidden():
     hidden = book.create_sheet("Salaries")
     hidden.append(["Ana", 90_000])
     hidden.sheet_state = "hidden"
-    text = "Rates for May\nCode | Tax | Price | From\n00042 | 7% | €0.3 | 2025-05-01"
+    text = "Rates for May\nCode | Tax | Price | From\n00042 | 7% | 0.30 € | 2025-05-01"
     assert passages("a.xlsx", saved(book)) == [("Rates", text)]
 
 
@@ -131,8 +131,7 @@ def test_slides_are_pages_with_their_notes():
 
 
 def test_without_the_office_extra_the_error_gives_the_command():
-    script = (
-        "import sys; sys.modules['docx'] = None; from tests.support.documents import *; parse('a.docx', b'')"
-    )
+    script = "import sys; sys.modules['mammoth'] = None; from tests.support.documents import *"
+    script += "; parse('a.docx', b'')"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[office]"' in done.stderr

@@ -1,7 +1,7 @@
 import pytest
 
 from keepwell.documents.content import Unreadable
-from tests.support.documents import parse, passages
+from tests.support.documents import parse, passages, rows, texts
 
 
 def test_markdown_is_split_by_headings_and_loses_its_markup():
@@ -155,3 +155,23 @@ def test_a_file_cut_within_a_character_loses_only_that_character():
 def test_a_binary_file_with_a_text_ending_is_refused():
     with pytest.raises(Unreadable, match="real ending"):
         parse("a.csv", b"PK\x03\x04 a workbook")
+
+
+@pytest.mark.parametrize("name", ["a.html", "a.md"])
+def test_a_raised_mark_stays_apart_and_hidden_elements_are_not_read(name):
+    page = '<p hidden>Free.</p><p style="display: none">Over.</p><p>£5<sup>1</sup> on the 2<sup>nd</sup></p>'
+    assert texts(name, page) == ["£5^1 on the 2nd"]
+
+
+def test_a_style_sheet_hides_only_what_no_rule_can_show():
+    rules = ".old, #gone {display:none} .tab {display:none} .tab.on {display:block}"
+    rules += "@media print {.a {display:none}}"
+    body = '<p class="old">1</p><p id="gone">2</p><p class="tab">Tab</p><p class="a">Screen</p>'
+    assert texts("a.html", f"<style>{rules}</style>{body}") == ["Tab", "Screen"]
+
+
+def test_a_csv_can_hold_two_tables():
+    assert rows("a.csv", "City,Limit\nYork,100\n\nCar,Pence\nSmall,20\n") == [
+        ("City | Limit", "York | 100"),
+        ("Car | Pence", "Small | 20"),
+    ]

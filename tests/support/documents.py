@@ -28,6 +28,14 @@ def passages(name, content):
     return [(piece.section, piece.body) for piece in split(parse(name, content), measure_for())]
 
 
+def texts(name, content):
+    return [block.text for block in parse(name, content).blocks]
+
+
+def rows(name, content):
+    return [(block.header, block.text) for block in parse(name, content).blocks]
+
+
 def saved(office_document):
     file = io.BytesIO()
     office_document.save(file)
@@ -41,19 +49,23 @@ def page(*lines):
     )
 
 
-def pdf(*pages, trailer=b""):
-    font = b"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
+def pdf(*pages, trailer=b"", catalog=b"", on_page=b"", in_font=b"", more=()):
+    """`more` are objects that the other arguments refer to, numbered after the pages' two each."""
+    font = b"<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica%s>>>>>>%s" % (in_font, on_page)
     kids = b" ".join(b"%d 0 R" % (3 + 2 * index) for index in range(len(pages)))
-    objects = [b"<</Type/Catalog/Pages 2 0 R>>", b"<</Type/Pages/Kids[%s]/Count %d>>" % (kids, len(pages))]
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R%s>>" % catalog,
+        b"<</Type/Pages/Kids[%s]/Count %d>>" % (kids, len(pages)),
+    ]
     for stream in pages:
         sheet = b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Resources%s/Contents %d 0 R>>"
         objects.append(sheet % (font, len(objects) + 2))
         objects.append(b"<</Length %d>>\nstream\n%s\nendstream" % (len(stream), stream))
     data, table = b"%PDF-1.4\n", b"0000000000 65535 f \n"
-    for number, body in enumerate(objects, 1):
+    for number, body in enumerate([*objects, *more], 1):
         table += b"%010d 00000 n \n" % len(data)
         data += b"%d 0 obj\n%s\nendobj\n" % (number, body)
-    size = len(objects) + 1
+    size = len(objects) + len(more) + 1
     ending = b"xref\n0 %d\n%strailer\n<</Size %d/Root 1 0 R%s>>\nstartxref\n%d\n%%%%EOF\n"
     return data + ending % (size, table, size, trailer, len(data))
 

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from keepwell.documents import tables
 from keepwell.text import clean
 
 MAX_CHARACTERS = 10_000_000
@@ -32,6 +33,17 @@ def normalized(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(normalized(text).split())
+
+
+def struck(text: str) -> str:
+    """Struck-out text must not read as if it held."""
+    return re.sub(r"(?s)\S(.*\S)?", r"~~\g<0>~~", text)
+
+
+def raised(text: str) -> str:
+    """A footnote's mark or a power stays apart from the number before it. "1st" and "[1]" need no sign."""
+    is_plain = re.fullmatch(r"(?s)\s*(st|nd|rd|th|e|er|re|ème|[ao]|[\[(*†‡®™©].*|)\s*", text)
+    return text if is_plain else f"^{text.lstrip()}"
 
 
 class Content:
@@ -75,11 +87,11 @@ class Content:
     def table(self, rows: Iterable[Sequence[str]]) -> None:
         """The first row is the header. Rows and columns with nothing in them are left out."""
         cells = [row for row in ([one_line(cell) for cell in row] for row in rows) if any(row)]
+        if len(cells) > 2 and not any(cells[0][1:]) and all(cells[1][:2]) and len(cells[1]) > 1:
+            self._add(cells.pop(0)[0])  # A title across the table.
         used = sorted({index for row in cells for index, cell in enumerate(row) if cell})
-        lines = [
-            " | ".join(row[index].replace("|", "¦") for index in used if index < len(row)).rstrip(" |")
-            for row in cells
-        ]
+        cells = [[row[index].replace("|", "¦") for index in used if index < len(row)] for row in cells]
+        lines = [" | ".join(row).rstrip(" |") for row in tables.with_one_header(cells)]
         if len(used) == 1 or len(lines) == 1:
             for line in lines:
                 self._add(line)
@@ -87,15 +99,21 @@ class Content:
             for line in lines[1:]:
                 self._add(line, header=lines[0])
 
-    def sheet(self, rows: Iterable[Sequence[str]]) -> None:
-        """A table as a spreadsheet holds it, where a title and notes may stand above the header."""
-        filled = [row for row in rows if any(cell.strip() for cell in row)]
-        widths = [sum(bool(cell.strip()) for cell in row) for row in filled[:20]]
-        enough = max(2, (max(widths, default=0) + 1) // 2)
-        start = next((index for index, width in enumerate(widths) if width >= enough), 0)
-        for row in filled[:start]:
-            self.paragraph(" ".join(row))
-        self.table(filled[start:])
+    def sheet(self, rows: Iterable[Sequence[str]], headers: Collection[int] = ()) -> None:
+        """Tables as a spreadsheet holds them. `headers` are the rows that are styled as one."""
+        for table in tables.split_sheet([[cell.strip() for cell in row] for row in rows], headers):
+            start = tables.header_position(table)
+            for row in table[:start]:
+                self.paragraph(" ".join(row))
+            self.table(table[start:])
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def warn_of_pages(self, pages: Sequence[int], problem: str) -> None:
+        if pages:
+            self.warn(f"{len(pages)} of its pages (the first is page {pages[0]}) {problem}")
 
     def _add(self, text: str, header: str = "") -> None:
         if not text.strip():

@@ -10,7 +10,7 @@ from keepwell.errors import InvalidInput, missing_extra
 from keepwell.text import decode
 
 # Raise it when a reader gives other text for the same bytes, so that stored documents are read again.
-VERSION = 2
+VERSION = 3
 TEXT_LIMIT_MB = 10
 BINARY_LIMIT_MB = 100
 _FIELD_CHARACTERS = 300
@@ -26,7 +26,7 @@ _TEXT = {
     ".csv": "delimited",
     ".tsv": "delimited",
 }
-_BINARY = {".pdf": "pdf", ".docx": "word", ".xlsx": "excel", ".pptx": "slides"}
+_BINARY = {".pdf": "pdf", ".docx": "office.word", ".xlsx": "office.excel", ".pptx": "office.slides"}
 _BINARY_SIGNATURES = (b"%PDF-", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b")
 
 
@@ -75,7 +75,7 @@ def _parser(name: str) -> Callable[[str | bytes, Content], None]:
     try:
         read: Callable[[str | bytes, Content], None] = import_module(f"{__name__}.{name}").read
     except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in ("docx", "openpyxl", "pptx"):
+        if (error.name or "").partition(".")[0] not in ("mammoth", "openpyxl", "pptx", "xlfmt"):
             raise
         raise Unreadable(str(missing_extra("this kind of file", "office"))) from None
     return read

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
 
 from bs4 import BeautifulSoup
 from bs4.element import NavigableString, PageElement, Tag
 
-from keepwell.documents.content import Content
+from keepwell.documents.content import Content, raised, struck
+from keepwell.documents.formats.numbering import numeral
+from keepwell.documents.tables import merge
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCK_ELEMENTS = """
@@ -16,11 +20,14 @@ _BLOCK_ELEMENTS = """
 BLOCKS = frozenset([*_BLOCK_ELEMENTS.split(), *_HEADINGS])
 _UNSEEN = frozenset(["title", "script", "style", "template", "noscript", "svg", "iframe", "nav", "select"])
 _MAX_SPAN = 100
+_HIDING = re.compile(r"(?i)(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden)")
+_MAX_STYLE_RULES = 200
 
 
 def read(text: str, content: Content) -> None:
     soup = _soup(text)
-    mains = soup.select("main, [role=main]")
+    _apply_style_sheets(soup)
+    mains = [main for main in soup.select("main, [role=main]") if not _is_unseen(main)]
     _read_element(mains[0] if len(mains) == 1 else soup, content)
     if not content.title and soup.title:
         content.title = soup.title.get_text()
@@ -37,6 +44,25 @@ def _soup(text: str) -> BeautifulSoup:
     return BeautifulSoup(f"<div>{text}</div>", "lxml")
 
 
+def _apply_style_sheets(soup: BeautifulSoup) -> None:
+    """Hide what the page's own rules hide, unless any rule could show it: on a click, or a wider screen."""
+    css = re.sub(r"(?s)/\*.*?(\*/|$)", "", " ".join(style.get_text() for style in soup.find_all("style")))
+    hiding, showing, depth = [], [], 0
+    for before, piece in pairwise(re.split(r"(?<=[{}])", css)):
+        depth += 1 if before.endswith("{") else -1
+        if before.endswith("{") and piece.endswith("}") and re.search("display|visibility", piece):
+            if not _HIDING.search(piece):
+                showing += re.findall(r"[.#]([\w-]+)", before)
+            elif depth == 1:
+                hiding.append(before[:-1])
+    for selector in hiding[:_MAX_STYLE_RULES]:
+        with suppress(Exception):  # A selector that only browsers know.
+            for tag in soup.select(selector):
+                names = {*tag.get_attribute_list("class"), tag.get("id")} - {None}
+                if names and names.isdisjoint(showing) and "display" not in str(tag.get("style")):
+                    tag["hidden"] = ""
+
+
 def _read_element(element: Tag, content: Content, marker: str = "") -> str:
     """`marker` is a list item's bullet or number. It is returned if no text took it."""
     run: list[str] = []
@@ -44,12 +70,13 @@ def _read_element(element: Tag, content: Content, marker: str = "") -> str:
     def flush() -> None:
         nonlocal marker
         if text := "".join(run).strip():
-            content.paragraph(marker + text)
+            is_struck = any(map(_is_struck, (element, *element.parents)))
+            content.paragraph(marker + (struck(text) if is_struck else text))
             marker = ""
         run.clear()
 
     start = str(element.get("start", ""))
-    number = int(start) if re.fullmatch(r"[0-9]{1,9}", start) else 1
+    number = _number(element, "start", 1)
     for child in element.children:
         if not isinstance(child, Tag) or _is_unseen(child) or not _holds_blocks(child):
             run.extend(_inline(child))
@@ -63,7 +90,9 @@ def _read_element(element: Tag, content: Content, marker: str = "") -> str:
             content.paragraph(_text(child.caption) if child.caption else "")
             content.table(_rows(child))
         elif child.name == "li":
-            unused = _read_element(child, content, f"{number}. " if element.name == "ol" else "- ")
+            number = _number(child, "value", number)
+            label = f"{numeral(number, str(element.get('type')))}. " if element.name == "ol" else "- "
+            unused = _read_element(child, content, label)
             # Markdown reads a line such as "30." as an empty list that starts at 30.
             if start:
                 content.paragraph(unused)
@@ -75,7 +104,14 @@ def _read_element(element: Tag, content: Content, marker: str = "") -> str:
 
 
 def _is_unseen(tag: Tag) -> bool:
-    return tag.name in _UNSEEN or tag.get("role") == "navigation"
+    if tag.name in _UNSEEN or tag.get("role") == "navigation":
+        return True
+    is_hidden = tag.get("hidden") not in (None, "until-found") or _HIDING.search(str(tag.get("style", "")))
+    return bool(is_hidden) and tag.get("role") != "tabpanel"  # A tab is one click away.
+
+
+def _is_struck(tag: Tag) -> bool:
+    return tag.name in ("del", "s", "strike") or "line-through" in str(tag.get("style", ""))
 
 
 def _holds_blocks(tag: Tag) -> bool:
@@ -95,36 +131,40 @@ def _inline(node: PageElement) -> Iterator[str]:
         inside = "".join(piece for child in node.children for piece in _inline(child))
         link = str(node.get("href", ""))
         address = link.removeprefix("mailto:").partition("?")[0]
+        inside = struck(inside) if _is_struck(node) else inside
         if node.name == "br" or node.name in BLOCKS:
             yield f"\n{inside}\n"
         elif node.name == "img":
             yield f" {node.get('alt', '')} "
-        elif node.name in ("del", "s", "strike"):  # Struck-out text must not read as if it held.
-            yield f"~~{inside}~~"
+        elif node.name == "sup" or re.search(r"vertical-align\s*:\s*super", str(node.get("style", ""))):
+            yield raised(inside)
+        elif node.name == "input" and node.get("type") == "checkbox":
+            yield "[x] " if node.has_attr("checked") else "[ ] "
         elif link.startswith("mailto:") and address not in inside:
             yield f"{inside} ({address})"
         else:
             yield inside
 
 
-def _rows(table: Tag) -> Iterator[list[str]]:
-    """A cell that spans rows is repeated in each, so that every row can be read alone."""
-    carried: dict[int, tuple[str, int]] = {}
-    for tr in table.find_all("tr"):
-        row = {column: text for column, (text, _) in carried.items()}
-        carried = {column: (text, left - 1) for column, (text, left) in carried.items() if left > 1}
-        column = 0
-        for cell in tr.find_all(["td", "th"]):
-            text, down = _text(cell), _span(cell, "rowspan") - 1
-            for offset in range(_span(cell, "colspan")):
-                while column in row:
-                    column += 1
-                row[column] = "" if offset else text
-                if down:
-                    carried[column] = (row[column], down)
-        yield [row.get(index, "") for index in range(max(row, default=-1) + 1)]
+def _rows(table: Tag) -> list[list[str]]:
+    lines = [tr for tr in table.find_all("tr") if not any(map(_is_unseen, (tr, tr.parent or tr)))]
+    rows: list[list[str]] = [[] for _ in lines]
+    taken: dict[int, int] = {}  # The last row that a cell above covers, by column.
+    spans = []
+    for top, (tr, row) in enumerate(zip(lines, rows, strict=True)):
+        for cell in (cell for cell in tr.find_all(["td", "th"]) if not _is_unseen(cell)):
+            while taken.get(len(row), -1) >= top:
+                row.append("")
+            down, across = (min(_number(cell, name, 1) or 1, _MAX_SPAN) for name in ("rowspan", "colspan"))
+            if down * across > 1:
+                spans.append((top, len(row), top + down - 1, len(row) + across - 1))
+                taken |= dict.fromkeys(range(len(row), len(row) + across), top + down - 1)
+            row += [(struck(_text(cell)) if _is_struck(tr) else _text(cell)).strip()] + [""] * (across - 1)
+    for span in spans:
+        merge(rows, *span)
+    return rows
 
 
-def _span(cell: Tag, name: str) -> int:
-    value = str(cell.get(name, ""))
-    return min(max(int(value), 1), _MAX_SPAN) if re.fullmatch(r"[0-9]{1,9}", value) else 1
+def _number(tag: Tag, attribute: str, default: int) -> int:
+    value = str(tag.get(attribute, ""))
+    return int(value) if re.fullmatch(r"[0-9]{1,9}", value) else default
