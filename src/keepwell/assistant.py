@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from keepwell.api.actions import UserActions
 from keepwell.api.admin import Admin
+from keepwell.api.decisions import Decisions
 from keepwell.api.memory import UserMemory
 from keepwell.api.threads import UserThreads
 from keepwell.api.user import User
@@ -84,6 +85,8 @@ class Assistant:
             )
         self._middleware, self._state_schema, self._on_pending = middleware, state_schema, on_pending
         self._tools_folder = _file.parent.absolute() if _file else None
+        if self._tools_folder and self.settings.context and str(self._tools_folder) not in sys.path:
+            sys.path.insert(0, str(self._tools_folder))
         self._lock = threading.RLock()
         self._loaded: Runner | None = None
         self._local_tools: list[BaseTool] | None = None
@@ -113,6 +116,7 @@ class Assistant:
         self._recall = Recall(self._memory_search, settings.memory.budget)
         self._conversations = ConversationSearch(db, indexes, policy)
         self._gate = Gate(db, settings)
+        self._decisions = Decisions(self._gate, self._runner)
         self._forgetting = Forgetting(db, memories, embedder, Scrubber(db, indexes), leases)
         self._eraser = Eraser(db, indexes, leases, memories, self._forgetting, bool(settings.daily_tokens))
         self._upkeep = Upkeep(
@@ -123,6 +127,7 @@ class Assistant:
             forgetting=self._forgetting,
             eraser=self._eraser,
             extractor=self._load_extractor,
+            run_approved=self._run_approved,
         )
         self.docs = Documents(db, indexes, settings.search)
         self.admin = Admin(settings, db, indexes)
@@ -159,10 +164,11 @@ class Assistant:
             who,
             UserMemory(who, self._memories, self._memory_search, self._forgetting),
             UserThreads(who, self._db, self._leases, self._conversations, self._eraser, self._upkeep),
-            UserActions(who.user_id, self._gate),
+            UserActions(who, self._gate),
             self._db,
             self._eraser,
             self._runner,
+            self._decisions,
         )
 
     @property
@@ -188,11 +194,14 @@ class Assistant:
         """Load the model, tools and embedder now rather than in the first turn, and begin upkeep."""
         self._runner()
         self._indexes.check()
+        self._gate.outbox.wake()
         self._upkeep.wake()
 
     def upkeep(self) -> None:
-        """Do now what is otherwise done in the background: expiry, retention and extraction."""
+        """Do now what is otherwise done in the background: expiry, retention, notices and extraction."""
+        self._decisions.run_left_behind()
         self._upkeep.sweep(retry_failed=True)
+        self._gate.outbox.send_due(retry_all=True)
         self._upkeep.extract()
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
@@ -204,6 +213,7 @@ class Assistant:
         atexit.unregister(self.close)
         self._leases.close()
         self._upkeep.close()
+        self._gate.outbox.close()
         self._closed = True
         self._resources.close()
         self._db.close()
@@ -213,6 +223,11 @@ class Assistant:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _run_approved(self) -> None:
+        """In the background, only a process that has loaded its tools for other reasons runs any."""
+        if self._loaded:
+            self._decisions.run_left_behind()
 
     def _store_for(self, caller: "Caller | None") -> "BaseStore":
         from keepwell.integration.store import MemoryStore
@@ -248,15 +263,19 @@ class Assistant:
             return self._loaded
 
     def _build_runner(self) -> "Runner":
+        from keepwell.turn.detached import DetachedRunner
         from keepwell.turn.graph import build_agent
         from keepwell.turn.runner import Runner
         from keepwell.turn.transactions import Transactions
 
         db, settings, gate = self._db, self.settings, self._gate
         given = (self._model, self._load_tools(), self._middleware, self._state_schema)
+        _ = gate.contexts.hook  # A wrong one is reported at start-up.
         agent = build_agent(settings, gate, self._recall, *given, self._resources)
         return Runner(
             agent=agent,
+            gate=gate,
+            detached=DetachedRunner(gate, agent.tools, self._middleware, self._store_for),
             db=db,
             leases=self._leases,
             transactions=Transactions(db, settings, self._leases, gate, self._memories),

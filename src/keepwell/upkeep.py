@@ -11,7 +11,7 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
-from keepwell.approvals import ledger
+from keepwell.approvals import ledger, privacy, reports
 from keepwell.errors import Busy, KeepwellError
 from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
@@ -42,6 +42,7 @@ class Upkeep:
     forgetting: Forgetting
     eraser: Eraser
     extractor: Callable[[], "Extractor"]
+    run_approved: Callable[[], None]
 
     def __post_init__(self) -> None:
         self._extracting = threading.Lock()
@@ -55,6 +56,9 @@ class Upkeep:
         self.forgetting.finish_all(patience, retry_failed)
         self.memories.remove_expired()
         ledger.catch_up(self.db, None)
+        reports.deliver(self.db)
+        if privacy.end_retention(self.db, self.settings.actions):
+            self.db.purge()
         if days := self.settings.threads.retention_days:
             old = defaultdict(list)
             with self.db.read() as connection:
@@ -112,6 +116,7 @@ class Upkeep:
             if closed:
                 return
             if time.monotonic() >= next_sweep:
+                _logged(self.run_approved)
                 _logged(self.sweep)
                 _logged(self.extract)
                 next_sweep = time.monotonic() + _SWEEP_SECONDS

@@ -1,28 +1,39 @@
 """`user.actions`."""
 
 from keepwell.approvals import ledger
+from keepwell.approvals.audit import Actor
 from keepwell.approvals.gate import Gate
+from keepwell.context import Context
 from keepwell.errors import InvalidInput
 from keepwell.records import Action
 
+# The method `list` hides the built-in inside the class.
+Actions = list[Action]
+
 
 class UserActions:
-    def __init__(self, user_id: str, gate: Gate) -> None:
-        self._user_id = user_id
+    def __init__(self, context: Context, gate: Gate) -> None:
+        self._context = context
         self._gate = gate
+        self._actor = Actor(context.user_id)
 
     def list(
         self, status: str | None = None, thread: str | None = None, limit: int | None = None, offset: int = 0
     ) -> list[Action]:
-        """The audit trail, oldest first."""
-        return ledger.listed(self._gate.db, self._user_id, status, thread, limit, offset)
+        """This user's own actions, oldest first."""
+        return ledger.listed(self._gate.db, self._context.user_id, status, thread, limit, offset)
+
+    def inbox(self, limit: int | None = None, offset: int = 0) -> Actions:
+        """Other people's actions that wait for this user's decision, oldest first."""
+        return [] if self._actor.service else ledger.inbox(self._gate.db, self._context, limit, offset)
 
     def get(self, id: str) -> Action:
-        return ledger.get(self._gate.db, self._user_id, id)
+        """One of this user's own, or one that they were asked to approve."""
+        return ledger.seen_by(self._gate.db, self._context, id, self._actor.service)
 
     def resolve(self, id: str, happened: bool) -> Action:
         """Record what became of an `unknown` action. Nothing is run."""
         if not isinstance(happened, bool):
             raise InvalidInput("'happened' must be True or False.")
-        self._gate.resolve(self._user_id, id, happened)
+        self._gate.resolve(self._context, id, happened, self._actor)
         return self.get(id)

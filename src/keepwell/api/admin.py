@@ -8,10 +8,10 @@ from pathlib import Path
 
 from sqlalchemy import func, select
 
-from keepwell.approvals import ledger
+from keepwell.approvals import audit, ledger, outbox
 from keepwell.errors import ConfigError, InvalidInput, StorageError
 from keepwell.forgetting import jobs
-from keepwell.records import Action, Feedback, Usage
+from keepwell.records import Action, AuditEntry, Feedback, Usage
 from keepwell.settings import Settings
 from keepwell.storage import people, schema
 from keepwell.storage.copying import back_up, copy_into
@@ -46,6 +46,23 @@ class Admin:
 
     def action(self, id: str) -> Action:
         return ledger.get(self._db, None, id)
+
+    def audit(
+        self,
+        *,
+        user: str | None = None,
+        action: str | None = None,
+        event: str | None = None,
+        since: datetime | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        newest_first: bool = False,
+    ) -> list[AuditEntry]:
+        """The audit log, oldest first. `user` finds what they did and what was done to their data."""
+        if since is not None and not getattr(since, "tzinfo", None):
+            raise InvalidInput("since must be a datetime with a time zone.")
+        ledger.catch_up(self._db, None)
+        return audit.entries(self._db, user, action, event, since, limit, offset, newest_first)
 
     def usage(self, since: date | None = None) -> dict[str, Usage]:
         """What each user has spent, from that UTC day on."""
@@ -130,10 +147,16 @@ class Admin:
             if is_sqlite and connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
                 raise StorageError(f"The database {place} is corrupt. Restore it from a backup.")
             stuck = sorted({job.user_id for job in jobs.owed(connection) if job.failures >= jobs.TRIES})
+            unsent = outbox.set_aside(connection)
         if stuck:
             raise StorageError(
                 f"A forget keeps failing and was set aside, for: {', '.join(stuck)}. Its text may remain. "
                 "Erase those users, or delete their threads and call assistant.upkeep() to try again."
+            )
+        if unsent:
+            raise StorageError(
+                f"{unsent} notices of actions could not be sent, and were set aside. "
+                "Check [smtp] and [webhook], then call assistant.upkeep() to try again."
             )
         return str(place)
 

@@ -1,6 +1,7 @@
 """Turns, and the calls that concern all that is held on a person."""
 
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
@@ -8,8 +9,10 @@ from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from keepwell.api.actions import UserActions
+from keepwell.api.decisions import Decisions
 from keepwell.api.memory import UserMemory
 from keepwell.api.threads import UserThreads
+from keepwell.approvals import audit
 from keepwell.approvals.gate import Decision
 from keepwell.context import Context
 from keepwell.errors import InvalidInput
@@ -18,7 +21,7 @@ from keepwell.forgetting.erasing import Eraser
 from keepwell.records import Message, Receipt, Reply, Usage
 from keepwell.storage import usage
 from keepwell.storage.database import Database
-from keepwell.text import checked_id, checked_text
+from keepwell.text import checked_count, checked_id, checked_text
 from keepwell.turn import streams
 from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.requests import NewMessage, Request
@@ -42,6 +45,7 @@ class User:
         db: Database,
         eraser: Eraser,
         runner: Callable[[], "Runner"],
+        decisions: Decisions,
     ) -> None:
         self.id = context.user_id
         self.groups = context.groups
@@ -53,6 +57,7 @@ class User:
         self._db = db
         self._eraser = eraser
         self._runner = runner
+        self._decisions = decisions
 
     def send(
         self,
@@ -110,30 +115,56 @@ class User:
             self._turn(_message(text, thread, private, idempotency_key, response_format), live=True)
         )
 
-    def approve(self, action_id: str, args: Arguments = None) -> Reply:
-        """Run a pending action and go on with its turn. `args`, if given, replaces all its arguments."""
-        return streams.reply(self._turn(_decision(action_id, True, args, None)))
+    def approve(
+        self, action_id: str, args: Arguments = None, *, note: str | None = None, revision: int | None = None
+    ) -> Reply:
+        """Confirm your own action and go on with its turn, or approve one from your inbox.
 
-    async def aapprove(self, action_id: str, args: Arguments = None) -> Reply:
-        return await streams.async_reply(self._turn(_decision(action_id, True, args, None)))
+        `args`, if given, replaces all its arguments. `note` is for its approvers. With a `revision`, the
+        approval is refused if the action has been edited since it showed that one.
+        """
+        return streams.reply(self._turn(_decision(action_id, True, args, None, note, revision)))
+
+    async def aapprove(
+        self, action_id: str, args: Arguments = None, *, note: str | None = None, revision: int | None = None
+    ) -> Reply:
+        return await streams.async_reply(self._turn(_decision(action_id, True, args, None, note, revision)))
 
     def reject(self, action_id: str, reason: str | None = None) -> Reply:
-        """Decline a pending action and go on with its turn. The model reads `reason`."""
+        """Decline an action, or withdraw one that you submitted. The model reads `reason`."""
         return streams.reply(self._turn(_decision(action_id, False, None, reason)))
 
     async def areject(self, action_id: str, reason: str | None = None) -> Reply:
         return await streams.async_reply(self._turn(_decision(action_id, False, None, reason)))
 
     def stream_decision(
-        self, action_id: str, *, approve: bool, args: Arguments = None, reason: str | None = None
+        self,
+        action_id: str,
+        *,
+        approve: bool,
+        args: Arguments = None,
+        reason: str | None = None,
+        note: str | None = None,
+        revision: int | None = None,
     ) -> Generator[Event, None, None]:
         """`approve` or `reject` as events."""
-        return streams.events(self._turn(_decision(action_id, approve, args, reason), live=True))
+        return streams.events(
+            self._turn(_decision(action_id, approve, args, reason, note, revision), live=True)
+        )
 
     def astream_decision(
-        self, action_id: str, *, approve: bool, args: Arguments = None, reason: str | None = None
+        self,
+        action_id: str,
+        *,
+        approve: bool,
+        args: Arguments = None,
+        reason: str | None = None,
+        note: str | None = None,
+        revision: int | None = None,
     ) -> AsyncGenerator[Event, None]:
-        return streams.async_events(self._turn(_decision(action_id, approve, args, reason), live=True))
+        return streams.async_events(
+            self._turn(_decision(action_id, approve, args, reason, note, revision), live=True)
+        )
 
     def usage(self, since: date | None = None) -> Usage:
         """Tokens spent, in all or from a UTC day on."""
@@ -154,14 +185,30 @@ class User:
             for thread in self.threads.list()
         ]
         held = {"memories": self.memory.export(), "threads": threads, "actions": self.actions.list()}
+        self._audit("exported")
         return {"user": self.id, **to_jsonable_python({**held, "usage": self.usage()})}
 
     def erase(self) -> Receipt:
         """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
-        return self._eraser.erase_user(self.id)
+        receipt = self._eraser.erase_user(self.id)
+        self._audit("erased")
+        return replace(receipt, out_of_reach=receipt.out_of_reach | audit.kept_about(self._db, self.id))
+
+    def _audit(self, event: audit.Event) -> None:
+        with self._db.write() as connection:
+            audit.record(connection, event, self.actions._actor, self.id)
 
     def _turn(self, request: Request, live: bool = False) -> streams.Run:
+        if isinstance(request, Decision):
+            decision = replace(request, service=self.actions._actor.service)
+            return lambda emit, cancelled: self._decisions.run(self._context, decision, live, emit, cancelled)
         return lambda emit, cancelled: self._runner().run(self._context, request, live, emit, cancelled)
+
+
+def acted_for(user: User, actor: audit.Actor) -> User:
+    """For the audit log, when the caller is an administrator or a service rather than the user."""
+    user.actions._actor = actor
+    return user
 
 
 def answer_again(user: User, thread: str, position: int) -> AsyncGenerator[Event, None]:
@@ -183,7 +230,14 @@ def _message(text: str, thread: str | None, private: bool, key: str | None, want
     )
 
 
-def _decision(action_id: str, approve: bool, args: Arguments, reason: str | None) -> Decision:
+def _decision(
+    action_id: str,
+    approve: bool,
+    args: Arguments,
+    reason: str | None,
+    note: str | None = None,
+    revision: int | None = None,
+) -> Decision:
     if args is not None and not isinstance(args, Mapping):
         raise InvalidInput("The edited arguments must be a dict of names and values.")
     return Decision(
@@ -191,4 +245,6 @@ def _decision(action_id: str, approve: bool, args: Arguments, reason: str | None
         approve is True,
         dict(args) if args is not None and approve is True else None,
         checked_text(reason, "reason", 2_000) if reason and str(reason).strip() else None,
+        checked_text(note, "note", 2_000) if note and str(note).strip() else None,
+        None if revision is None else checked_count(revision, "revision"),
     )

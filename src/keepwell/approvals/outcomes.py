@@ -5,6 +5,7 @@ import shlex
 
 from langchain_core.messages import ToolMessage
 
+from keepwell.approvals import wording
 from keepwell.context import ACTION
 from keepwell.storage.rows import ActionRow
 
@@ -29,7 +30,8 @@ def edit_note(action: ActionRow) -> str:
     # A result is cut at its end, and a long edit must not push the outcome out.
     shown = json.dumps(action.args, ensure_ascii=False)
     cut = " [cut]" if len(shown) > _EDIT_LENGTH else ""
-    return f"The user edited the arguments to {shown[:_EDIT_LENGTH]}{cut}.\n"
+    who = "The user" if action.edited_by in (None, action.user_id) else "An approver"
+    return f"{who} edited the arguments to {shown[:_EDIT_LENGTH]}{cut}.\n"
 
 
 def unknown_notice(action: ActionRow) -> str:
@@ -42,6 +44,19 @@ def unknown_notice(action: ActionRow) -> str:
 
 def _outcome(action: ActionRow) -> str:
     match action.status:
+        case "submitted":
+            return (
+                "Submitted: the user confirmed this, and it waits for approval by "
+                f"{wording.waits_for(action)}. "
+                "It has not been done yet. Tell the user who has it, and do not propose it again. "
+                "The outcome will appear in this conversation."
+            )
+        case "pending" | "approved" | "running" | "rejected" if action.submitted_at:
+            return f"The request {wording.outcome(action)} Do not propose it again."
+        case "running":
+            return f"Running: {action.tool} has begun, and its outcome is not known yet. Do not try it again."
+        case "expired" if action.decided_at:
+            return f"Expired: {action.result} Nothing was done."
         case "done":
             return str(action.result)
         case "dry_run":

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from sqlalchemy import Connection
 
-from keepwell.approvals import ledger
+from keepwell.approvals import privacy
 from keepwell.storage.edits import Edit, Scrub
 from keepwell.threads import checkpoints, feedback, transcript
 
@@ -18,8 +18,10 @@ Place = Callable[[Connection, str, Scrub], Iterable[Edit]]
 IN_A_THREAD: list[Place] = [
     transcript.edits,
     checkpoints.edits,
-    ledger.edits,
+    privacy.edits,
     feedback.edits,
 ]
 # Each is given a user's id, for text that belongs to no thread.
-OF_A_USER: list[Place] = []
+OF_A_USER: list[Place] = [
+    privacy.threadless_edits,
+]

@@ -12,7 +12,7 @@ from keepwell.storage.schema import deletions, new_id, now
 
 
 def record(
-    connection: Connection, user_id: str, kind: Literal["forget", "threads", "erase"], **ids: Any
+    connection: Connection, user_id: str, kind: Literal["forget", "threads", "erase", "action"], **ids: Any
 ) -> None:
     """Call it in the transaction that deletes. `schema.deletions` says what each kind holds."""
     values = {"id": new_id(), "pseudonym": pseudonym(connection, user_id), "at": now()}

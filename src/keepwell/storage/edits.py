@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Delete, Update
+from sqlalchemy import Delete, Insert, Update
 
 # What stands where text was taken out.
 FORGOTTEN = "[forgotten]"
@@ -50,7 +50,7 @@ class Edit(NamedTuple):
     """A change that is worked out first, so that a preview can count it and a lock is held briefly."""
 
     places: list[str]
-    statement: Update | Delete
+    statement: Update | Delete | Insert
 
 
 def scrub_json(value: Any, scrub: Scrub, depth: int = 0) -> Any:

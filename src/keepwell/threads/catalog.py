@@ -8,7 +8,7 @@ from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Thread
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow, fetch, fetch_one, paged, select_rows
-from keepwell.storage.schema import actions, checkpoints, messages, new_id, now, threads
+from keepwell.storage.schema import actions, checkpoints, messages, new_id, now, outbox, threads
 from keepwell.text import checked_id
 from keepwell.threads.leases import is_busy
 
@@ -86,11 +86,17 @@ def listed(
 
 
 def remove(connection: Connection, key: str) -> dict[str, int]:
-    places = {"messages": messages, "checkpoints": checkpoints, "actions": actions}
+    places = {"messages": messages, "checkpoints": checkpoints}
     removed = {
         place: connection.execute(delete(table).where(table.c.thread_key == key)).rowcount
         for place, table in places.items()
     }
+    # What went to an approver stays until it is over and its notices have gone.
+    unfinished = actions.c.status.in_(["pending", "submitted", "approved", "running", "unknown"])
+    stays = actions.c.submitted_at.is_not(None) & (unfinished | actions.c.id.in_(select(outbox.c.action_id)))
+    removed["actions"] = connection.execute(
+        delete(actions).where(actions.c.thread_key == key, ~stays)
+    ).rowcount
     return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
 
 

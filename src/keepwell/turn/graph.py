@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 from keepwell import langgraph_internals
 from keepwell.approvals.gate import Gate
-from keepwell.approvals.rules import check_rules
+from keepwell.approvals.rules import check_against, check_rules
 from keepwell.context import READ_ONLY, UNTRUSTED, notices
 from keepwell.errors import ConfigError, suggest
 from keepwell.memory.recall import Recall
@@ -82,6 +82,11 @@ def build_agent(
         _require_known("unattended", list(settings.unattended), {*by_name, *settings.disabled_tools})
         dry_runs = list(settings.dry_run) if isinstance(settings.dry_run, dict) else []
         _require_known("dry_run", dry_runs, {*by_name, *settings.disabled_tools})
+        if gate.external_tools is None:
+            _require_known(
+                "approvals", [rule.tool for rule in settings.approvals], {*by_name, *settings.disabled_tools}
+            )
+    check_against(settings.approvals, by_name)
     check_rules(settings.unattended, {name: tool.args for name, tool in by_name.items()})
     problems += left_out(by_name.values(), main.name)
     for problem in problems:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from time import perf_counter
 
 from langchain_core.runnables import RunnableConfig
@@ -12,21 +12,21 @@ from langgraph.graph import END
 from langgraph.store.base import BaseStore
 
 from keepwell import langgraph_internals
-from keepwell.approvals import ledger
-from keepwell.approvals.gate import Decision
+from keepwell.approvals import ledger, reports
+from keepwell.approvals.gate import Decision, Gate
 from keepwell.caller import Caller
 from keepwell.context import TIMEZONE, Context
-from keepwell.errors import Busy, ConfigError, ContextOverflow, InvalidInput, KeepwellError
+from keepwell.errors import Busy, ConfigError, ContextOverflow, KeepwellError, StorageError
 from keepwell.events import ApprovalNeeded, Event, Started, TextDelta
 from keepwell.forgetting.forget import Forgetting
 from keepwell.records import Action, Passage, Reply
 from keepwell.storage.database import Database
-from keepwell.text import clean, clean_json
+from keepwell.text import clean
 from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
-from keepwell.tools.validation import validate_args
 from keepwell.turn import tracing, window
 from keepwell.turn.claims import correct_false_claims
+from keepwell.turn.detached import DetachedRunner
 from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.graph import Agent
 from keepwell.turn.live import run_live
@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class Runner:
     agent: Agent
+    gate: Gate
+    detached: DetachedRunner
     db: Database
     leases: Leases
     transactions: Transactions
@@ -59,10 +61,11 @@ class Runner:
     ) -> Reply:
         """`live` asks the model for its text as it is written. This has a thread and a context to itself."""
         langgraph_internals.leave_parent_graph()
+        context = self.gate.contexts.completed(context)
         if isinstance(request, NewMessage):
             start = self.transactions.open_message(context, request, self.agent.guards.may_hide)
         else:
-            start = self.transactions.open_decision(context.user_id, self._checked(context.user_id, request))
+            start = self._open_decision(context, request)
         if isinstance(start, Reply):
             emit(Started(start.thread))
             return start
@@ -102,17 +105,10 @@ class Runner:
             self._follow_up(turn, perf_counter() - began)
         return self._reply(turn, text, pending)
 
-    def _checked(self, user_id: str, decision: Decision) -> Decision:
-        if decision.args is None:
-            return decision
+    def _open_decision(self, context: Context, decision: Decision) -> TurnStart:
         with self.db.read() as connection:
-            action = ledger.find(connection, user_id, decision.action_id)
-        ledger.require_pending(action)
-        if action.tool not in self.agent.tools:
-            raise InvalidInput(
-                f"The tool {action.tool} is not loaded, so an edit cannot be checked. Reject it."
-            )
-        return replace(decision, args=validate_args(self.agent.tools[action.tool], clean_json(decision.args)))
+            tool = ledger.find(connection, context.user_id, decision.action_id).tool
+        return self.transactions.open_decision(self.gate.check(context, decision, self.agent.tools.get(tool)))
 
     def _answer(self, turn: Turn, live: bool) -> tuple[str, list[Action]]:
         """However the graph ends, the turn is closed."""
@@ -173,17 +169,31 @@ class Runner:
             "seconds": round(seconds, 3),
         }
         log.info("turn", extra={**facts, "tools": len(turn.tool_calls), "tokens": turn.usage.total_tokens})
+        self._close_if_refused(turn)
         turn.report_forgotten()
         if turn.forgot:
             try:
                 self.forgetting.finish(turn.user_id)
             except Busy as error:
                 turn.notify(str(error))
+        if self.gate.settings.approvals:
+            self.gate.outbox.wake()
+            with suppress(StorageError):  # They are still owed, and the reply must not be lost for them.
+                reports.deliver(self.db, turn.user_id)
         self.after_turn(turn.user_id)
+
+    def _close_if_refused(self, turn: Turn) -> None:
+        """A middleware kept a call that was just submitted from the gate, so the model was told no."""
+        if (action := turn.start.decided) and action.status == "submitted":
+            key = (action.message_id, action.call_id)
+            call = turn.tool_calls.get(key)
+            if call and call.result is not None and key not in turn.gated:
+                self.gate.fail(action, "It never began: a middleware refused it.")
 
     def _reply(self, turn: Turn, text: str, pending: list[Action]) -> Reply:
         if turn.forgot and pending:
-            pending = ledger.listed(self.db, turn.user_id, "pending", turn.thread, None, 0)
+            waiting = ledger.listed(self.db, turn.user_id, "pending", turn.thread, None, 0)
+            pending = [action for action in waiting if not action.submitted_at]
         proposed = {action.id for action in turn.proposed.values()}
         for action in pending:
             turn.emit(ApprovalNeeded(action))

@@ -64,6 +64,8 @@ class Turn(Caller):
     # The calls that wait for a decision, and those of their actions that are not stored yet.
     waiting: set[CallKey] = field(default_factory=set)
     proposed: dict[CallKey, ActionRow] = field(default_factory=dict)
+    # The calls that came through users' middleware to the gate.
+    gated: set[CallKey] = field(default_factory=set)
     recalled: list[Memory] | None = None
     notices: list[str] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)

@@ -15,16 +15,18 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command, interrupt
 
 from keepwell.approvals.distrust import untrusted_reading
+from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
+from keepwell.approvals.ledger import holds_up_its_turn
 from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
-from keepwell.context import CHANGES_MEMORY, READ_ONLY, current_action, status_of
+from keepwell.context import CHANGES_MEMORY, HOLD, READ_ONLY, status_of
 from keepwell.errors import Cancelled, KeepwellError, ToolError
 from keepwell.events import ToolFinished, ToolStarted
 from keepwell.langgraph_internals import MODEL_NODE
 from keepwell.limits import TOOL_RESULT
 from keepwell.records import ToolCall
 from keepwell.storage.rows import ActionRow
-from keepwell.text import clean, clean_json
+from keepwell.text import clean_json
 from keepwell.threads.quotes import QUOTED_THREADS
 from keepwell.tools.results import (
     Handler,
@@ -34,7 +36,6 @@ from keepwell.tools.results import (
     explain,
     invoke,
     is_transient,
-    write_failure,
 )
 from keepwell.tools.validation import validate_args
 from keepwell.turn import tracing
@@ -141,10 +142,15 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         turn, key, tool = turn_of(request.runtime), call_key(request), request.tool
         if tool is None:
             return handler(request)  # LangGraph answers with the names that exist.
-        held_because = None
-        if _has(tool, CHANGES_MEMORY) and not turn.private:
+        call = WriteCall(turn.start.thread, turn.start.position, *key)
+        turn.gated.add(key)
+        action, held_because = None if _has(tool, READ_ONLY) else self.gate.find(call), None
+        if _has(tool, CHANGES_MEMORY) and not turn.private and not action:
             held_because = untrusted_reading(request.state["messages"], self.untrusted_tools)
-        if not held_because and (_has(tool, READ_ONLY) or _has(tool, CHANGES_MEMORY)):
+            if hold := (tool.metadata or {}).get(HOLD):
+                reasons = (held_because, hold(turn, validate_args(tool, request.tool_call["args"])))
+                held_because = " ".join(filter(None, reasons)) or None
+        if not (action or held_because) and (_has(tool, READ_ONLY) or _has(tool, CHANGES_MEMORY)):
             result = self._read(
                 turn, _with_args(request, validate_args(tool, request.tool_call["args"])), handler
             )
@@ -152,21 +158,22 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
                 turn.quoted[key] = artifact[QUOTED_THREADS]
             return result
 
-        call = WriteCall(turn.start.thread, turn.start.position, *key)
-        if (action := self.gate.find(call)) is None:
+        if action is None:
             args = clean_json(validate_args(tool, request.tool_call["args"]))
-            action = self.gate.propose(call, tool.name, args, held_because, turn.start.lease.token)
-            if action.status == "pending":
+            action = self.gate.propose(
+                call, tool.name, args, turn.context, held_because, turn.start.lease.token
+            )
+            if holds_up_its_turn(action):
                 turn.proposed[key] = action
-        if action.status == "pending":
+        if holds_up_its_turn(action):
             turn.waiting.add(key)
             raise GraphInterrupt
         if action.tool != tool.name:
             raise ToolError("A middleware swapped the tool after approval. Nothing was done.")
         turn.tool_calls[key] = replace(turn.tool_calls[key], args=action.args)
-        if action.status != "approved":
+        if action.status != "approved" or action.submitted_at:
             return outcome_message(action)
-        return self._write(turn, action, _with_args(request, action.args), handler)
+        return self._write(turn, action, request, handler)
 
     def _read(self, turn: Turn, request: ToolCallRequest, handler: Handler) -> Result:
         """A read is safe to repeat, so a transient error gets another try."""
@@ -185,31 +192,17 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         return attempt()
 
     def _write(self, turn: Turn, action: ActionRow, request: ToolCallRequest, handler: Handler) -> Result:
-        results: list[Result] = []
-
-        def call() -> Result:
-            current_action.set(action.id)
-            return invoke(request, handler)
-
-        def effect() -> str:
-            try:
-                results.append(turn.wait_for(call, self.gate.settings.actions.timeout))
-            except Exception as error:
-                raise write_failure(error) from error
-            answer = answer_in(results[0], action.call_id)
-            return clean(answer.text[:TOOL_RESULT]) if answer else ""
-
         turn.check()
-        action = self.gate.run(action, effect, changes_memory=_has(request.tool, CHANGES_MEMORY))
+        action, result = execute(self.gate, action, request, handler, turn.wait_for)
         if action.status == "unknown":
             turn.check()
             turn.notify(unknown_notice(action))
-        if action.status != "done":
+        if result is None:
             return outcome_message(action)
-        answer = answer_in(results[0], action.call_id)
+        answer = answer_in(result, action.call_id)
         if answer and (note := edit_note(action)) and not (request.tool and request.tool.return_direct):
             answer.content = note + answer.text
-        return results[0]
+        return result
 
 
 def _has(tool: BaseTool | None, flag: str) -> bool:

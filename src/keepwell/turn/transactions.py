@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
-from keepwell.approvals import ledger
-from keepwell.approvals.gate import Decision, Gate
+from keepwell.approvals import ledger, reports
+from keepwell.approvals.gate import CheckedDecision, Gate
 from keepwell.context import Context
-from keepwell.errors import Busy, Cancelled, InvalidInput
+from keepwell.errors import AlreadyDecided, Busy, Cancelled, InvalidInput
 from keepwell.memory.repository import Memories
 from keepwell.records import Action, Reply, Usage
 from keepwell.settings import Settings
@@ -59,6 +59,7 @@ class Transactions:
         usage.require_budget(connection, context.user_id, self.settings.daily_tokens)
         name = new_id() if message.thread is None else message.thread
         thread = catalog.lock_or_create(self.db, connection, context.user_id, name, message.private)
+        thread = reports.append(connection, thread)
         start = self._take(connection, thread, thread.length)
         line = {"role": "user", "text": message.text, "request_id": message.request_id}
         line["guarded"] = "" if guarded else None
@@ -121,15 +122,17 @@ class Transactions:
             usage=Usage(**details["usage"]),
         )
 
-    def open_decision(self, user_id: str, decision: Decision) -> TurnStart:
+    def open_decision(self, checked: CheckedDecision) -> TurnStart:
         with self.db.write() as connection:
-            thread = catalog.lock(connection, ledger.find(connection, user_id, decision.action_id).thread_key)
+            thread = catalog.lock(connection, checked.action.thread_key)
             # Before the lease, so that the loser of a race is told "already decided" rather than "busy".
-            ledger.require_pending(ledger.find(connection, user_id, decision.action_id))
-            assert thread is not None  # An action does not outlive its thread.
+            action = ledger.find(connection, None, checked.action.id)
+            ledger.require(action, "pending")
+            if thread is None or action.submitted_at:
+                raise AlreadyDecided(f"The action {action.id} was submitted meanwhile. Look at it again.")
             lease = self.leases.take(connection, thread)
             ledger.settle_thread(connection, thread.key)
-            action = self.gate.decide(connection, user_id, decision, lease.token)
+            action = self.gate.record(connection, checked, lease.token)
             [asked] = transcript.read(connection, thread.key, action.position, 1)
             checkpoint = checkpoints.read(connection, thread.key)
             start = TurnStart(thread, lease, checkpoint, action.position, thread.length, action, at=asked.at)
@@ -170,9 +173,8 @@ class Transactions:
 
 
 def _pending(connection: Connection, key: str, position: int) -> list[Action]:
-    return [
-        ledger.to_action(row) for row in ledger.of_turn(connection, key, position) if row.status == "pending"
-    ]
+    proposed = ledger.of_turn(connection, key, position)
+    return [ledger.to_action(row) for row in proposed if ledger.holds_up_its_turn(row)]
 
 
 def _note_what_passed(connection: Connection, turn: Turn) -> None:

@@ -53,6 +53,11 @@ def send_message_tool(smtp: SmtpSettings | None) -> BaseTool:
     return StructuredTool.from_function(send_message, description=_DESCRIPTION + reach, args_schema=Arguments)
 
 
+def allowed_recipient(text: str, smtp: SmtpSettings) -> str:
+    """Raises ValueError unless `text` is one address that mail may go to."""
+    return _recipient(text, [_allowed_domain(domain) for domain in smtp.allowed_domains])
+
+
 def _one_line(text: str) -> str:
     if _CONTROL.search(text):
         raise ValueError("it must be one line, with no line break or control character")
