@@ -1,4 +1,4 @@
-FROM python:3.13-slim AS build
+FROM python:3.11-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY src src
@@ -6,7 +6,7 @@ COPY examples examples
 RUN python -m venv /opt/keepwell \
     && /opt/keepwell/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,office]"
 
-FROM python:3.13-slim
+FROM python:3.11-slim
 COPY --from=build /opt/keepwell /opt/keepwell
 RUN useradd --uid 10001 --create-home keepwell && install -d -o keepwell /data /config
 USER 10001
