@@ -1,9 +1,13 @@
 """What Keepwell's own tools are handed, whether they run in its turn or in someone else's agent."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
+from datetime import UTC, tzinfo
 from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from langgraph.config import get_config
 
@@ -41,14 +45,42 @@ class Caller:
 
 
 def caller_of(context: Any) -> Caller:
-    """From a run's context. `configurable`, which LangMem reads, may name the user but not disagree."""
     if isinstance(carried := getattr(context, _CARRIED, None), Caller):
         return carried
-    named = context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None)
-    configured = get_config().get("configurable", {}).get("user_id")
-    if named is None and configured is None:
-        raise ConfigError('Memory needs to know the user. Invoke the agent with context={"user_id": ...}.')
-    if named is not None and configured is not None and named != configured:
+    return Caller(context=context_of(context, get_config().get("configurable", {})))
+
+
+def context_of(
+    context: Any, configurable: Mapping[str, Any], user_field: str = "user_id", zone: tzinfo = UTC
+) -> Context:
+    """From a run's context. `configurable`, which LangMem reads, may name the user but not disagree."""
+
+    def given(name: str) -> Any:
+        return context.get(name) if isinstance(context, Mapping) else getattr(context, name, None)
+
+    own = context.user_id if isinstance(context, Context) else given(user_field)
+    named = (own, configurable.get(user_field, configurable.get("user_id")))
+    ids = [str(each) if type(each) in (int, UUID) else each for each in named if each is not None]
+    if not ids:
+        raise ConfigError(
+            f'Keepwell needs to know the user. Invoke the agent with context={{"{user_field}": ...}}, or put '
+            f'"{user_field}" beside "thread_id" in its config, where get_state can read it too.'
+        )
+    if ids[0] != ids[-1]:
         raise ConfigError("The run's context and its configurable name different users. Pass the same id.")
-    user_id = checked_id(configured if named is None else named, "user id")
-    return Caller(context=context if isinstance(context, Context) else Context(user_id))
+    if isinstance(context, Context):
+        return context
+    with suppress(KeyError, ValueError, OSError, TypeError):  # The field may mean something else.
+        zone = given("timezone") if isinstance(given("timezone"), tzinfo) else ZoneInfo(given("timezone"))
+    return Context(checked_id(ids[0], "user id"), _names(given("groups")), zone, _fields(context))
+
+
+def _names(groups: object) -> tuple[str, ...]:
+    listed = groups if isinstance(groups, list | tuple | set | frozenset) else [groups]
+    return tuple(each for each in listed if isinstance(each, str))
+
+
+def _fields(context: Any) -> dict[str, Any]:
+    if is_dataclass(context):
+        return {each.name: getattr(context, each.name) for each in fields(context)}
+    return dict(context if isinstance(context, Mapping) else getattr(context, "__dict__", {}))

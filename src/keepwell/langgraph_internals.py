@@ -3,13 +3,15 @@
 Each has a test, so that an upgrade fails there first. Importing this module does not import LangGraph.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
+    from langchain_core.runnables import RunnableConfig
     from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.graph.state import CompiledStateGraph
+    from langgraph.runtime import Runtime
     from langgraph.store.base import BaseStore
 
 Graph: TypeAlias = "CompiledStateGraph[Any, Any, Any, Any]"
@@ -19,6 +21,9 @@ MESSAGE_CHANNELS = ("messages", "__pregel_tasks", "__start__")
 INTERRUPT_CHANNEL = "__interrupt__"
 # The writes that say how a task stopped, rather than what it gave.
 CONTROL_CHANNELS = frozenset({INTERRUPT_CHANNEL, "__error__", "__resume__", "__scheduled__"})
+STOP_CHANNELS = (INTERRUPT_CHANNEL, "__error__")
+# The channels that start a task.
+_TRIGGERS = ("branch:to:", "join:", "__start__", "__pregel_tasks")
 # `create_agent`'s node that calls the model, and the state update that goes there again.
 MODEL_NODE = "model"
 ASK_MODEL_AGAIN = {"jump_to": MODEL_NODE}
@@ -68,3 +73,59 @@ def let_last_write_win(graph: Graph) -> None:
     for key, channel in graph.channels.items():
         if type(channel) is LastValue:
             graph.channels[key] = LastWins(channel.typ, key)
+
+
+def is_custom_state(channel: str) -> bool:
+    return channel not in ("messages", "jump_to") and not channel.startswith(("__", *_TRIGGERS))
+
+
+def is_last(checkpoint: Mapping[str, Any]) -> bool:
+    """Whether the step that led to this checkpoint started no further task."""
+    return not any(name.startswith(_TRIGGERS) for name in checkpoint.get("updated_channels") or ())
+
+
+def needs_whole_history(checkpoint: Mapping[str, Any], metadata: Mapping[str, Any]) -> bool:
+    """Whether a channel stores only its changes."""
+    kinds = {type(value).__name__ for value in checkpoint["channel_values"].values()}
+    return "counters_since_delta_snapshot" in metadata or "_TranscriptWrite" in kinds
+
+
+def node_config() -> "RunnableConfig":
+    """The config of the node that this code runs in, or an empty one."""
+    from langchain_core.runnables.config import var_child_runnable_config
+
+    return var_child_runnable_config.get() or {}
+
+
+def runtime_in(config: "RunnableConfig") -> "Runtime[Any] | None":
+    """A run gives its checkpointer the same runtime as its nodes. `get_state` gives none."""
+    return config.get("configurable", {}).get("__pregel_runtime")
+
+
+def checkpointer_in(config: "RunnableConfig") -> object:
+    return config.get("configurable", {}).get("__pregel_checkpointer")
+
+
+def run_identity(runtime: "Runtime[Any]") -> object:
+    """One object that a run shares with its subgraphs, and with no other run."""
+    return runtime.control
+
+
+def keep_for_the_run(runtime: "Runtime[Any]", value: object) -> None:
+    """Each run makes a function for its stream. No other part of its runtime takes an attribute."""
+    vars(runtime.stream_writer)["keepwell"] = value
+
+
+def is_in_subgraph(config: "RunnableConfig") -> bool:
+    """For the config of a node."""
+    return "|" in config["configurable"].get("checkpoint_ns", "")
+
+
+def task_identity(config: "RunnableConfig") -> object:
+    """One object for each time that a node is run. `ToolNode`'s parallel calls share it."""
+    return config["configurable"]["__pregel_scratchpad"].interrupt_counter
+
+
+def runs_the_tool(handler: object) -> bool:
+    """Whether a tool wrapper's handler is `ToolNode`'s own, with no further middleware in between."""
+    return getattr(handler, "__qualname__", "").startswith("ToolNode.")

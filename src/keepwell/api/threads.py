@@ -11,7 +11,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import new_id
 from keepwell.text import checked_count, checked_text
-from keepwell.threads import catalog, checkpoints, feedback, transcript
+from keepwell.threads import catalog, checkpoints, feedback, state, transcript
 from keepwell.threads.leases import Leases
 from keepwell.threads.search import ConversationSearch
 from keepwell.upkeep import Upkeep
@@ -56,9 +56,11 @@ class UserThreads:
 
     def window(self, thread: str) -> Window:
         """What the model is given of this thread: its summary and its latest messages."""
-        key = self._find(thread).key
-        with self._db.read() as connection:
-            return checkpoints.window(checkpoints.read(connection, key))
+        return checkpoints.window(self._checkpoint(thread))
+
+    def state(self, thread: str) -> dict[str, Any]:
+        """What tools, middleware or a graph's nodes have written to the thread's state, less its messages."""
+        return state.custom_state(self._checkpoint(thread))
 
     def search(self, query: str, limit: int = 5) -> Hits:
         self._leases.require_memory_access(self._user_id)
@@ -106,6 +108,10 @@ class UserThreads:
         receipt = self._eraser.delete_threads(self._user_id, [self._find(thread)])
         self._eraser.forgetting.purge()
         return receipt
+
+    def _checkpoint(self, thread: str) -> checkpoints.Checkpoint:
+        with self._db.read() as connection:
+            return state.newest(connection, catalog.find(connection, self._user_id, thread))
 
     def _find(self, thread: str) -> ThreadRow:
         with self._db.read() as connection:

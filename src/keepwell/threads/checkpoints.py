@@ -60,7 +60,9 @@ def reopen(connection: Connection, key: str) -> None:
 
 def window(stored: Checkpoint) -> Window:
     held = unpack(stored.data)["checkpoint"]["channel_values"].get("messages", []) if stored.data else []
-    messages = [message.parts[2] for message in held]
+    # A user's own graph may keep other things under that name.
+    objects = [each.parts for each in held if isinstance(each, _Object)] if isinstance(held, list) else []
+    messages = [parts[2] for parts in objects if str(parts[0]).startswith("langchain_core.messages")]
     lines = [WindowLine(role=_ROLES.get(each["type"], "assistant"), text=_text(each)) for each in messages]
     return Window(summary=stored.summary, messages=lines)
 

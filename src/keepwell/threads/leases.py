@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -35,6 +35,9 @@ class Lease:
     private: bool
     # What was forgotten under this lease. The threads can be scrubbed only once it is released.
     forgotten: list[Memory] = field(default_factory=list, compare=False)
+    # Held by a run of a user's own graph. Once that has ended, the lease still fences what it writes late.
+    external: bool = field(default=False, compare=False)
+    ended: threading.Event = field(default_factory=threading.Event, compare=False)
 
 
 def is_busy(thread: ThreadRow) -> bool:
@@ -54,17 +57,18 @@ class Leases:
         self._changed = threading.Condition()
         self._beating = False
         self._current: ContextVar[Lease | None] = ContextVar("keepwell_lease", default=None)
+        self.of_graph: Callable[[], Lease | None] = lambda: None
         db.fence = self._fence
 
     @property
     def current(self) -> Lease | None:
         """The lease that this code runs under. It is ambient so that it binds users' own tools too."""
-        return self._current.get()
+        return self._current.get() or self.of_graph()
 
     def require_memory_access(self, user_id: str) -> None:
-        if self.current and self.current.user_id != user_id:
+        if (lease := self._current.get()) and lease.user_id != user_id:
             raise Refused("A turn can use only its own user's memories. Use runtime.context.user_id.")
-        if self.current and self.current.private:
+        if lease and lease.private:
             raise Refused("This thread is private, so it neither reads nor writes long-term memory.")
 
     def take(self, connection: Connection, thread: ThreadRow) -> Lease:
@@ -79,15 +83,29 @@ class Leases:
         connection.execute(_CHANGE, {"thread_key": lease.key, **values})
         return lease
 
+    def share(self, connection: Connection, thread: ThreadRow) -> Lease:
+        """For a run of a user's own graph. Nothing says when such a run dies, so runs do not exclude each
+        other and have no heartbeat. Each write renews the lease, and a forget revokes one that has run out.
+        """
+        token = thread.lease_token + (thread.lease_until is None)
+        connection.execute(_CHANGE, {"thread_key": thread.key, "lease_token": token, **self._renewal()})
+        return Lease(thread.key, token, thread.user_id, thread.private, external=True)
+
     def _fence(self, connection: Connection) -> None:
-        """Renews the current lease, and locks its thread's row for the rest of the transaction."""
-        if (lease := self.current) is None:
+        if lease := self.current:
+            self.renew(connection, lease)
+
+    def renew(self, connection: Connection, lease: Lease) -> None:
+        """Also locks the thread's row for the rest of the transaction."""
+        until = {"lease_until": now()} if lease.ended.is_set() else self._renewal()
+        if connection.execute(_HELD, {"thread_key": lease.key, "token": lease.token, **until}).rowcount:
             return
-        values = {"thread_key": lease.key, "token": lease.token, **self._renewal()}
-        if not connection.execute(_HELD, values).rowcount:
+        if lease.external:
             raise Cancelled(
-                "This turn no longer holds its thread, so it wrote nothing. Send the message again."
+                "Something of this user's was forgotten or deleted while the graph ran, so the run may store "
+                "nothing more. Invoke the graph again: with None, it goes on from its last checkpoint."
             )
+        raise Cancelled("This turn no longer holds its thread, so it wrote nothing. Send the message again.")
 
     def release(self, connection: Connection, lease: Lease) -> None:
         connection.execute(_HELD, {"thread_key": lease.key, "token": lease.token, "lease_until": None})
