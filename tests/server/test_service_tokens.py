@@ -45,3 +45,18 @@ def test_it_must_name_exactly_one_user(serve):
         ([("X-Keepwell-User", "sam"), ("X-Keepwell-User", "lena")], "wrong_user"),
     ]:
         assert bot.get("/v1/threads", headers=headers).json()["code"] == code
+
+
+def test_it_never_decides_as_an_approver_and_the_audit_names_it(serve, booking, booked):
+    rule = {"tool": "book_room", "approvers": ["group:finance", "user:lena"]}
+    server = serve([call("book_room", room="12"), *["Noted."] * 2], approvals=[rule], **booking)
+    for_sam, for_lena = service(server, "sam"), service(server, "lena", groups=["finance"])
+    [action] = for_sam.post("/v1/threads/t/messages", json={"text": "Book room 12"}).json()["pending"]
+    address = f"/v1/actions/{action['id']}"
+    for_sam.post(f"{address}/approve").raise_for_status()
+    [submitted] = server.assistant.admin.audit(event="submitted")
+    assert (submitted.actor, submitted.service) == ("sam", "chat-bot")
+    assert [for_lena.post(f"{address}/{verb}").status_code for verb in ("approve", "reject")] == [404, 404]
+    assert booked == []
+    server.client("lena").post(f"{address}/approve").raise_for_status()
+    assert booked == [("12", 1)]

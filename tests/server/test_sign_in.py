@@ -192,6 +192,18 @@ def test_groups_are_read_from_nested_and_dotted_claims(serve, provider):
         assert client.get("/v1/me", headers=bearer(issue(**sent))).json()["groups"] == ["hr"]
 
 
+def test_a_jwts_claims_are_stored_by_a_write_and_not_by_a_read(serve, provider):
+    settings, issue = provider
+    server = serve(server=settings)
+    client = server.client(None)
+    client.get("/v1/threads", headers=bearer(issue(name="Ana Silva")))
+    assert server.count("people") == 0
+    for claims in ({"name": "Ana Silva", "manager": "lena"}, {"manager": "hana"}):
+        client.post("/v1/memories", json={"text": "Likes jazz"}, headers=bearer(issue(**claims)))
+    profile = server.assistant.user("ana").export()["profile"]
+    assert (profile["name"], profile["claims"]["manager"]) == ("Ana Silva", "hana")
+
+
 def test_groups_that_are_elsewhere_are_not_dropped_in_silence(serve, provider, caplog):
     settings, issue = provider
     client = serve(server=settings).client(None)

@@ -90,14 +90,18 @@ class Admin:
         expires_at: datetime | None = None,
     ) -> tuple[str, Token]:
         """A bearer token for the server: its secret, which cannot be had again, and its record."""
-        return self._tokens.create(user, groups=groups, name=name, expires_at=expires_at)
+        secret, token = self._tokens.create(user, groups=groups, name=name, expires_at=expires_at)
+        return secret, _audited(self._db, "token_created", token)
 
     def create_service_token(
         self, name: str, *, groups: Sequence[str] = (), expires_at: datetime | None = None
     ) -> tuple[str, Token]:
         """A token that acts, with its own groups, for the user that each request names."""
         name = checked_id(name, "service token's name")
-        return self._tokens.create(NOBODY, kind="service", groups=groups, name=name, expires_at=expires_at)
+        secret, token = self._tokens.create(
+            NOBODY, kind="service", groups=groups, name=name, expires_at=expires_at
+        )
+        return secret, _audited(self._db, "token_created", token)
 
     def tokens(self, user: str | None = None) -> list[Token]:
         return self._tokens.issued(user)
@@ -105,13 +109,14 @@ class Admin:
     def revoke_token(self, token: str) -> str:
         """Takes a token's id or its secret, and gives its id. Sign-ins made with it end too."""
         found = self._tokens.find(token, ISSUED)
-        token_id = found.id if found else token
-        self._tokens.revoke(token_id)
-        return token_id
+        return _audited(self._db, "token_revoked", self._tokens.revoke(found.id if found else token)).id
 
-    def revoke_tokens(self, user: str) -> int:
-        """Ends all of a user's tokens and browser sign-ins, and gives their number."""
-        return self._tokens.revoke_all(user)
+    def revoke_tokens(self, user: str, *, by: str | None = None) -> int:
+        """Ends all of a user's tokens and browser sign-ins, and gives their number. The audit names `by`."""
+        count = self._tokens.revoke_all(user)
+        with self._db.write() as connection:
+            audit.record(connection, "token_revoked", audit.Actor(by), user)
+        return count
 
     def backup(self, to: str | os.PathLike[str]) -> Path:
         """Copy a SQLite home, even while it is in use, to a new folder or file. Gives the file."""
@@ -164,6 +169,13 @@ class Admin:
         """Raises unless the embedder works and made the stored vectors. Gives its name, if there is one."""
         self._indexes.embed(["Is the embedder working?"])
         return self._indexes.embedder.name if self._indexes.embedder else None
+
+
+def _audited(db: Database, event: audit.Event, token: Token) -> Token:
+    actor = audit.Actor(service=token.name if token.kind == "service" else None)
+    with db.write() as connection:
+        audit.record(connection, event, actor, token.user_id, token.id)
+    return token
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from keepwell.errors import InvalidInput
 from keepwell.events import Event
 from keepwell.forgetting.erasing import Eraser
 from keepwell.records import Message, Receipt, Reply, Usage
-from keepwell.storage import usage
+from keepwell.storage import people, usage
 from keepwell.storage.database import Database
 from keepwell.text import checked_count, checked_id, checked_text
 from keepwell.turn import streams
@@ -181,11 +181,18 @@ class User:
                 **to_jsonable_python(thread),
                 "summary": self.threads.window(thread.id).summary,
                 "messages": transcript.dump_python(self.threads.messages(thread.id)),
+                "feedback": [
+                    {"position": each.position, "rating": each.rating, "comment": each.comment, "at": each.at}
+                    for each in self.threads.feedback(thread.id)
+                ],
             }
             for thread in self.threads.list()
         ]
         held = {"memories": self.memory.export(), "threads": threads, "actions": self.actions.list()}
         self._audit("exported")
+        with self._db.read() as connection:
+            if (person := people.get(connection, self.id)).signed_in_at:
+                held["profile"] = to_jsonable_python(person)
         return {"user": self.id, **to_jsonable_python({**held, "usage": self.usage()})}
 
     def erase(self) -> Receipt:

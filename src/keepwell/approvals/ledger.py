@@ -241,9 +241,19 @@ def seen_by(db: Database, context: Context, action_id: str, service: str | None)
 
 
 def listed(
-    db: Database, user_id: str | None, status: str | None, thread: str | None, limit: int | None, offset: int
+    db: Database,
+    user_id: str | None,
+    status: str | None,
+    thread: str | None,
+    limit: int | None,
+    offset: int,
+    unknown_first: bool = False,
 ) -> list[Action]:
     query = _ROWS.where(*_owned(user_id))
+    if unknown_first:
+        query = query.order_by(None).order_by(
+            actions.c.status != "unknown", actions.c.created_at.desc(), actions.c.id
+        )
     if status is not None:
         if status not in get_args(ActionStatus):
             raise InvalidInput(f"There is no status {status!r}. {suggest(status, get_args(ActionStatus))}")

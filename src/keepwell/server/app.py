@@ -42,8 +42,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     services = Services(assistant, db, SignIn(db, settings, lab), Turns(metrics), metrics)
 
     def mcp_user() -> User:
-        caller = get_http_request().state.caller
-        return assistant.user(caller.user_id, groups=caller.groups)
+        return services.user(get_http_request().state.caller)
 
     # Stateless, so that any replica can take any request.
     mcp = mcp_server(assistant, mcp_user).http_app(

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 from fastapi import Depends, Header, Path, Request
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from keepwell.api.user import User
+from keepwell.api.user import User, acted_for
+from keepwell.approvals.audit import Actor
 from keepwell.assistant import Assistant
 from keepwell.server.auth.sign_in import Caller, SignIn
 from keepwell.server.metrics import Metrics
@@ -23,6 +24,14 @@ class Services:
     sign_in: SignIn
     turns: Turns
     metrics: Metrics
+
+    def user(self, caller: Caller, timezone: str | None = None) -> User:
+        user = self.assistant.user(caller.user_id, groups=caller.groups, timezone=timezone)
+        return acted_for(user, Actor(caller.user_id, caller.service))
+
+    def administered(self, user_id: str, admin: Caller) -> User:
+        """Someone else, with the administrator's name on what the audit log records."""
+        return acted_for(self.assistant.user(user_id), Actor(admin.user_id))
 
 
 class Body(BaseModel):
@@ -46,8 +55,7 @@ SignedIn = Annotated[Caller, Depends(_caller)]
 
 
 async def _user(shared: Shared, caller: SignedIn, request: Request) -> User:
-    timezone = request.headers.get("time-zone") or None
-    return shared.assistant.user(caller.user_id, groups=caller.groups, timezone=timezone)
+    return shared.user(caller, request.headers.get("time-zone") or None)
 
 
 def _decoded(segment: str) -> str:

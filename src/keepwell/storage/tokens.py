@@ -85,12 +85,14 @@ class Tokens:
             row = connection.execute(spent).first()
         return Token(**row._asdict()) if row else None
 
-    def revoke(self, token_id: str) -> None:
+    def revoke(self, token_id: str) -> Token:
         """The cookies that were given for it end with it."""
         with self._db.write() as connection:
-            gone = connection.execute(delete(tokens).where(tokens.c.id == checked_id(token_id, "token id")))
-        if not gone.rowcount:
+            revoked = delete(tokens).where(tokens.c.id == checked_id(token_id, "token id"))
+            row = connection.execute(revoked.returning(*_COLUMNS)).first()
+        if not row:
             raise NotFound("There is no token with that id. See the ids with `keepwell token list`.")
+        return Token(**row._asdict())
 
     def revoke_all(self, user_id: str) -> int:
         """Signs the user out everywhere. Gives the number of tokens and cookies."""

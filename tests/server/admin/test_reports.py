@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -36,6 +38,7 @@ def test_feedback_shares_one_exchange_and_becomes_a_case(console, database_url, 
     [case] = load_cases(tmp_path / "case.yaml")
     assert case.steps[0].say == shared["question"] and "It is 25." in case.steps[0].expect.judge[0]
     assert "25 days" in case.given.documents[0].text
+    assert "It is 25." in json.dumps(sam.get("/v1/me/export").json())
 
     sam.delete(address)
     assert hana.get(f"/v1/admin/feedback/{shared['id']}/case").status_code == 404

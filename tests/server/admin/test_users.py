@@ -26,6 +26,7 @@ def test_a_person_is_found_exported_signed_out_and_erased(console, database_url)
     ] and "zeppelin" not in detail.text
     exported = hana.get(f"{ZOE}/export").json()
     assert exported == zoe.get("/v1/me/export").json()
+    assert exported["profile"]["claims"] == {"desk": "4F"}
 
     browser = server.client(None)
     browser.post("/v1/session", headers=zoe.headers)

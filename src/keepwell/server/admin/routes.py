@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from keepwell.server.admin import cost, documents, quality, users
+from keepwell.server.admin import actions, cost, documents, quality, users
 from keepwell.server.services import Shared
 
 router = APIRouter()
-for module in (documents, quality, cost, users):
+for module in (documents, quality, cost, users, actions):
     router.include_router(module.router)
 
 

@@ -10,7 +10,7 @@ from keepwell.errors import NotFound
 from keepwell.language.text import fold
 from keepwell.records import Person, Receipt, Usage
 from keepwell.server.rest.paging import Page, Pager
-from keepwell.server.services import PathId, Shared
+from keepwell.server.services import PathId, Shared, SignedIn
 from keepwell.storage import people
 from keepwell.storage.tokens import Token
 
@@ -74,18 +74,18 @@ def get_user(person: Known, shared: Shared) -> UserDetail:
 
 
 @router.get("/users/{id}/export")
-def export_user(person: Known, shared: Shared) -> dict[str, Any]:
+def export_user(person: Known, caller: SignedIn, shared: Shared) -> dict[str, Any]:
     """All that is held on them, their conversations included. The audit log records who asked."""
-    return shared.assistant.user(person.id).export()
+    return shared.administered(person.id, caller).export()
 
 
 @router.delete("/users/{id}")
-def erase_user(person: Known, shared: Shared) -> Receipt:
+def erase_user(person: Known, caller: SignedIn, shared: Shared) -> Receipt:
     """Remove all that is held on them. It waits for their running turns."""
-    return shared.assistant.user(person.id).erase()
+    return shared.administered(person.id, caller).erase()
 
 
 @router.delete("/users/{id}/tokens")
-def revoke_user_tokens(person: Known, shared: Shared) -> Revoked:
+def revoke_user_tokens(person: Known, caller: SignedIn, shared: Shared) -> Revoked:
     """End their tokens and browser sign-ins. Only the identity provider can stop them signing in again."""
-    return Revoked(revoked=shared.assistant.admin.revoke_tokens(person.id))
+    return Revoked(revoked=shared.assistant.admin.revoke_tokens(person.id, by=caller.user_id))

@@ -69,6 +69,9 @@ class Guard:
         caller = request.state.caller = self._services.sign_in.caller(request)
         require_rights(caller, request.method, path, self._settings)
         self._rates.count(caller.user_id)
+        # A request that only reads must not wait for the write lock.
+        if caller.kind == "jwt" and request.method not in ("GET", "HEAD"):
+            self._services.sign_in.remember(caller)
 
     def _record(self, request: Request, status: int | None, seconds: float) -> None:
         caller = getattr(request.state, "caller", None)

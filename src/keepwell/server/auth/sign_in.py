@@ -105,10 +105,24 @@ class SignIn:
 
     def admit(self, request: Request, response: Response, claims: Mapping[str, Any], hours: float) -> None:
         """Sign a browser in as the person for whom the identity provider has just vouched."""
-        self.give_cookie(
-            request, response, self._from_claims(claims, now() + timedelta(hours=hours)), "cookie"
+        caller = self._from_claims(claims, now() + timedelta(hours=hours))
+        people.save(
+            self._db, Person(id=caller.user_id, name=caller.name, email=caller.email, claims=caller.claims)
         )
+        self.give_cookie(request, response, caller, "cookie")
         response.delete_cookie(SIGNED_OUT, **self.cookie_options(request))
+
+    def remember(self, caller: Caller) -> None:
+        """Store what is new in a JWT, for administrators and for approval rules that name a claim."""
+        with self._db.read() as connection:
+            known = people.get(connection, caller.user_id)
+        # A JWT may hold fewer claims than company sign-in gave, which renews them all itself.
+        claims = (known.claims if self._settings.oidc else {}) | caller.claims
+        person = replace(
+            known, name=caller.name or known.name, email=caller.email or known.email, claims=claims
+        )
+        if person != known:
+            people.save(self._db, person)
 
     def new_link(self, address: str, user_id: str) -> str:
         code, _ = self.tokens.create(user_id, kind="link", expires_at=now() + _LINK_LIFE)
@@ -120,9 +134,6 @@ class SignIn:
         secret, _ = self.tokens.create(
             caller.user_id, kind=kind, groups=caller.groups, expires_at=expires_at, parent_id=caller.token_id
         )
-        if caller.kind == "jwt":
-            person = Person(id=caller.user_id, name=caller.name, email=caller.email, claims=caller.claims)
-            people.save(self._db, person)
         response.set_cookie(
             self._cookie_name(request), secret, expires=expires_at, **self.cookie_options(request)
         )
