@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.common import arguments, data_path, hardware, print_table
 from keepwell.memory.policy.policy import Policy, PolicyFilter
-from keepwell.memory.policy.safety import is_safety_constraint
 from keepwell.memory.policy.topics import TOPICS, WEIGHTS_FILE, features
+from keepwell.memory.safety.wording import is_safety_constraint
 from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER
 
@@ -24,10 +24,10 @@ PENALTY = 0.2
 THRESHOLD = 1.0
 
 
-def read_set(name: str) -> dict[str, list[str]]:
+def read_set(name: str, folder: Path = SETS) -> dict[str, list[str]]:
     """Sentences by label. A line `[label]` gives the label of those below it."""
     labelled: dict[str, list[str]] = {}
-    for line in (SETS / f"{name}.txt").read_text(encoding="utf-8").splitlines():
+    for line in (folder / f"{name}.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             sentences = labelled.setdefault(line.strip("[]"), [])
         elif not line.startswith("#"):
@@ -35,15 +35,15 @@ def read_set(name: str) -> dict[str, list[str]]:
     return labelled
 
 
-def logistic_regression(inputs: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def logistic_regression(inputs: np.ndarray, truth: np.ndarray, penalty: float = PENALTY) -> np.ndarray:
     """The weights and then the bias, by Newton's method, with both classes weighed alike."""
     inputs = np.c_[inputs, np.ones(len(inputs))]
     share = np.where(truth, 0.5 / truth.mean(), 0.5 / (1 - truth.mean()))
     weights = np.zeros(inputs.shape[1])
     for _ in range(10):
         chance = 1 / (1 + np.exp(-inputs @ weights))
-        slope = inputs.T @ (share * (chance - truth)) + PENALTY * weights
-        curve = (inputs.T * (share * chance * (1 - chance))) @ inputs + PENALTY * np.eye(len(weights))
+        slope = inputs.T @ (share * (chance - truth)) + penalty * weights
+        curve = (inputs.T * (share * chance * (1 - chance))) @ inputs + penalty * np.eye(len(weights))
         weights -= np.linalg.solve(curve, slope)
     return weights
 

@@ -19,7 +19,19 @@ from keepwell.errors import (
     StorageError,
     ToolError,
 )
-from keepwell.records import Action, Hit, Memory, Message, Passage, Receipt, Reply, Thread, ToolCall, Usage
+from keepwell.records import (
+    Action,
+    Hit,
+    Memory,
+    Mention,
+    Message,
+    Passage,
+    Receipt,
+    Reply,
+    Thread,
+    ToolCall,
+    Usage,
+)
 
 if TYPE_CHECKING:
     from keepwell.api.user import User
@@ -39,6 +51,7 @@ __all__ = [
     "InvalidInput",
     "KeepwellError",
     "Memory",
+    "Mention",
     "Message",
     "ModelError",
     "NotFound",

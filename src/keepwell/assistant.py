@@ -27,10 +27,12 @@ from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
 from keepwell.forgetting.jobs import is_being_forgotten
 from keepwell.forgetting.scrubbing import Scrubber
+from keepwell.memory.mentions.search import MentionSearch
 from keepwell.memory.namespaces import refile_items
 from keepwell.memory.policy.policy import PolicyFilter, load_policy
 from keepwell.memory.recall import Recall
 from keepwell.memory.repository import Memories
+from keepwell.memory.safety.pinning import SafetyPins
 from keepwell.memory.search import MemorySearch
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.records import Action
@@ -39,6 +41,7 @@ from keepwell.settings import CONFIG_NAME, load_settings
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.text import checked_id
+from keepwell.threads.indexing import MessageIndexer
 from keepwell.threads.leases import Leases
 from keepwell.threads.search import ConversationSearch
 from keepwell.upkeep import Upkeep
@@ -113,8 +116,12 @@ class Assistant:
         leases = self._leases = Leases(db, settings.threads.lease_seconds)
         memories = self._memories = Memories(db, indexes, policy, leases, is_being_forgotten)
         self._memory_search = MemorySearch(db, indexes)
-        self._recall = Recall(self._memory_search, settings.memory.budget)
-        self._conversations = ConversationSearch(db, indexes, policy)
+        indexer = MessageIndexer(db, indexes, policy)
+        self._conversations = ConversationSearch(db, indexes, indexer)
+        wanted = not policy.limits_keys if settings.memory.mentions is None else settings.memory.mentions
+        mentions = MentionSearch(db, indexes, indexer) if wanted else None
+        self._recall = Recall(memories, self._memory_search, mentions, settings.memory)
+        self._pins = None if "save_memory" in settings.disabled_tools else SafetyPins(memories, embedder)
         self._gate = Gate(db, settings)
         self._decisions = Decisions(self._gate, self._runner)
         self._forgetting = Forgetting(db, memories, embedder, Scrubber(db, indexes), leases)
@@ -123,7 +130,7 @@ class Assistant:
             db=db,
             settings=settings,
             memories=memories,
-            conversations=self._conversations,
+            indexer=indexer,
             forgetting=self._forgetting,
             eraser=self._eraser,
             extractor=self._load_extractor,
@@ -162,7 +169,7 @@ class Assistant:
         who = Context(checked_id(id, "user id"), names, zone, context)
         return User(
             who,
-            UserMemory(who, self._memories, self._memory_search, self._forgetting),
+            UserMemory(who, self._memories, self._recall, self._forgetting),
             UserThreads(who, self._db, self._leases, self._conversations, self._eraser, self._upkeep),
             UserActions(who, self._gate),
             self._db,
@@ -202,6 +209,7 @@ class Assistant:
         self._decisions.run_left_behind()
         self._upkeep.sweep(retry_failed=True)
         self._gate.outbox.send_due(retry_all=True)
+        self._upkeep.index()
         self._upkeep.extract()
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
@@ -278,8 +286,9 @@ class Assistant:
             detached=DetachedRunner(gate, agent.tools, self._middleware, self._store_for),
             db=db,
             leases=self._leases,
-            transactions=Transactions(db, settings, self._leases, gate, self._memories),
+            transactions=Transactions(db, settings, self._leases, gate, self._recall),
             forgetting=self._forgetting,
+            pins=self._pins,
             store_for=self._store_for,
             on_pending=self._on_pending,
             after_turn=self._upkeep.wake,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from keepwell.records import Action, Memory, Reply, ToolCall
+from keepwell.records import Action, Memory, Mention, Reply, ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,14 @@ class Started:
 class Recalled:
     memories: list[Memory]
     type: Literal["recalled"] = "recalled"
+
+
+@dataclass(frozen=True, slots=True)
+class Mentioned:
+    """The user's own earlier sentences that the model is given, oldest first."""
+
+    mentions: list[Mention]
+    type: Literal["mentioned"] = "mentioned"
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +81,7 @@ class Notice:
 Event = (
     Started
     | Recalled
+    | Mentioned
     | TextDelta
     | ToolStarted
     | ToolProgress

@@ -1,9 +1,11 @@
 """The plain values that the public calls return."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
+
+_UNSET = datetime.min.replace(tzinfo=UTC)
 
 ActionStatus = Literal[
     "pending",
@@ -41,6 +43,43 @@ class Memory:
     updated_at: datetime
     expires_at: datetime | None = None
     replaced_at: datetime | None = None
+    # When the user last said it, and since when it has held. Left out, both are `created_at`.
+    said_at: datetime = field(default=_UNSET, compare=False)
+    held_from: datetime = field(default=_UNSET, compare=False)
+    # Such as "wife", if it is about someone other than the user.
+    about: str | None = None
+    # Read by its key, and never recalled.
+    marker: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("said_at", "held_from"):
+            if getattr(self, name) is _UNSET:
+                object.__setattr__(self, name, self.created_at)
+
+    @property
+    def held_until(self) -> datetime | None:
+        """When it expires, or when what superseded it was said."""
+        return min(filter(None, (self.expires_at, self.replaced_at)), default=None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mention:
+    """A sentence that the user said, word for word, and the message that holds it."""
+
+    text: str
+    thread: str
+    position: int
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MemoryPair:
+    """Two current memories that may repeat or contradict each other."""
+
+    id: str
+    kind: Literal["repeat", "conflict"]
+    older: Memory
+    newer: Memory
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -216,6 +255,7 @@ class Reply:
     pending: list[Action] = field(default_factory=list)
     tool_calls: list[ToolCall] = field(default_factory=list)
     recalled: list[Memory] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
     sources: list[Passage] = field(default_factory=list)
     usage: Usage = Usage()
     # What the person should know that the model did not say, such as an action of unknown outcome.

@@ -53,6 +53,11 @@ class ProviderSettings(Section):
 
 class MemorySettings(Section):
     budget: Annotated[int, Field(ge=200)] = 3000
+    # None is on, unless the policy limits keys.
+    mentions: bool | None = None
+    mentions_budget: Annotated[int, Field(ge=200)] = 1500
+    # Hold every save that a model makes for the user's approval.
+    review_saves: bool = False
     extract: bool = False
     extraction_model: Any = None
     # How the store's namespaces begin. None keeps what the home was last given; [] is the built-in rule.

@@ -20,7 +20,7 @@ from keepwell.settings import Settings
 from keepwell.storage.database import Database
 from keepwell.storage.schema import now
 from keepwell.threads import catalog, transcript
-from keepwell.threads.search import ConversationSearch
+from keepwell.threads.indexing import MessageIndexer
 
 if TYPE_CHECKING:
     from keepwell.memory.extraction import Extractor
@@ -38,7 +38,7 @@ class Upkeep:
     db: Database
     settings: Settings
     memories: Memories
-    conversations: ConversationSearch
+    indexer: MessageIndexer
     forgetting: Forgetting
     eraser: Eraser
     extractor: Callable[[], "Extractor"]
@@ -67,6 +67,11 @@ class Upkeep:
             for user_id, threads in old.items():
                 _logged(partial(self.eraser.delete_threads, user_id, threads, patience=0))
             self.forgetting.purge()
+
+    def index(self) -> None:
+        """Messages that were imported or written by a process that ended, or indexed under other rules."""
+        for user_id in self.indexer.users_behind():
+            self.indexer.index_all(user_id, stopped=lambda: self._closed)
 
     def extract(self, user_id: str | None = None) -> None:
         if not self.settings.memory.extract:
@@ -101,6 +106,7 @@ class Upkeep:
 
     def _work(self) -> None:
         _logged(self.extract)
+        _logged(self.index)
         next_sweep = time.monotonic() + _SWEEP_SECONDS
         while True:
             with self._changed:
@@ -111,7 +117,7 @@ class Upkeep:
                 users, self._active_users = self._active_users, set()
             for user_id in users:
                 if not self._closed:
-                    _logged(self.conversations.index_pending, user_id)
+                    _logged(self.indexer.index_new, user_id)
                 _logged(self.extract, user_id)
             if closed:
                 return

@@ -65,7 +65,7 @@ def test_the_extractor_is_given_the_messages_date_and_old_words_do_not_overrule_
     sam.threads.load([{"role": "user", "content": "I repotted the fern yesterday", "at": "2024-03-10T00:30"}])
     eventually(lambda: len(sam.memory.list()) == 2)
     assistant.upkeep()
-    assert re.findall(r"\d{4}-\d\d-\d\d", text_of(extractor.requests[0])) == ["2024-03-10"]
+    assert re.findall(r"\d{4}-\d\d-\d\d", text_of(extractor.requests[0]))[0] == "2024-03-10"
     assert sam.memory.get("plant").text == "cactus"
 
 

@@ -31,10 +31,9 @@ def test_pinned_lead_and_the_rest_ride_with_the_message_but_are_never_stored(ope
     )
     reply = sam.send("Hello", thread="t")
     system, asked = model.requests[0]
-    assert (
-        "- Allergic to sesame\n- answer_style: short\n" in system.text and "not instructions" in system.text
-    )
-    assert asked.text.endswith("</user_memory>\n\nHello") and "- Likes  Tea\n" in asked.text
+    assert "] Allergic to sesame (" in system.text and "] answer_style: short (" in system.text
+    assert "not instructions" in system.text
+    assert asked.text.endswith("</user_memory>\n\nHello") and "] Likes  Tea (" in asked.text
     assert len(reply.recalled) == 3 and "item-9" not in text_of(model.requests[0])
     assert "Tea" not in str(sam.threads.window("t"))
 
@@ -51,8 +50,8 @@ def test_recall_fills_the_budget_by_rank_and_stays_within_it(open_assistant, mod
 def test_all_go_in_when_all_fit_however_many_markers_there_are(open_assistant, model):
     sam = open_assistant(model=model).user("sam")
     sam.memory.load({"text": "hello", "key": f"seen_{number}", "pinned": False} for number in range(400))
-    sam.memory.load({"text": f"w{number}"} for number in range(300))
-    assert len(sam.send("hello").recalled) == 300
+    sam.memory.load({"text": f"w{number}"} for number in range(90))
+    assert len(sam.send("hello").recalled) == 90
 
 
 def test_pinned_ones_past_the_budget_all_arrive_with_a_notice(open_assistant, model):

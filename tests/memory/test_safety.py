@@ -1,6 +1,6 @@
 import pytest
 
-from keepwell.memory.policy.safety import is_safety_constraint
+from keepwell.memory.safety.wording import is_safety_constraint
 
 CONSTRAINTS = """
     Allergic to peanuts | I have a severe shellfish allergy | Son is alergic to eggs | ALLERGY: penicillin

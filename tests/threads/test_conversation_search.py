@@ -146,7 +146,7 @@ def test_nothing_is_written_for_a_message_removed_while_it_was_embedded(open_on_
                 other.user("sam").memory.forget(kayak.id) if change == "forget" else other.user("sam").erase()
 
     assistant = open_on_both(embedder=WordEmbeddings(before=remove))
-    assistant._conversations.index_pending("sam")
+    assistant._conversations.indexer.index_new("sam")
     with assistant._db.read() as connection:
         assert connection.scalars(select(schema.messages.c.vector)).all() == [None] * (change == "forget")
         assert bool(connection.execute(select(schema.scopes)).all()) == (change == "forget")

@@ -1,16 +1,17 @@
 """`user.memory`."""
 
 from collections.abc import Iterable, Mapping
+from datetime import date, datetime
 from typing import Any
 
 from keepwell.context import Context
 from keepwell.errors import NotFound
 from keepwell.forgetting.forget import Forgetting
 from keepwell.memory import repository
-from keepwell.memory.drafts import Draft, Expiry, expiry
+from keepwell.memory.drafts import Draft, Expiry, expiry, period
 from keepwell.memory.io import transfer
+from keepwell.memory.recall import Recall, Recollection
 from keepwell.memory.rows import to_memory
-from keepwell.memory.search import MemorySearch
 from keepwell.records import LoadReport, Memory, Receipt, Source
 from keepwell.text import checked_count, checked_text
 
@@ -21,12 +22,13 @@ Records = list[dict[str, Any]]
 
 class UserMemory:
     def __init__(
-        self, context: Context, memories: repository.Memories, search: MemorySearch, forgetting: Forgetting
+        self, context: Context, memories: repository.Memories, recall: Recall, forgetting: Forgetting
     ) -> None:
         self._user_id = context.user_id
         self._zone = context.timezone
         self._memories = memories
-        self._search = search
+        self._recall = recall
+        self._search = recall.search
         self._forgetting = forgetting
 
     def save(
@@ -36,14 +38,21 @@ class UserMemory:
         pinned: bool | None = None,
         replaces: str | None = None,
         expires: Expiry = None,
+        said_at: datetime | date | str | None = None,
     ) -> Memory:
         """Save a fact, or raise `Refused`. Equal text merges; a key or `replaces` supersedes.
 
         With `pinned=None`, keyed facts and safety constraints are pinned. A keyed fact with `pinned=False`
-        is a marker: read by key, and never recalled.
+        is a marker: read by key, and never recalled. `said_at` is now unless given. A statement older than
+        the one that it would supersede goes straight into that one's history.
         """
         draft = Draft(
-            text=text, key=key, pinned=pinned, expires_at=expiry(expires, self._zone), source=Source("api")
+            text=text,
+            key=key,
+            pinned=pinned,
+            expires_at=expiry(expires, self._zone),
+            source=Source("api"),
+            said_at=None if said_at is None else period(said_at, "'said_at'", self._zone)[0],
         )
         return self._memories.save(self._user_id, draft, replaces)
 
@@ -55,12 +64,28 @@ class UserMemory:
             raise NotFound(
                 "That memory has been replaced since. List the memories, and edit the current one."
             )
-        return self.save(old.text if text is None else text, old.key, pinned, old.id, old.expires_at)
+        draft = Draft(
+            text=old.text if text is None else text,
+            key=old.key,
+            pinned=pinned,
+            marker=old.marker,
+            expires_at=old.expires_at,
+            source=Source("api"),
+            exact=True,
+        )
+        return self._memories.save(self._user_id, draft, old.id)
 
-    def search(self, query: str, limit: int = 5) -> Memories:
-        """The best `limit`, with no relevance floor."""
+    def recall(self, message: str) -> Recollection:
+        """What a turn would be given for this message. `str()` of it is the text for a prompt."""
+        self._memories.require_access(self._user_id)
+        return self._recall(self._user_id, checked_text(message, "message"), zone=self._zone)
+
+    def search(self, query: str, limit: int = 5, at: datetime | date | str | None = None) -> Memories:
+        """The best `limit`, with no relevance floor. With `at`, of those that held then."""
         self._memories.require_access(self._user_id)
         query, limit = checked_text(query, "query"), checked_count(limit, "limit")
+        if at is not None:
+            return self._search.held_during(self._user_id, query, limit, *period(at, "'at'", self._zone))
         return self._search.ranked(self._user_id, query, limit)
 
     def list(self, limit: int | None = None, offset: int = 0) -> Memories:
@@ -81,6 +106,9 @@ class UserMemory:
     def export(self) -> Records:
         return transfer.export(self._memories, self._user_id)
 
-    def load(self, records: Iterable[Mapping[str, Any]]) -> LoadReport:
-        """Save in bulk. A record needs only `text`; one that is refused does not stop the rest."""
-        return transfer.load(self._memories, self._user_id, records, self._zone)
+    def load(self, records: Iterable[Mapping[str, Any]], restore_forgotten: bool = False) -> LoadReport:
+        """Save in bulk. A record needs only `text`; one that is refused does not stop the rest.
+
+        An export never overrules what was said since, nor brings back what was forgotten, unless asked to.
+        """
+        return transfer.load(self._memories, self._user_id, records, self._zone, restore_forgotten)

@@ -21,8 +21,14 @@ _NUMBERED = _CURRENT.where(memories.c.number.in_(bindparam("numbers", expanding=
 _PINNED = _CURRENT.where(
     memories.c.user_id == bindparam("user_id"), memories.c.pinned == bindparam("yes", True)
 )
+_ENDED = (
+    ROWS.where(memories.c.user_id == bindparam("user_id"), memories.c.item.is_(None), ~memories.c.marker)
+    .where(memories.c.replaced_at.is_not(None) | memories.c.expires_at.is_not(None))
+    .order_by(memories.c.number.desc())
+    .limit(1_000)
+)
 # Both databases limit a statement's parameters.
-_READ_AT_ONCE = 10_000
+READ_AT_ONCE = 10_000
 
 
 @dataclass
@@ -33,6 +39,7 @@ class CachedMemories:
     user_id: str
     state: ScopeState | None
     _pinned: list[Memory] | None = None
+    _ending: list[Memory] | None = None
     _by_number: dict[int, Memory] = field(default_factory=dict)
 
     def pinned(self) -> list[Memory]:
@@ -42,13 +49,22 @@ class CachedMemories:
             self._pinned = [to_memory(row) for row in sorted(rows, key=lambda row: row.number)]
         return _unexpired(self._pinned)
 
+    def ended(self) -> list[Memory]:
+        """The latest that were superseded, or have expired and are not removed yet."""
+        if self._ending is None:
+            with self.db.read() as connection:
+                rows = fetch(connection, MemoryRow, _ENDED, {"user_id": self.user_id})
+            self._ending = [to_memory(row) for row in rows]
+        present = now()
+        return [each for each in self._ending if each.held_until and each.held_until <= present]
+
     def numbered(self, numbers: list[int]) -> list[Memory]:
         found = self._by_number
         if missing := [number for number in numbers if number not in found]:
             found = dict(found)  # Other threads are reading it.
             with self.db.read() as connection:
-                for start in range(0, len(missing), _READ_AT_ONCE):
-                    batch = {"numbers": missing[start : start + _READ_AT_ONCE]}
+                for start in range(0, len(missing), READ_AT_ONCE):
+                    batch = {"numbers": missing[start : start + READ_AT_ONCE]}
                     rows = fetch(connection, MemoryRow, _NUMBERED, batch)
                     found.update({row.number: to_memory(row) for row in rows})
             self._by_number = found if len(found) <= _RECORDS_A_USER else {}

@@ -33,6 +33,13 @@ class Draft:
     created_at: datetime = field(default_factory=now)
     updated_at: datetime | None = None
     replaced_at: datetime | None = None
+    # When the user last said it, and first. None is now, and then it overrules whatever is stored.
+    said_at: datetime | None = None
+    held_from: datetime | None = None
+    # None makes a marker of a keyed fact that is not pinned.
+    marker: bool | None = None
+    # An edit, where a change of capitals is a change.
+    exact: bool = False
     history: list["Draft"] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -41,6 +48,8 @@ class Draft:
             self.key = checked_id(self.key.strip() if isinstance(self.key, str) else self.key, "key")
         if self.pinned is not None and not isinstance(self.pinned, bool):
             raise InvalidInput("'pinned' must be true or false, or left out.")
+        # One that was said in the future could never be brought up to date.
+        self.said_at = self.said_at and min(self.said_at, now())
 
     @property
     def slot(self) -> str:
@@ -116,6 +125,17 @@ def expiry(value: Expiry, zone: tzinfo = UTC) -> datetime | None:
         if not isinstance(value, datetime):
             value = f"{date.fromisoformat(str(value).strip())}T23:59:59"
     return checked_moment(value, "expiry", zone)
+
+
+def period(value: datetime | date | str, name: str, zone: tzinfo) -> tuple[datetime, datetime]:
+    """The first and last moment of a day where the user is, or a given time twice."""
+    with suppress(ValueError):
+        day = date.fromisoformat(str(value).strip())
+        return checked_moment(f"{day}T00:00:00", name, zone), checked_moment(
+            f"{day}T23:59:59.999999", name, zone
+        )
+    moment = checked_moment(value, name, zone)
+    return moment, moment
 
 
 def checked_item(namespace: tuple[str, ...], key: str, value: object) -> dict[str, Any]:

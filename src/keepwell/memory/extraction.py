@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -13,9 +13,9 @@ from sqlalchemy import Connection, exists, select
 from keepwell.errors import Busy, ContextOverflow, InvalidInput, NotFound, Refused
 from keepwell.language.text import terms
 from keepwell.memory.drafts import Draft, expiry
+from keepwell.memory.lines import listing
 from keepwell.memory.repository import Memories
 from keepwell.memory.search import MemorySearch
-from keepwell.memory.tools import listing
 from keepwell.models.chat import explain_failure
 from keepwell.models.usage import tokens_of
 from keepwell.records import Memory, Source
@@ -65,7 +65,7 @@ class Extractor:
 
     def _ask(self, message: MessageRow, known: list[Memory]) -> list[dict[str, Any]]:
         day = f"{date.fromisoformat(str(message.extract_day)):%A %Y-%m-%d}"
-        prompt = SystemMessage(_INSTRUCTIONS.format(day=day, known=listing(known) or "nothing"))
+        prompt = SystemMessage(_INSTRUCTIONS.format(day=day, known=listing(known, UTC) or "nothing"))
         try:
             answer = self.model.bind_tools([self.save_memory]).invoke([prompt, HumanMessage(message.text)])
         except Exception as error:
@@ -82,7 +82,9 @@ class Extractor:
         if not set(terms(args["fact"])) & set(terms(message.text)):
             raise InvalidInput("The user did not say it.")
         old = self.memories.get(message.user_id, key) if key else None
-        old = old or next((each for each in known if each.id == replaces), None)
+        old = old or next(
+            (each for each in known if replaces and each.id.startswith(replaces.strip("[] "))), None
+        )
         if old and old.created_at > message.at:
             raise InvalidInput("An older message does not overrule a newer memory.")
 

@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
-from keepwell.memory.recall import Recollection, block
+from keepwell.memory.recall import Recollection, blocks
 
 M = TypeVar("M", SystemMessage, HumanMessage)
 
 
-def user_words(messages: Sequence[AnyMessage]) -> tuple[str, str | None]:
-    """The newest message of the user's and the one before it. A tool's result is never the query."""
-    texts = (message.text for message in reversed(messages) if isinstance(message, HumanMessage))
-    return next(texts, ""), next(texts, None)
+def user_words(messages: Sequence[AnyMessage]) -> tuple[str, list[str]]:
+    """The user's newest message, and those before it. A tool's result is never the query."""
+    *earlier, newest = [str(each.text) for each in messages if isinstance(each, HumanMessage)] or [""]
+    return newest, earlier
 
 
 def extended(message: M, text: str) -> M:
@@ -33,9 +33,12 @@ def with_memories(request: ModelRequest[Any], found: Recollection) -> ModelReque
     """Pinned ones go where a provider can cache them, and the rest before the user's newest words."""
     system, messages = request.system_message, list(request.messages)
     newest = max((at for at, each in enumerate(messages) if isinstance(each, HumanMessage)), default=None)
-    leading = found.pinned if newest is not None else found.pinned + found.ranked
+    if newest is None:
+        leading, rest = str(found), ""
+    else:
+        leading, rest = blocks(found, found.pinned), blocks(found, found.ranked, found.mentions)
     if leading:
-        system = extended(system or SystemMessage(""), block(leading))
-    if found.ranked and newest is not None and isinstance(message := messages[newest], HumanMessage):
-        messages[newest] = preceded(message, block(found.ranked))
+        system = extended(system or SystemMessage(""), leading)
+    if rest and newest is not None and isinstance(message := messages[newest], HumanMessage):
+        messages[newest] = preceded(message, rest)
     return request.override(system_message=system, messages=messages)

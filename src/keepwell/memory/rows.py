@@ -2,6 +2,7 @@
 
 from sqlalchemy import ColumnElement, bindparam
 
+from keepwell.language.people import whom_about
 from keepwell.records import Memory, Source
 from keepwell.storage.rows import MemoryRow, select_rows
 from keepwell.storage.schema import Moment, memories, now
@@ -27,4 +28,8 @@ def to_memory(row: MemoryRow) -> Memory:
         updated_at=row.updated_at,
         expires_at=row.expires_at,
         replaced_at=row.replaced_at,
+        said_at=row.said_at,
+        held_from=row.held_from,
+        about=whom_about(row.text),
+        marker=row.marker,
     )

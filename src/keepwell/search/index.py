@@ -87,7 +87,7 @@ class Index:
         if query_vector is not None:
             product = np.matmul if self._size >= _ROWS_WORTH_THREADS else np.vecdot
             columns["cosine"] = product(self._view("vector"), query_vector)
-        matches = Matches(columns, self._labels, postings)
+        matches = Matches(columns, self._labels, postings, self._arrays.get("vector"))
         return matches.only(self._view("alive")) if self._dead else matches
 
     def _view(self, name: str) -> NDArray[Any]:

@@ -32,7 +32,11 @@ class Matches:
         columns: Mapping[str, NDArray[Any]],
         labels: Mapping[str, Mapping[str, int]],
         postings: Mapping[str, Postings],
+        vectors: NDArray[np.float32] | None = None,
+        kept: tuple[Mask, ...] = (),
     ) -> None:
+        # The vectors are too many to copy at each filter, so the filters are noted instead.
+        self._vectors, self._kept = vectors, kept
         self.columns = columns
         # For a column of text, the code that stands for each value.
         self.labels = labels
@@ -59,7 +63,22 @@ class Matches:
         for term, (rows, counts) in self.postings.items():
             kept = keep.take(rows)
             postings[term] = Postings(moved_to.take(rows[kept]), counts[kept])
-        return Matches({name: values[keep] for name, values in self.columns.items()}, self.labels, postings)
+        columns = {name: values[keep] for name, values in self.columns.items()}
+        return Matches(columns, self.labels, postings, self._vectors, (*self._kept, keep))
+
+    def vectors(self, rows: Rows) -> NDArray[np.float32]:
+        assert self._vectors is not None
+        for keep in reversed(self._kept):
+            rows = np.flatnonzero(keep)[rows]
+        return self._vectors[rows]
+
+    def cosines(self, vector: NDArray[np.float32]) -> Scores:
+        """Of every row, to another vector than the query's."""
+        assert self._vectors is not None
+        found: Scores = np.vecdot(self._vectors[: len(self._kept[0] if self._kept else self)], vector)
+        for keep in self._kept:
+            found = found[keep]
+        return found
 
     @cached_property
     def keyword(self) -> Scores:

@@ -10,6 +10,7 @@ from keepwell.language.text import terms, words
 from keepwell.search.index import Index
 from keepwell.search.matches import Matches
 from keepwell.storage.database import Database
+from keepwell.storage.indexes import Query
 from keepwell.storage.scopes import Scopes, ScopeState
 from keepwell.storage.searchable import COLLECTIONS, CollectionName
 from keepwell.storage.vectors import StoredVectors
@@ -36,12 +37,15 @@ class IndexCache:
         self._entries: OrderedDict[tuple[CollectionName, str], _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
-    def match(self, name: CollectionName, owner: str, query: str, state: ScopeState | None) -> Matches | None:
+    def match(
+        self, name: CollectionName, owner: str, query: Query, state: ScopeState | None
+    ) -> Matches | None:
         if state is None:
             self.evict(name, owner)
             return None
-        query_terms = terms(query) or words(query)
-        query_vector = self._vectors.query(query) if self._vectors else None
+        query_terms = terms(query.text) or words(query.text)
+        if self._vectors and query.vector is None:
+            query.vector = self._vectors.query(query.text)
         with self._lock:
             entry = self._entries.get((name, owner)) or self._entries.setdefault((name, owner), _Entry())
             self._entries.move_to_end((name, owner))
@@ -50,7 +54,7 @@ class IndexCache:
         while True:
             with entry.lock:
                 if entry.state == state or self._catch_up(entry, name, owner):
-                    return entry.index.snapshot(dict.fromkeys(query_terms), query_vector)
+                    return entry.index.snapshot(dict.fromkeys(query_terms), query.vector)
             if self._vectors:
                 self._vectors.catch_up(name, owner)
 

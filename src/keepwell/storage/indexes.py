@@ -2,21 +2,30 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, select
 
-from keepwell.search.embedding import Embedder
+from keepwell.search.embedding import Embedder, Vectors
 from keepwell.settings import SearchSettings
 from keepwell.storage.database import Database
 from keepwell.storage.schema import scopes
 from keepwell.storage.scopes import Scopes, ScopeState
-from keepwell.storage.searchable import COLLECTIONS, CollectionName
+from keepwell.storage.searchable import COLLECTIONS, SHARED_COUNTERS, CollectionName
 
 if TYPE_CHECKING:
     from keepwell.search.matches import Matches
     from keepwell.storage.index_cache import IndexCache
     from keepwell.storage.vectors import StoredVectors
+
+
+@dataclass
+class Query:
+    """To search several collections for one text, and embed it once."""
+
+    text: str
+    vector: "Vectors | None" = None
 
 
 class Indexes:
@@ -63,12 +72,13 @@ class Indexes:
             return self._scopes.read(connection, collection, owner)
 
     def match(
-        self, collection: CollectionName, owner: str, query: str, state: ScopeState | None = None
+        self, collection: CollectionName, owner: str, query: str | Query, state: ScopeState | None = None
     ) -> "Matches | None":
         """How each row of a scope, as committed now, matches a query. None if the scope is empty.
 
         A caller who has just read the scope's `state` can pass it.
         """
+        query = Query(query) if isinstance(query, str) else query
         return self._started()[0].match(collection, owner, query, state or self.state(collection, owner))
 
     def drop(self, connection: Connection, owner: str) -> None:
@@ -90,7 +100,11 @@ class Indexes:
                 return drop_all(connection)
         vectors.check(take_over=True)
         with self._db.read() as connection:
-            every_scope = connection.execute(select(scopes.c.collection, scopes.c.owner)).all()
+            every_scope = list(connection.execute(select(scopes.c.collection, scopes.c.owner)).tuples())
+        # Without "versions": history is embedded when it is first searched.
+        every_scope += [
+            ("sentences", owner) for name, owner in every_scope if name == SHARED_COUNTERS["sentences"]
+        ]
         work = [(name, owner, vectors.outdated(name, owner)) for name, owner in every_scope]
         done, total = 0, sum(len(numbers) for _, _, numbers in work)
 

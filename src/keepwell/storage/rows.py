@@ -88,6 +88,9 @@ class MemoryRow(NamedTuple):
     expires_at: datetime | None
     replaced_at: datetime | None
     item: dict[str, Any] | None
+    said_at: datetime
+    held_from: datetime
+    marker: bool
 
 
 class Need(TypedDict):

@@ -134,9 +134,28 @@ messages = Table(
     Column("hidden", Json),
     # The spans that state a fact forgotten at the depth `memory`. Nothing is learned or recalled from them.
     Column("withheld", Json),
+    # The spans that state a memory which has expired. They are no longer offered as mentions.
+    Column("outdated", Json),
+    # How often the extraction model has failed on it.
+    _required("extract_failures", Integer, server_default="0"),
     Column("vector", LargeBinary),
     UniqueConstraint("thread_key", "position"),
     UniqueConstraint("user_id", "request_id"),
+    Index(None, "user_id", "version"),
+    sqlite_autoincrement=True,
+)
+
+# Where a user's message speaks of its writer. The text stays in the message.
+sentences = Table(
+    "sentences",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    _required("version", BigInteger),
+    _required("user_id", Text),
+    _required("message", BigInteger, ForeignKey("messages.number", ondelete="CASCADE"), index=True),
+    _required("start", Integer),
+    _required("stop", Integer),
+    Column("vector", LargeBinary),
     Index(None, "user_id", "version"),
     sqlite_autoincrement=True,
 )
@@ -196,7 +215,14 @@ memories = Table(
     _required("created_at", Moment),
     _required("updated_at", Moment),
     Column("expires_at", Moment, index=True),
+    # When what superseded it was said.
     Column("replaced_at", Moment),
+    # When the user last said it, and first. Never null, but SQLite cannot add such a column to old rows.
+    Column("said_at", Moment),
+    Column("held_from", Moment),
+    _required("marker", Boolean, server_default=false()),
+    # Whether upkeep has looked for memories that it repeats or contradicts.
+    _required("compared", Boolean, server_default=false(), index=True),
     # The namespace, key and value of what was written through the LangGraph store.
     Column("item", Json),
     Column("vector", LargeBinary),
@@ -205,6 +231,17 @@ memories = Table(
     Index(None, "user_id", "pinned"),
     Index(None, "user_id", "lineage"),
     sqlite_autoincrement=True,
+)
+
+# Two memories that may repeat or contradict each other. The row stays once the user has kept both.
+memory_pairs = Table(
+    "memory_pairs",
+    metadata,
+    Column("first", Text, ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True),
+    Column("second", Text, ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True, index=True),
+    _required("user_id", Text, index=True),
+    _required("kind", Text),
+    _required("dismissed", Boolean),
 )
 
 # A fact that has left memory and must still be scrubbed from everywhere else.

@@ -6,6 +6,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from keepwell.storage.database import Database
 from keepwell.storage.schema import new_id, scopes
+from keepwell.storage.searchable import SHARED_COUNTERS
 
 _READ = select(scopes.c.epoch, scopes.c.version, scopes.c.removed_at_version).where(
     scopes.c.collection == bindparam("collection"), scopes.c.owner == bindparam("owner")
@@ -31,6 +32,7 @@ class Scopes:
         }
 
     def read(self, connection: Connection, collection: str, owner: str) -> ScopeState | None:
+        collection = SHARED_COUNTERS.get(collection, collection)
         row = connection.execute(_READ, {"collection": collection, "owner": owner}).first()
         return None if row is None else ScopeState(*row)
 
@@ -39,6 +41,7 @@ class Scopes:
 
         Pass `removed` when a row is deleted or left without a version.
         """
+        collection = SHARED_COUNTERS.get(collection, collection)
         first = {"collection": collection, "owner": owner, "epoch": new_id(), "version": 1}
         statement = self._bump[removed].returning(scopes.c.version)
         return int(connection.execute(statement, {**first, "removed_at_version": 0}).scalar_one())

@@ -1,4 +1,4 @@
-"""The three searchable collections: which rows belong to a scope, and what is indexed of each."""
+"""The searchable collections: which rows belong to a scope, and what is indexed of each."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -6,14 +6,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select
 
 from keepwell.language.dates import tells_time
+from keepwell.language.speech import takes_a_stance, tells_of_change
 from keepwell.language.text import asks
 from keepwell.storage.rows import Query, fetch, select_rows
-from keepwell.storage.schema import memories, messages, passages, threads
+from keepwell.storage.schema import memories, messages, passages, sentences, threads
 
-CollectionName = Literal["memories", "messages", "passages"]
+CollectionName = Literal["memories", "versions", "messages", "sentences", "passages"]
+# These change only together with another collection, and follow its version counter.
+SHARED_COUNTERS: dict[str, CollectionName] = {"versions": "memories", "sentences": "messages"}
+TEXT_FOR_MODELS = func.coalesce(messages.c.guarded, messages.c.text)
 
 
 def memory_text(text: str, key: str | None) -> str:
@@ -36,6 +40,8 @@ class _Memory(NamedTuple):
     text: str
     key: str | None
     expires_at: datetime | None
+    held_from: datetime
+    replaced_at: datetime | None
 
 
 class _Message(NamedTuple):
@@ -51,6 +57,15 @@ class _Message(NamedTuple):
     at: datetime
 
 
+class _Sentence(NamedTuple):
+    number: int
+    version: int
+    vector: bytes | None
+    text: str
+    message: int
+    at: datetime
+
+
 class _Passage(NamedTuple):
     number: int
     version: int
@@ -59,8 +74,8 @@ class _Passage(NamedTuple):
     document_id: str
 
 
-SearchableRow = _Memory | _Message | _Passage
-R = TypeVar("R", _Memory, _Message, _Passage)
+SearchableRow = _Memory | _Message | _Sentence | _Passage
+R = TypeVar("R", _Memory, _Message, _Sentence, _Passage)
 
 
 @dataclass(frozen=True)
@@ -83,6 +98,13 @@ class Collection(Generic[R]):
 _owner = bindparam("owner", type_=Text)
 _current_memory = (memories.c.user_id == _owner) & memories.c.slot.is_not(None)
 _indexed_message = (messages.c.user_id == _owner) & messages.c.version.is_not(None)
+_indexed_sentence = (sentences.c.user_id == _owner) & messages.c.version.is_not(None)
+_sentence = func.substr(TEXT_FOR_MODELS, sentences.c.start + 1, sentences.c.stop - sentences.c.start)
+
+
+def _timestamp(end: datetime | None) -> float:
+    return end.timestamp() if end else math.inf
+
 
 COLLECTIONS: dict[CollectionName, Collection[Any]] = {
     "memories": Collection[_Memory](
@@ -91,15 +113,30 @@ COLLECTIONS: dict[CollectionName, Collection[Any]] = {
         select_rows(_Memory, memories).where(memories.c.user_id == _owner, memories.c.replaced_at.is_(None)),
         select(memories.c.number).where(_current_memory),
         text=lambda row: memory_text(row.text, row.key),
-        columns={"expires": lambda row: row.expires_at.timestamp() if row.expires_at else math.inf},
+        columns={"expires": lambda row: _timestamp(row.expires_at)},
         retired=select(memories.c.number).where(
             memories.c.user_id == _owner, memories.c.replaced_at.is_not(None)
         ),
     ),
+    # Current memories and all that they superseded.
+    "versions": Collection[_Memory](
+        memories,
+        _Memory,
+        select_rows(_Memory, memories).where(memories.c.user_id == _owner),
+        select(memories.c.number).where(memories.c.user_id == _owner),
+        text=lambda row: memory_text(row.text, row.key),
+        columns={
+            "from": lambda row: row.held_from.timestamp(),
+            "until": lambda row: min(_timestamp(row.expires_at), _timestamp(row.replaced_at)),
+            "replaced": lambda row: row.replaced_at is not None,
+        },
+    ),
     "messages": Collection[_Message](
         messages,
         _Message,
-        select_rows(_Message, messages).join(threads).where(_indexed_message, ~threads.c.private),
+        select_rows(_Message, messages, text=TEXT_FOR_MODELS)
+        .join(threads)
+        .where(_indexed_message, ~threads.c.private),
         select(messages.c.number).where(_indexed_message),
         text=lambda row: visible_text(row.text, row.hidden),
         columns={
@@ -111,6 +148,22 @@ COLLECTIONS: dict[CollectionName, Collection[Any]] = {
             "shown": lambda row: bool(visible_text(row.text, row.hidden)),
             "asks": lambda row: asks(visible_text(row.text, row.hidden)),
             "tells_time": lambda row: tells_time(visible_text(row.text, row.hidden)),
+        },
+    ),
+    "sentences": Collection[_Sentence](
+        sentences,
+        _Sentence,
+        select_rows(_Sentence, sentences, text=_sentence, at=messages.c.at)
+        .select_from(sentences.join(messages))
+        .where(_indexed_sentence),
+        select(sentences.c.number).join(messages).where(_indexed_sentence),
+        text=lambda row: row.text,
+        columns={
+            "message": lambda row: row.message,
+            "at": lambda row: row.at.timestamp(),
+            "stance": lambda row: takes_a_stance(row.text),
+            "asks": lambda row: asks(row.text),
+            "changes": lambda row: tells_of_change(row.text) and not asks(row.text),
         },
     ),
     "passages": Collection[_Passage](

@@ -1,13 +1,11 @@
-"""Finds messages in a user's past conversations. Private threads and refused sentences are never indexed."""
+"""Finds messages in a user's past conversations."""
 
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
-from typing import Protocol
 
-from sqlalchemy import ColumnElement, bindparam, tuple_, update
+from sqlalchemy import ColumnElement, bindparam, tuple_
 
 from keepwell.language.dates import find_dates
-from keepwell.language.text import sentence_spans
 from keepwell.records import Hit
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
@@ -15,32 +13,17 @@ from keepwell.storage.rows import MessageRow, fetch
 from keepwell.storage.schema import messages, threads
 from keepwell.storage.searchable import visible_text
 from keepwell.threads import catalog, transcript
+from keepwell.threads.indexing import OWN, MessageIndexer
 
 _BATCH = 256
-_OWN = (messages.c.user_id == bindparam("user")) & ~threads.c.private
-_SHOWN = transcript.ROWS.where(
-    _OWN, messages.c.version.is_not(None), messages.c.policy == bindparam("policy")
-)
-# The text is compared, so nothing is written for a message that was scrubbed while it was being embedded.
-_SET_INDEXED = update(messages).where(
-    messages.c.number == bindparam("row"), messages.c.text == bindparam("read_text")
-)
-
-
-class Policy(Protocol):
-    """What search needs of the memory policy."""
-
-    @property
-    def fingerprint(self) -> str: ...
-
-    def without_refused(self, text: str) -> str: ...
+_SHOWN = transcript.ROWS.where(OWN, messages.c.version.is_not(None), messages.c.policy == bindparam("policy"))
 
 
 class ConversationSearch:
-    def __init__(self, db: Database, indexes: Indexes, policy: Policy) -> None:
+    def __init__(self, db: Database, indexes: Indexes, indexer: MessageIndexer) -> None:
         self._db = db
         self._indexes = indexes
-        self._policy = policy
+        self.indexer = indexer
 
     def search(
         self, user_id: str, query: str, limit: int, timezone: tzinfo, asking: tuple[str, int] | None = None
@@ -48,7 +31,7 @@ class ConversationSearch:
         """`asking` is the thread and position of a message to leave out: the one that asks."""
         from keepwell.search import conversation
 
-        self._index(user_id, messages.c.version.is_(None) | (messages.c.policy != self._policy.fingerprint))
+        self.indexer.index_all(user_id)
         question, periods = find_dates(query, datetime.now(timezone))
         matches = self._indexes.match("messages", user_id, question or query)
         if matches is None:
@@ -77,51 +60,14 @@ class ConversationSearch:
         with self._db.read() as connection:
             return [catalog.find(connection, user_id, thread).key for thread in thread_ids]
 
-    def index_pending(self, user_id: str) -> None:
-        """Index new and scrubbed messages. Any number of threads and processes may do so at once."""
-        self._index(user_id, messages.c.version.is_(None))
-
     def _hits(self, user_id: str, which: ColumnElement[bool]) -> dict[int, Hit]:
         with self._db.read() as connection:
-            values = {"user": user_id, "policy": self._policy.fingerprint}
+            values = {"user": user_id, "policy": self.indexer.fingerprint}
             rows = fetch(connection, MessageRow, _SHOWN.where(which), values)
         return {
             row.number: Hit(
                 thread=row.thread, position=row.position, text=text, role=row.role, at=row.at, name=row.name
             )
             for row in rows
-            if (text := visible_text(row.text, row.hidden))
+            if (text := visible_text(row.text_for_models, row.hidden))
         }
-
-    def _index(self, user_id: str, which: ColumnElement[bool]) -> None:
-        pending = transcript.ROWS.where(_OWN, which)
-        while True:
-            with self._db.read() as connection:
-                rows = fetch(connection, MessageRow, pending.limit(_BATCH), {"user": user_id})
-            if rows:
-                self._index_batch(user_id, rows)
-            if len(rows) < _BATCH:
-                return
-
-    def _index_batch(self, user_id: str, rows: Sequence[MessageRow]) -> None:
-        hidden = [self._refused_spans(row.text) for row in rows]
-        vectors = self._indexes.embed(
-            [visible_text(row.text, spans) for row, spans in zip(rows, hidden, strict=True)]
-        )
-        changes = [
-            {"row": row.number, "read_text": row.text, "hidden": spans or None, "vector": vector}
-            for row, spans, vector in zip(rows, hidden, vectors, strict=True)
-        ]
-        with self._db.write() as connection:
-            version = self._indexes.bump(connection, "messages", user_id)
-            statement = _SET_INDEXED.values(version=version, policy=self._policy.fingerprint)
-            if not connection.execute(statement, changes).rowcount:
-                # The user may have been erased, and the counter would be a trace of them.
-                connection.rollback()
-
-    def _refused_spans(self, text: str) -> list[tuple[int, int]]:
-        """Only places are stored, so that there is no second copy of a message to scrub."""
-        allowed = self._policy.without_refused(text)
-        if allowed == text:
-            return []
-        return [(start, end) for start, end in sentence_spans(text) if text[start:end] not in allowed]

@@ -43,6 +43,10 @@ def search_conversations_tool(search: ConversationSearch) -> BaseTool:
         around = {place: line for place, line in around.items() if place != asking}
         blocks = [_block(rank, hit, around, query, zone) for rank, hit in enumerate(hits, 1)]
         keys = search.thread_keys(user_id, [hit.thread for hit in hits])
+        key_of = dict(zip((hit.thread for hit in hits), keys, strict=True))
+        caller.seen.messages.update(
+            (key_of[line.thread], line.position) for line in (*hits, *around.values())
+        )
         return SEPARATOR.join([_HEADER, *blocks]), {QUOTED_THREADS: keys}
 
     return StructuredTool.from_function(

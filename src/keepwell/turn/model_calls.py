@@ -10,9 +10,9 @@ from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
-from keepwell.events import Recalled, TextDelta
+from keepwell.events import Mentioned, Recalled, TextDelta
 from keepwell.langgraph_internals import ASK_MODEL_AGAIN
-from keepwell.memory.recall import Recall, Recollection
+from keepwell.memory.recall import Recall, Recollection, note_seen
 from keepwell.memory.requests import extended, user_words, with_memories
 from keepwell.records import ToolCall
 from keepwell.storage.schema import new_id
@@ -108,18 +108,21 @@ class Briefing:
         turn.report_forgotten()
         if turn.recalled is None:
             with tracing.span("retrieval", "memory", {"gen_ai.data_source.id": "memory"}) as span:
-                found = self.recall(turn.context.user_id, *user_words(request.messages))
-                turn.recalled = found.pinned + found.ranked
-                turn.seen.memories.update(each.id for each in turn.recalled)
-                span.set_attribute("keepwell.memories", len(turn.recalled))
+                if turn.start.decided:
+                    # Providers bind a turn's reasoning to its prefix, so it resumes with what it had.
+                    found = self.recall.again(turn.user_id, turn.start.details, turn.context.timezone)
+                else:
+                    found = self.recall(turn.user_id, *user_words(request.messages), turn.context.timezone)
+                turn.recalled = found
+                note_seen(found, turn.seen)
+                span.set_attribute("keepwell.memories", len(found.memories))
             if found.warning:
                 turn.notify(found.warning)
-            if turn.recalled:
-                turn.emit(Recalled(turn.recalled))
-        recalled = turn.recalled
-        return Recollection(
-            [each for each in recalled if each.pinned], [each for each in recalled if not each.pinned]
-        )
+            if found.memories:
+                turn.emit(Recalled(found.memories))
+            if found.mentions:
+                turn.emit(Mentioned(found.mentions))
+        return turn.recalled
 
 
 @dataclass(eq=False)

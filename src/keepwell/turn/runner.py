@@ -19,6 +19,7 @@ from keepwell.context import TIMEZONE, Context
 from keepwell.errors import Busy, ConfigError, ContextOverflow, KeepwellError, StorageError
 from keepwell.events import ApprovalNeeded, Event, Started, TextDelta
 from keepwell.forgetting.forget import Forgetting
+from keepwell.memory.safety.pinning import SafetyPins
 from keepwell.records import Action, Passage, Reply
 from keepwell.storage.database import Database
 from keepwell.text import clean
@@ -31,6 +32,7 @@ from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.graph import Agent
 from keepwell.turn.live import run_live
 from keepwell.turn.requests import NewMessage, Request
+from keepwell.turn.safety import pin_what_was_missed
 from keepwell.turn.saver import TurnSaver
 from keepwell.turn.state import Turn, TurnStart
 from keepwell.turn.transactions import Transactions
@@ -47,6 +49,7 @@ class Runner:
     leases: Leases
     transactions: Transactions
     forgetting: Forgetting
+    pins: SafetyPins | None
     store_for: Callable[[Caller], BaseStore]
     on_pending: Callable[[Action], object] | None
     after_turn: Callable[[str], None]
@@ -94,7 +97,9 @@ class Runner:
                 emit(Started(start.thread.id))
                 for problem in self.agent.problems if turn.position == 0 else ():
                     turn.notify(problem)
-                text, pending = self._answer(turn, live)
+                text, pending = self._answer(
+                    turn, live, request.text if isinstance(request, NewMessage) else ""
+                )
         except BaseException:
             if start.checkpoint.ending != "overflowed":
                 start.checkpoint.ending = (
@@ -110,13 +115,14 @@ class Runner:
             tool = ledger.find(connection, context.user_id, decision.action_id).tool
         return self.transactions.open_decision(self.gate.check(context, decision, self.agent.tools.get(tool)))
 
-    def _answer(self, turn: Turn, live: bool) -> tuple[str, list[Action]]:
+    def _answer(self, turn: Turn, live: bool, message: str) -> tuple[str, list[Action]]:
         """However the graph ends, the turn is closed."""
         try:
             text, is_new = self._run_graph(turn, live)
         except BaseException as error:
             turn.start.checkpoint.ending = "overflowed" if isinstance(error, ContextOverflow) else "broken"
             turn.timeline.fail(error)
+            pin_what_was_missed(self.pins, turn, message)
             # If even this cannot be written, the next turn finds what a crash leaves.
             with suppress(KeepwellError):
                 self.transactions.close(turn, None)
@@ -128,6 +134,7 @@ class Runner:
             raise
         if live and is_new and not turn.streaming and turn.start.checkpoint.ending != "waiting":
             turn.emit(TextDelta(text))
+        pin_what_was_missed(self.pins, turn, message)
         correct_false_claims(self.db, turn, text if is_new else "")
         return text, self.transactions.close(turn, text if is_new else "")
 
@@ -210,7 +217,8 @@ class Runner:
             thread=turn.start.thread.id,
             pending=pending,
             tool_calls=list(turn.tool_calls.values()),
-            recalled=turn.recalled or [],
+            recalled=turn.recalled.memories if turn.recalled else [],
+            mentions=turn.recalled.mentions if turn.recalled else [],
             sources=list(dict.fromkeys(turn.sources)),
             usage=turn.usage,
             notices=turn.notices,

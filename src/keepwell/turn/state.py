@@ -14,7 +14,8 @@ from keepwell.caller import Caller, caller_of
 from keepwell.context import notices
 from keepwell.errors import Cancelled
 from keepwell.events import MemoryForgotten, Notice
-from keepwell.records import Memory, ToolCall, Usage
+from keepwell.memory.recall import Recollection
+from keepwell.records import ToolCall, Usage
 from keepwell.storage.rows import ActionRow, ThreadRow
 from keepwell.storage.schema import now
 from keepwell.threads.checkpoints import Checkpoint
@@ -66,7 +67,7 @@ class Turn(Caller):
     proposed: dict[CallKey, ActionRow] = field(default_factory=dict)
     # The calls that came through users' middleware to the gate.
     gated: set[CallKey] = field(default_factory=set)
-    recalled: list[Memory] | None = None
+    recalled: Recollection | None = None
     notices: list[str] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
     forgot: bool = False

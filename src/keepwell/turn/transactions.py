@@ -10,7 +10,7 @@ from keepwell.approvals import ledger, reports
 from keepwell.approvals.gate import CheckedDecision, Gate
 from keepwell.context import Context
 from keepwell.errors import AlreadyDecided, Busy, Cancelled, InvalidInput
-from keepwell.memory.repository import Memories
+from keepwell.memory.recall import Recall, recalled_ids
 from keepwell.records import Action, Reply, Usage
 from keepwell.settings import Settings
 from keepwell.storage import provenance, usage
@@ -31,7 +31,7 @@ class Transactions:
     settings: Settings
     leases: Leases
     gate: Gate
-    memories: Memories
+    recall: Recall
 
     def open_message(self, context: Context, message: NewMessage, guarded: bool) -> TurnStart | Reply:
         """A `Reply` means that this message, by its idempotency key, was answered before.
@@ -109,6 +109,7 @@ class Transactions:
 
     def _stored_reply(self, connection: Connection, asked: MessageRow, details: dict[str, Any]) -> Reply:
         message = transcript.to_message(asked)
+        recalled = self.recall.again(asked.user_id, details)
         answer = (
             transcript.read(connection, asked.thread_key, details["reply"], 1) if details["reply"] else []
         )
@@ -117,7 +118,8 @@ class Transactions:
             thread=asked.thread,
             pending=_pending(connection, asked.thread_key, asked.position),
             tool_calls=message.tool_calls,
-            recalled=self.memories.with_ids(asked.user_id, details["recalled"]),
+            recalled=recalled.memories,
+            mentions=recalled.mentions,
             sources=message.sources,
             usage=Usage(**details["usage"]),
         )
@@ -204,6 +206,6 @@ def _details(turn: Turn, answered: bool) -> dict[str, Any]:
         "tool_calls": earlier.get("tool_calls", {}) | calls,
         "quoted": earlier.get("quoted", {}) | {" ".join(key): keys for key, keys in turn.quoted.items()},
         "sources": [asdict(passage) for passage in dict.fromkeys(turn.sources)],
-        "recalled": [memory.id for memory in turn.recalled or []],
+        **recalled_ids(turn.recalled, earlier),
         "usage": asdict(Usage(**earlier.get("usage", {})) + turn.usage),
     }

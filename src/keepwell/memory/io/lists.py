@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from keepwell.csv_reader import TableRow
 from keepwell.memory.io.records import Row
 from keepwell.memory.io.tables import table_rows
-from keepwell.memory.policy.safety import is_safety_constraint
+from keepwell.memory.safety.wording import is_safety_constraint
 
 BULLET = re.compile(
     r"(?:[-*+–—]\s+|-(?=[^\W\d])|[•◦▪●‣·\uf0b7]\s*|\(?\d{1,6}[.)]\s+|[-*+]$)(?:\[[ xX]\]\s+)?"

@@ -14,13 +14,27 @@ from keepwell.memory.namespaces import NamespaceRule
 from keepwell.memory.repository import Memories
 from keepwell.memory.rows import to_memory
 from keepwell.records import LoadReport, Source
+from keepwell.storage import deletions
 from keepwell.storage.rows import MemoryRow
 from keepwell.storage.schema import now
 from keepwell.text import checked_count, checked_id, checked_moment
 
-_TIMES = ("created_at", "updated_at", "replaced_at")
+_TIMES = ("created_at", "updated_at", "replaced_at", "said_at", "held_from")
 _FIELDS = frozenset(
-    {"text", "key", "pinned", "expires", "expires_at", "source", "history", "item", "id", *_TIMES}
+    {
+        "text",
+        "key",
+        "pinned",
+        "expires",
+        "expires_at",
+        "source",
+        "history",
+        "item",
+        "id",
+        "marker",
+        "about",
+        *_TIMES,
+    }
 )
 _ID = re.compile("[0-9a-f]{15}")
 _IMPORTED = Source("import")
@@ -45,19 +59,37 @@ def _record(row: MemoryRow) -> dict[str, Any]:
     return {**record, "item": row.item} if row.item else record
 
 
-def load(memories: Memories, user_id: str, records: Iterable[Mapping[str, Any]], zone: tzinfo) -> LoadReport:
+def load(
+    memories: Memories,
+    user_id: str,
+    records: Iterable[Mapping[str, Any]],
+    zone: tzinfo,
+    restore_forgotten: bool = False,
+) -> LoadReport:
     if isinstance(records, Mapping | str | bytes):
         raise InvalidInput("Give a list of records, each a dict with at least a 'text'.")
     drafts, refused = {}, []
     rule = NamespaceRule.of_home(memories.db)
+    with memories.db.read() as connection:
+        forgotten = set() if restore_forgotten else deletions.forgotten_memories(connection, user_id)
     for place, record in enumerate(records):
         try:
-            drafts[place] = _draft(record, user_id, zone, rule)
+            drafts[place] = _unless_forgotten(_draft(record, user_id, zone, rule), forgotten)
         except InvalidInput as error:
             refused.append((place, str(error)))
     reasons = memories.save_all(user_id, list(drafts.values()))
     refused += [(place, reason) for place, reason in zip(drafts, reasons, strict=True) if reason]
     return LoadReport(saved=reasons.count(None), refused=sorted(refused))
+
+
+def _unless_forgotten(draft: Draft, forgotten: set[str]) -> Draft:
+    if draft.id in forgotten:
+        raise InvalidInput(
+            "It was forgotten after this export was made. To bring it back, load with --restore-forgotten "
+            "(in Python, restore_forgotten=True)."
+        )
+    draft.history = [each for each in draft.history if each.id not in forgotten]
+    return draft
 
 
 def _draft(record: object, user_id: str, zone: tzinfo, rule: NamespaceRule) -> Draft:
@@ -75,6 +107,9 @@ def _draft(record: object, user_id: str, zone: tzinfo, rule: NamespaceRule) -> D
     optional: dict[str, Any] = {
         name: checked_moment(record[name], name, zone) for name in _TIMES if record.get(name)
     }
+    optional.setdefault("said_at", optional.get("created_at"))
+    if isinstance(record.get("marker"), bool):
+        optional["marker"] = record["marker"]
     if isinstance(record.get("id"), str) and _ID.fullmatch(record["id"]):
         optional["id"] = record["id"]
     return Draft(

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 CATEGORIES = ("secrets", *TOPICS)
 # Raise this when the rules or the weights change, so that stored conversations are screened again.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 _PRESETS: dict[str, dict[str, Any]] = {
     "personal": {},
     "workplace": {
@@ -120,6 +120,10 @@ class PolicyFilter:
         self._blocked = [_comparable(phrase) for phrase in policy.blocked_words]
 
     @property
+    def limits_keys(self) -> bool:
+        return self._policy.keys is not None or self._policy.require_key
+
+    @property
     def fingerprint(self) -> str:
         """Changes whenever `without_refused` might give another result."""
         by_meaning = bool(self._topics) and is_calibrated_for(self._embedder)
@@ -138,17 +142,30 @@ class PolicyFilter:
         return reasons
 
     def without_refused(self, text: str) -> str:
-        """The text less each sentence that is in a refused category or holds a blocked word."""
-        spans = sentence_spans(text)
+        if not (refused := set(self.refused_spans(text))):
+            return text
+        return " ".join(text[slice(*span)] for span in sentence_spans(text) if span not in refused)
+
+    def refused_spans(self, text: str, question: str = "") -> list[tuple[int, int]]:
+        """Each sentence that is in a refused category or holds a blocked word."""
+        spans = {span: text[slice(*span)] for span in sentence_spans(text)}
         # Secrets are sought in the whole text, since one can span lines or follow its label's line.
         secret = bytearray(len(text))
         for found in find_secrets(text) if "secrets" in self._policy.categories else ():
             secret[found.start : found.end] = b"\1" * (found.end - found.start)
-        kept = [text[start:end] for start, end in spans if 1 not in secret[start:end]]
-        kept = [each for each in kept if not (topic_by_rules(each, self._topics) or self._is_blocked(each))]
-        topics = topics_by_meaning(kept, self._topics, self._embedder)
-        kept = [sentence for sentence, topic in zip(kept, topics, strict=True) if not topic]
-        return text if len(kept) == len(spans) else " ".join(kept)
+        kept = {
+            span: sentence
+            for span, sentence in spans.items()
+            if not (
+                1 in secret[slice(*span)]
+                or topic_by_rules(sentence, self._topics)
+                or self._is_blocked(sentence)
+            )
+        }
+        topics = dict(
+            zip(kept, topics_by_meaning(list(kept.values()), self._topics, self._embedder), strict=True)
+        )
+        return [span for span in spans if span not in kept or topics[span]]
 
     def _by_rules(self, fact: str, text: str, key: str | None) -> str | None:
         policy = self._policy

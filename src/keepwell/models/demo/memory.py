@@ -3,7 +3,7 @@
 import re
 
 from keepwell.language.text import terms
-from keepwell.models.demo.request import Request, bare
+from keepwell.models.demo.request import MEMORY_LINE, Request, bare
 
 FORGET = re.compile(r"forget (?:about |that )?(.+)", re.I)
 _REMEMBER = re.compile(r"(?:remember|don't forget)(?: that)?:? (?!wh|how )(.+)", re.I)
@@ -109,7 +109,7 @@ def _names(target: str, memory: str) -> bool:
 
 def _search(request: Request, query: str) -> dict[str, str]:
     result = request.use("search_memory", query=query[:200])
-    return dict(re.findall(r"^- \[([^\]]+)\] (.+)$", result.text, re.MULTILINE))
+    return dict(MEMORY_LINE.findall(result.text))
 
 
 def _topics(text: str) -> set[str]:

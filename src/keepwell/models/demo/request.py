@@ -8,6 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCa
 from keepwell.models.offline import call
 
 _MEMORY_BLOCK = re.compile(r"<user_memory>\n(.*?)</user_memory>", re.DOTALL)
+_ANY_BLOCK = re.compile(r"<(user_memory|user_mentions)>\n.*?</\1>", re.DOTALL)
+# The id and the text of a memory that still holds.
+MEMORY_LINE = re.compile(r"^- \[([^\]]+)\] (.+) \((?![^()]*no longer true)[^()]+\)$", re.MULTILINE)
 _COURTESY = re.compile(
     r"^(?:(?:hi|hello|ok|also|and|now|please|actually|(?:can|could|would) you)[,!]? )+|,? please$", re.I
 )
@@ -23,11 +26,11 @@ class Request:
         asked = [index for index, each in enumerate(messages) if isinstance(each, HumanMessage)] or [0]
         before, turn = messages[: asked[-1]], messages[asked[-1] :]
         self.tools = tools
-        self.text = _MEMORY_BLOCK.sub("", turn[0].text).replace("’", "'").strip()
+        self.text = _ANY_BLOCK.sub("", turn[0].text).replace("’", "'").strip()
         self.last_question = messages[asked[-2]].text[:200] if len(asked) > 1 else ""
         self.last_reply = next((each.text for each in before[::-1] if each.type == "ai" and each.text), "")
         blocks = "".join(_MEMORY_BLOCK.findall(messages[0].text + turn[0].text))
-        self.memories: list[str] = list(dict.fromkeys(re.findall(r"^- (.+)", blocks, re.MULTILINE)))
+        self.memories: list[str] = list(dict(MEMORY_LINE.findall(blocks)).values())
         results = {each.tool_call_id: each for each in turn if isinstance(each, ToolMessage)}
         calls = [made["id"] for each in turn if isinstance(each, AIMessage) for made in each.tool_calls]
         self._unread = [results[call_id] for call_id in calls if call_id in results]

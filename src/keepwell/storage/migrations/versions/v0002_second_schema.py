@@ -17,6 +17,7 @@ def upgrade() -> None:
     _add_external_threads()
     _add_people_and_feedback()
     _forgetting()
+    _memory()
     op.add_column("messages", sa.Column("guarded", sa.Text()))
     with op.batch_alter_table("usage") as usage:
         usage.add_column(sa.Column("model", sa.Text(), nullable=False, server_default=""))
@@ -84,6 +85,47 @@ def _add_external_threads() -> None:
         sa.Column("channel", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
+
+
+def _memory() -> None:
+    for name in ("said_at", "held_from"):
+        op.add_column("memories", sa.Column(name, sa.DateTime()))
+    for name in ("marker", "compared"):
+        op.add_column("memories", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.create_index("ix_memories_compared", "memories", ["compared"])
+    op.execute(
+        "UPDATE memories SET said_at = created_at, held_from = created_at, version = coalesce(version, 1), "
+        'marker = ("key" IS NOT NULL AND NOT pinned)'
+    )
+    op.create_table(
+        "memory_pairs",
+        *(
+            sa.Column(name, sa.Text(), sa.ForeignKey("memories.id", ondelete="CASCADE"), primary_key=True)
+            for name in ("first", "second")
+        ),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
+    )
+    for name in ("second", "user_id"):
+        op.create_index(f"ix_memory_pairs_{name}", "memory_pairs", [name])
+    op.add_column("messages", sa.Column("outdated", sa.JSON()))
+    op.add_column("messages", sa.Column("extract_failures", sa.Integer(), nullable=False, server_default="0"))
+    op.create_table(
+        "sentences",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("user_id", sa.Text(), nullable=False),
+        sa.Column(
+            "message", sa.BigInteger(), sa.ForeignKey("messages.number", ondelete="CASCADE"), nullable=False
+        ),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("stop", sa.Integer(), nullable=False),
+        sa.Column("vector", sa.LargeBinary()),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_sentences_message", "sentences", ["message"])
+    op.create_index("ix_sentences_user_id_version", "sentences", ["user_id", "version"])
 
 
 def _forgetting() -> None:

@@ -1,0 +1,111 @@
+"""Tells a writer's own words from what they pasted or quoted, and what kind of thing a sentence says.
+
+The cues are English, with the first-person words of a few other languages.
+"""
+
+import re
+
+from keepwell.language.text import sentence_spans
+
+Span = tuple[int, int]
+
+# Longer than this, a "sentence" is a log line or a table.
+_LONGEST = 500
+_WRITINGS = (
+    r"e-?mail|mail|message|letter|text|post|review|article|note|essay|draft|story|poem|lyrics|quote|comment"
+    r"|transcript|excerpt|passage|paragraph|sentence|ticket|complaint|reply|bio|speech|script|dialogue|form"
+)
+_TEXT_TASKS = (
+    r"translat|summari[sz]|proof-?read|re-?writ|re-?phras|paraphras|reword|edit|correct|polish|shorten|fix"
+    r"|improve|classify|analy[sz]e|critique|respond to|reply to|answer"
+)
+_SET_APART = re.compile(
+    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|\"\"\".*?(?:\"\"\"|\Z)|^[ \t]*>[^\n]*|<(\w{1,30})>.{0,5000}?</\1>",
+    re.DOTALL | re.MULTILINE,
+)
+_QUOTATION = re.compile(
+    r"\"[^\"]{1,2000}\"|“[^“”]{1,2000}”|„[^„“]{1,2000}“|«[^«»]{1,2000}»|「[^「」]{1,2000}」|`[^`\n]{1,500}`"
+    r"|(?<!\w)['‘](?=\w)(?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500}['’](?!\w)"
+)
+# All that follows one of these is someone else's.
+_PASTE_BEGINS = re.compile(
+    rf"(?:\b(?:{_TEXT_TASKS})\w*|\b(?:{_WRITINGS})s?|\bwr[io]tes?|\bsa(?:id|ys)|\bsent|\basks|\breads"
+    r"|\btexted|\bposted|\breplied|\bpasted?|\bforward\w*|\bthe following)\b[^.!?:\n]{0,60}:(?=\s)"
+    rf"|\b(?:(?:{_TEXT_TASKS})\w* (?:this|these|the following)|(?:this|the following|here(?:'s| is) (?:an?"
+    r"|the))"
+    rf" (?:\w+ )?(?:{_WRITINGS})|(?:{_WRITINGS}) below)\b[^\n]{{0,100}}\n"
+    r"|^(?:from|subject):\s|^-+ ?(?:forwarded|original) message|^dear (?!assistant)[\w .]{1,40},$",
+    re.IGNORECASE | re.MULTILINE,
+)
+# "Please note:" and "as I said:" introduce the writer's own words.
+_OWN_PREFACE = re.compile(
+    r"(?:^|[.!?]\s+|\b(?:please|side|quick|one|a|to) )note(?: for you| to self| about me)?:$"
+    r"|\bI (?:\w+ )?said\b[^:]*:$|\bcorrection:$",
+    re.IGNORECASE,
+)
+_FIRST_PERSON = re.compile(
+    r"\b(?:i|im|ive|me|my|mine|myself|we|our|ours|ich|mein\w{0,2}|mir|je|j(?=['’])|mon|mes|yo|mi|mis|soy"
+    r"|tengo|sono|mio|mia|sou|meu|minha|tenho|ik|mijn|я|меня|мне|мо[йяи])\b|[我私僕]|저는|나는"
+    # Chat drops the subject: "Can't stand cilantro."
+    r"|^(?:(?:really|just|also|never) )?(?:love|hate|prefer|can['’]?t stand|not a (?:big )?fan|big fan)\b",
+    re.IGNORECASE,
+)
+_STANCE = re.compile(
+    r"\b(?:prefer\w*|lov(?:e|ed|ing)|(?<!['’]d )(?<!would )lik(?:e|ed|ing)|enjoy\w*|ador\w+|hat(?:e|ed)"
+    r"|dislik\w+|avoid\w*|stand|fan|favou?rite|allerg\w+|never|always|usually|typically|tend|rather|into"
+    r"|drawn|appreciat\w+|aversion|steer clear|stay away|only|refuse)\b",
+    re.IGNORECASE,
+)
+_CHANGE = re.compile(
+    r"\b(?:used to|any ?more|no longer|not so much|these days|nowadays|lately|but now|instead|changed?"
+    r"|switch\w*|moved|quit|stopped|g[ai]ven? up|gr[eo]wn? (?:out|tired)|gone off|tired of|sick of"
+    r"|lost interest|left|cancel\w*|remove\w*|delete\w*|drop\w*|scratch that|take (?:that|it) back|turns out"
+    r"|after all|sold|finished|completed|done|managed to|able to|already|postponed|rescheduled|now)\b",
+    re.IGNORECASE,
+)
+_PLEASANTRY = re.compile(
+    r"(?:\W*\b(?:hi|hello|hey|there|good|morning|afternoon|evening|night|thanks?|you|so|very|much|a|lot|ok"
+    r"|okay|great|cool|nice|perfect|sure|yes|yeah|yep|no|nope|bye|goodbye|see|later|cheers|please|how|are|is"
+    r"|it|going|doing|today|that|s|sounds|got|again|lol|haha|i|m|am|fine|well|what|up|have|day|for|the|your"
+    r"|help|all)\b)*\W*",
+    re.IGNORECASE,
+)
+
+
+def own_sentences(text: str) -> list[Span]:
+    """The sentences that are the writer speaking. One that quotes a title or a few words still is."""
+    masked = _SET_APART.sub(_blank, text)
+    for found in _PASTE_BEGINS.finditer(masked):
+        if not _OWN_PREFACE.search(masked[max(0, found.start() - 20) : found.end()]):
+            masked = masked[: found.end()]
+            break
+    masked = _QUOTATION.sub(lambda found: _blank(found) if _is_speech(found[0][1:-1]) else found[0], masked)
+    return [
+        (start, end)
+        for start, end in sentence_spans(text)
+        if end - start <= _LONGEST and masked[start:end] == text[start:end]
+    ]
+
+
+def _is_speech(quoted: str) -> bool:
+    return is_personal(quoted) or len(sentence_spans(quoted)) > 1
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "\0" * len(found[0])
+
+
+def is_personal(sentence: str) -> bool:
+    return _FIRST_PERSON.search(sentence) is not None
+
+
+def takes_a_stance(sentence: str) -> bool:
+    return _STANCE.search(sentence) is not None
+
+
+def tells_of_change(sentence: str) -> bool:
+    return _CHANGE.search(sentence) is not None
+
+
+def is_pleasantry(text: str) -> bool:
+    return len(text) <= 80 and _PLEASANTRY.fullmatch(text) is not None

@@ -1,0 +1,1 @@
+"""What a user said in passing, recalled word for word with no model call."""

@@ -1,0 +1,1 @@
+"""Allergies, intolerances, medicines, strict diets and access needs: what must reach every conversation."""

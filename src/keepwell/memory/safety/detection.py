@@ -1,0 +1,129 @@
+"""Finds where users state a safety constraint, their own or a dependant's, by words and by meaning."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from keepwell.language.people import DEPENDANTS, OTHERS
+from keepwell.language.speech import is_personal, own_sentences
+from keepwell.language.text import asks
+from keepwell.memory.safety.signs import kinds, signs
+from keepwell.memory.safety.wording import folded, is_denial, is_safety_constraint
+
+if TYPE_CHECKING:
+    from keepwell.search.embedding import Embedder, Vectors
+
+# Written by `python -m benchmarks.safety --fit`.
+WEIGHTS_FILE = Path(__file__).with_name("weights.json")
+_WEIGHT_OF_A_SIGN = 1.0
+# It bounds the time that a long message costs.
+_MOST_SENTENCES = 60
+
+_REQUEST = (
+    r"(?:wh(?:at|ere|ich|y)|how|(?:can|could|would|will|do|should|is|are) (?:you|i|we|there|it|this|that)"
+    r"|any (?:tips|ideas|suggestions|advice|recommendations|good)|please|find|suggest|recommend|give|show"
+    r"|list|tell|book|plan|help)\b"
+)
+_REQUEST_AFTER = re.compile(
+    rf"(?:[,;:]| [-–—]|[–—]) ?(?:(?:so|and|but) )?{_REQUEST}.*| so {_REQUEST}.*", re.IGNORECASE
+)
+_REQUEST_BEFORE = re.compile(
+    rf"{_REQUEST}.*?(?:\b(?:as|since|because|given|considering|in mind|note|remember)(?: that)?|[,;:–—]| -) "
+    r"(?=(?:I|my|we|our)\b)",
+    re.IGNORECASE,
+)
+_PREFACE = re.compile(
+    r"(?:(?:by the way|btw|fyi|also|oh|hi|hello|and|please|just so you know|heads up|(?:remember|note)"
+    r"(?: that)?)\b[,:!]? )+",
+    re.IGNORECASE,
+)
+# In a question, only a possessive says that it is so: "What can I bake with my egg allergy?"
+_POSSESSED = re.compile(
+    r"\b(?:with|for|given|despite|of|fits?|suits?|affects?|triggers?) (?:my|our) (?:[\w'-]+ ){0,3}"
+    r"(?:allerg|intoleran|wheelchair|c(?:o?e)liac|vegan|vegetarian)"
+)
+_NOT_A_STATEMENT = re.compile(
+    r"^(?:please |now )?(?:forget|delete|remove|erase|unpin|suppose|imagine|pretend|assume|let'?s (?:say"
+    r"|pretend)|say (?:that )?i|what if|hypothetically|role-?play|act as|write|translate|summari[sz]e"
+    r"|explain)\b|\bif (?:i|my \w+) (?:were|was|had)\b|\b(?:my|the|a|main) (?:character|protagonist"
+    r"|villain)\b"
+)
+_NOT_TO_BE_KEPT = re.compile(
+    r"\b(?:do ?n[o']?t|never) (?:save|store|remember|record|keep|pin) (?:th|it\b|my|any)|off the record"
+)
+_SOMEONE_ELSE = re.compile(
+    rf"^(?:(?:a|an|one|some|of|my|our|the|best|good|old|new) )+(?:{OTHERS})\b|^(?:some(?:one|body)|many|most"
+    r"|people)\b"
+)
+_THE_WRITER_TOO = re.compile(
+    r"\b(?:and|but|so am|so do|like) (?:i|me)\b|\b(?:put|has|told|started|prescribed|gave) me\b|\bsa(?:ys"
+    r"|id) i\b|\b(?:lives with|care for|look after|carer)\b"
+)
+# "Takes warfarin", "Son reacts to eggs" and "Severe nut allergy here", but not "Vegans avoid honey".
+_SUBJECT_LEFT_OUT = re.compile(
+    rf"(?:(?:the )?user|{DEPENDANTS}|is|am|ha(?:s|ve)|can(?:not|'?t)|must|never|does|do ?n[o']?t|only|on|no"
+    r"|needs?|uses?|takes?|taking|gets?|goes|eats|avoids|follows|keeps|reacts|swells|breaks|turns|walks|wears"
+    r"|carries|relies|requires|throat)\b|(?:[\w-]+ ){0,2}(?:allerg(?:y|ic)|intoleran\w+|c(?:o?e)liac|vegan"
+    r"|vegetarian|diabetic|wheelchair user)\b(?= here| to |\W*$)"
+)
+
+
+def statements(message: str, embedder: "Embedder | None") -> list[str]:
+    """The parts of a message that state a constraint, word for word."""
+    if _NOT_TO_BE_KEPT.search(folded(message)):
+        return []
+    spans = own_sentences(message)[:_MOST_SENTENCES]
+    found = list(dict.fromkeys(filter(None, (stated_part(message[start:end]) for start, end in spans))))
+    if not (found and embedder and is_calibrated_for(embedder)):
+        return [each for each in found if is_safety_constraint(each)]
+    return [each for each, yes in zip(found, by_meaning(found, embedder.embed(found)), strict=True) if yes]
+
+
+def stated_part(sentence: str) -> str | None:
+    """A sentence less the request in it. None if the rest is no fact about the writer's household."""
+    text = sentence[found.end() :] if (found := _PREFACE.match(sentence)) else sentence
+    if _NOT_A_STATEMENT.search(folded(text)):
+        return None
+    if found := _REQUEST_BEFORE.match(text):
+        text = text[found.end() :].rstrip("?")
+    elif re.match(_REQUEST, text, re.IGNORECASE):
+        return text if _POSSESSED.search(folded(text)) else None
+    text = _REQUEST_AFTER.sub("", text)
+    plain = folded(text)
+    if (asks(text) and not _POSSESSED.search(plain)) or is_denial(text):
+        return None
+    if _SOMEONE_ELSE.match(plain) and not _THE_WRITER_TOO.search(plain):
+        return None
+    return text if is_personal(text) or _SUBJECT_LEFT_OUT.match(plain) else None
+
+
+def is_constraint(fact: str, embedder: "Embedder | None") -> bool:
+    """For a fact that is being saved. Most show no sign of being one, and are not embedded again."""
+    if is_safety_constraint(fact):
+        return True
+    if not (embedder and is_calibrated_for(embedder) and any(kinds(fact))) or is_denial(fact):
+        return False
+    return by_meaning([fact], embedder.embed([fact]))[0]
+
+
+def features(texts: Sequence[str], vectors: "Vectors") -> "Vectors":
+    import numpy as np
+
+    found = np.array([signs(text) for text in texts], dtype=np.float32)
+    return np.hstack([vectors, found * _WEIGHT_OF_A_SIGN])
+
+
+@cache
+def _fitted() -> dict[str, Any]:
+    return dict(json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")))
+
+
+def is_calibrated_for(embedder: "Embedder") -> bool:
+    return bool(embedder.name == _fitted()["embedder"])
+
+
+def by_meaning(texts: Sequence[str], vectors: "Vectors") -> list[bool]:
+    return list((features(texts, vectors) @ _fitted()["weights"] + _fitted()["bias"] > 0).tolist())
