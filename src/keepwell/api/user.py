@@ -180,6 +180,7 @@ class User:
             {
                 **to_jsonable_python(thread),
                 "summary": self.threads.window(thread.id).summary,
+                "state": to_jsonable_python(self.threads.state(thread.id), fallback=str, bytes_mode="base64"),
                 "messages": transcript.dump_python(self.threads.messages(thread.id)),
                 "feedback": [
                     {"position": each.position, "rating": each.rating, "comment": each.comment, "at": each.at}

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from keepwell.approvals import privacy
 from keepwell.storage.edits import Edit, Scrub
-from keepwell.threads import checkpoints, feedback, transcript
+from keepwell.threads import checkpoints, feedback, graph_checkpoints, transcript
 
 Place = Callable[[Connection, str, Scrub], Iterable[Edit]]
 
@@ -18,6 +18,7 @@ Place = Callable[[Connection, str, Scrub], Iterable[Edit]]
 IN_A_THREAD: list[Place] = [
     transcript.edits,
     checkpoints.edits,
+    graph_checkpoints.edits,
     privacy.edits,
     feedback.edits,
 ]

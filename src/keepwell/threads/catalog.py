@@ -2,13 +2,22 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Thread
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow, fetch, fetch_one, paged, select_rows
-from keepwell.storage.schema import actions, checkpoints, messages, new_id, now, outbox, threads
+from keepwell.storage.schema import (
+    actions,
+    checkpoints,
+    graph_checkpoints,
+    messages,
+    new_id,
+    now,
+    outbox,
+    threads,
+)
 from keepwell.text import checked_id
 from keepwell.threads.leases import is_busy
 
@@ -43,7 +52,7 @@ def lock(connection: Connection, key: str) -> ThreadRow | None:
 
 
 def lock_or_create(
-    db: Database, connection: Connection, user_id: str, thread: str, private: bool
+    db: Database, connection: Connection, user_id: str, thread: str, private: bool, external: bool = False
 ) -> ThreadRow:
     name = {"user_id": user_id, "id": checked_id(thread, "thread id")}
     while (row := fetch_one(connection, ThreadRow, _FIND_LOCKED, name)) is None:
@@ -54,8 +63,11 @@ def lock_or_create(
             "created_at": now(),
             "updated_at": now(),
         }
-        values = {"key": new_id(), "private": private, **name, **start}
+        values = {"key": new_id(), "private": private, "external": external, **name, **start}
         connection.execute(db.insert(threads).on_conflict_do_nothing(), values)
+    if external != row.external:
+        kind = "an agent of your own" if row.external else "Keepwell's own chat"
+        raise InvalidInput(f"The thread {thread!r} belongs to {kind}. Go on with it there, or use a new one.")
     if private and not row.private:
         raise InvalidInput(f"The thread {thread!r} began as an ordinary one. Use a new thread to be private.")
     return row
@@ -63,6 +75,20 @@ def lock_or_create(
 
 def owned_by(connection: Connection, user_id: str) -> list[ThreadRow]:
     return fetch(connection, ThreadRow, _ROWS.where(threads.c.user_id == user_id).order_by(*_NEWEST_FIRST))
+
+
+def external(connection: Connection, user_id: str | None, thread: str | None) -> list[ThreadRow]:
+    """Threads that users' own graphs run. None stands for any user, or any id."""
+    query = _ROWS.where(threads.c.external)
+    if user_id is not None:
+        query = query.where(threads.c.user_id == user_id)
+    if thread is not None:
+        query = query.where(threads.c.id == checked_id(thread, "thread id"))
+    return fetch(connection, ThreadRow, query.order_by(*_NEWEST_FIRST))
+
+
+def touch(connection: Connection, key: str) -> None:
+    connection.execute(update(threads).where(threads.c.key == key).values(updated_at=now()))
 
 
 def idle_since(connection: Connection, moment: datetime) -> list[ThreadRow]:
@@ -97,6 +123,8 @@ def remove(connection: Connection, key: str) -> dict[str, int]:
     removed["actions"] = connection.execute(
         delete(actions).where(actions.c.thread_key == key, ~stays)
     ).rowcount
+    of_graph = delete(graph_checkpoints).where(graph_checkpoints.c.thread_key == key)
+    removed["checkpoints"] += connection.execute(of_graph).rowcount
     return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
 
 
