@@ -13,7 +13,7 @@ from keepwell.errors import AlreadyDecided, Busy, Cancelled, InvalidInput
 from keepwell.memory.recall import Recall, recalled_ids
 from keepwell.records import Action, Reply, Usage
 from keepwell.settings import Settings
-from keepwell.storage import provenance, usage
+from keepwell.storage import coverage, provenance, usage
 from keepwell.storage.database import Database
 from keepwell.storage.edits import FORGOTTEN
 from keepwell.storage.rows import MessageRow, ThreadRow
@@ -171,6 +171,8 @@ class Transactions:
                 ledger.close_pending(connection, key, "Its turn failed before it was decided.")
             if text is None or start.decided:
                 ledger.settle_thread(connection, key)
+            elif any(call.name == "search_docs" and not call.failed for call in turn.tool_calls.values()):
+                coverage.count(self.db, connection, found=bool(turn.sources))
         return pending
 
 

@@ -47,6 +47,26 @@ def test_feedback_shares_one_exchange_and_becomes_a_case(console, database_url, 
     assert hana.get("/v1/admin/feedback").json()["items"] == []
 
 
+def test_questions_that_the_documents_did_not_cover_are_counted_once(console, database_url):
+    missed, hit = call("search_docs", query="zeppelin parking"), call("search_docs", query="annual leave")
+    script = [
+        missed,
+        hit,
+        "25 days.",
+        missed,
+        call("search_docs", query="airships"),
+        "I don't know.",
+        "Hello.",
+    ]
+    server, hana = console(script, database=database_url)
+    server.assistant.docs.upload("leave.md", LEAVE)
+    for text in ("Leave?", "Where do I park?", "Hi"):
+        say(server.client(), text)
+    days = hana.get("/v1/admin/coverage", params={"days": 3}).json()["items"]
+    assert len(days) == 3
+    assert [sum(day[count] for day in days) for count in ("searched", "uncovered")] == [2, 1]
+
+
 def test_cost_is_by_day_user_and_model_at_the_settings_prices(console, database_url, monkeypatch):
     prices = {"big": {"input": 3, "output": 15, "cached_input": 0.3}, "small": {"input": 1, "output": 2}}
     server, hana = console(database=database_url, prices=prices, currency="EUR")
