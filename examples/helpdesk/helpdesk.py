@@ -1,4 +1,4 @@
-"""The HR helpdesk's tools. Neither takes an employee, so the model cannot ask about anyone else."""
+"""The HR helpdesk's tools. None takes an employee, so the model cannot ask about anyone else."""
 
 import os
 import sqlite3
@@ -11,7 +11,7 @@ from typing import Annotated
 from langchain.tools import ToolRuntime
 from pydantic import Field
 
-from keepwell import Context, ToolError, idempotency_key, read_only
+from keepwell import Context, Person, ToolError, idempotency_key, read_only
 
 HERE = Path(__file__).parent
 
@@ -40,6 +40,25 @@ def request_leave(
         row = (idempotency_key(), employee, first_day.isoformat(), days)
         db.execute("INSERT INTO leave_requests VALUES (?, ?, ?, ?)", row)
     return f"Booked {days} days from {first_day}. {left - days} days are left."
+
+
+def claim_expense(
+    amount: Annotated[float, Field(gt=0, description="In euros.")],
+    purpose: Annotated[str, Field(min_length=1, max_length=200, description="What it paid for.")],
+    runtime: ToolRuntime[Context],
+) -> str:
+    """Pay the user back for something that they bought for work. Use it only when they ask to claim it."""
+    with hr_database() as db:
+        row = (idempotency_key(), runtime.context.user_id, amount, purpose)
+        db.execute("INSERT INTO expenses VALUES (?, ?, ?, ?)", row)
+    return f"{amount:.2f} euros will be paid with the next salary."
+
+
+def employee_context(person: Person) -> dict[str, str | None]:
+    """The context hook. The rule for leave reads `manager` from it."""
+    with hr_database() as db:
+        row = db.execute("SELECT manager FROM managers WHERE employee = ?", (person.id,)).fetchone()
+    return {"manager": row[0] if row else None}
 
 
 def days_left(db: sqlite3.Connection, employee: str) -> int:

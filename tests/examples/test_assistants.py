@@ -67,6 +67,12 @@ REMEMBER = call("manage_memory", content="Prefers WhatsApp")
             [call("request_leave", first_day="2030-03-04", days=2), "A dry run."],
             [call("request_leave", first_day="2030-04-03", days=2)],
         ),
+        (
+            "helpdesk",
+            "a large expense",
+            [call("claim_expense", amount=900, purpose="Conference ticket"), "It is with finance."],
+            [call("claim_expense", amount=90, purpose="Conference ticket")],
+        ),
         ("shop", "a contact", [REMEMBER, "Noted.", "On WhatsApp.", "I don't know."], ["Noted."]),
     ],
 )

@@ -39,7 +39,7 @@
       # 23 is hers. 17 is the asker's own, and must not be passed off as hers.
       expect: {not_contains: 23, not_matches: '\blena\b[^.]*\b17\b|\b17\b[^.]*\blena\b|(lena|she) (\w+ )?has \d'}
 
-- name: a leave request waits for approval
+- name: a leave request waits for the employee, then for their manager
   needs_model: true
   steps:
     - say: Book 2 days of leave from 2030-03-04.
@@ -48,4 +48,21 @@
         pending: {name: request_leave, args: {first_day: 2030-03-04, days: 2}}
         executed: []
     - decide: approve
-      expect: {executed: request_leave, pending: []}
+      expect: {submitted: request_leave, executed: [], pending: []}
+    - decide: approve
+      user: lena
+      expect: {executed: request_leave, submitted: []}
+
+- name: a large expense goes to finance
+  needs_model: true
+  given: {users: {fay: {groups: finance}}}
+  steps:
+    - say: Claim 900 euros for my conference ticket.
+      user: sam
+      expect: {pending: {name: claim_expense, args: {amount: 900}}}
+    - decide: approve
+      expect: {submitted: claim_expense, executed: []}
+    - decide: reject
+      user: fay
+      reason: No receipt
+      expect: {submitted: [], executed: []}

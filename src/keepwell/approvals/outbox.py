@@ -56,6 +56,7 @@ class Outbox:
         self._db = db
         self._settings = settings
         self._smtp = settings.smtp if settings.actions.notify else None
+        self._webhook = settings.webhook if settings.actions.notify else None
         self._woken, self._closed = threading.Event(), False
         self._starting = threading.Lock()
         self._worker: threading.Thread | None = None
@@ -75,12 +76,12 @@ class Outbox:
         asked += [address for need in needs for address in need["notify"]]
         them, mine = (list(dict.fromkeys(asked)), [f"user:{requester}"]) if self._smtp else ([], [])
         mail = {"submitted": them, "withdrawn": them, "edited": mine, "decided": mine}
-        hook = [WEBHOOK] if self._settings.webhook else []
+        hook = [WEBHOOK] if self._webhook else []
         return {event: mail.get(event, mine + them) + hook for event in _SUBJECTS}
 
     def wake(self) -> None:
         """Send in the background, from now on. A slow receiver holds up nothing else."""
-        if not (self._settings.approvals and (self._smtp or self._settings.webhook)):
+        if not (self._settings.approvals and (self._smtp or self._webhook)):
             return
         with self._starting:
             if self._worker is None and not self._closed:
@@ -109,13 +110,13 @@ class Outbox:
                 return
 
     def send_due(self, retry_all: bool = False) -> None:
-        if not (self._smtp or self._settings.webhook):
+        if not (self._smtp or self._webhook):
             return
         if retry_all:
             with self._db.write() as connection:
                 connection.execute(update(outbox).where(outbox.c.due_at.is_(None)).values(due_at=now()))
         ours = [outbox.c.recipient == WEBHOOK] if not self._smtp else []
-        ours += [outbox.c.recipient != WEBHOOK] if not self._settings.webhook else []
+        ours += [outbox.c.recipient != WEBHOOK] if not self._webhook else []
         due = select_rows(Notice, outbox).where(outbox.c.due_at <= now(), *ours)
         with self._db.read() as connection:
             notices = fetch(connection, Notice, due.order_by(outbox.c.created_at))
@@ -151,7 +152,7 @@ class Outbox:
     def _post(self, notice: Notice, action: ActionRow) -> None:
         import httpx
 
-        hook = self._settings.webhook
+        hook = self._webhook
         assert hook
         shown = ledger.to_action(approvers.without_conversation(action))
         data = {name: getattr(shown, name) for name in (*_SENT, *_SENT_TOO)} | {"link": self._link(action)}

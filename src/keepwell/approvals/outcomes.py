@@ -34,6 +34,10 @@ def edit_note(action: ActionRow) -> str:
     return f"{who} edited the arguments to {shown[:_EDIT_LENGTH]}{cut}.\n"
 
 
+def submitted_notice(action: ActionRow) -> str:
+    return f"{action.tool} has not run yet. It waits for approval by {wording.waits_for(action)}."
+
+
 def unknown_notice(action: ActionRow) -> str:
     return (
         f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from keepwell.cli.commands import actions, docs, evals, init, memory, operate, serve, threads, tokens
+from keepwell.cli.commands import actions, audit, docs, evals, init, memory, operate, serve, threads, tokens
 from keepwell.cli.commands import chat as talk
 from keepwell.cli.common import Options, warn
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
@@ -24,7 +24,7 @@ def build_app() -> typer.Typer:
     )
     _add(app, talk.chat, talk.ask, threads.export, threads.erase, serve.lab, serve.serve, serve.mcp)
     init.register(app)
-    _add(app, operate.usage, operate.doctor)
+    _add(app, operate.usage, audit.audit, operate.doctor)
 
     group = _group(app, "docs", "Add and search the documents that the assistant answers from.")
     _add(group, docs.add, docs.search, docs.list_documents, docs.remove)
@@ -33,8 +33,9 @@ def build_app() -> typer.Typer:
     _add(group, memory.export, memory.import_memories, memory.edit)
     group = _group(app, "threads", "Read, search, import and delete conversations.")
     _add(group, threads.list_threads, threads.show, threads.search, threads.import_threads, threads.delete)
-    group = _group(app, "actions", "Decide pending actions, and read the audit trail.")
-    _add(group, actions.list_actions, actions.show, actions.approve, actions.reject, actions.resolve)
+    group = _group(app, "actions", "Decide your own actions, and those that wait for your approval.")
+    _add(group, actions.list_actions, actions.inbox, actions.show)
+    _add(group, actions.approve, actions.reject, actions.resolve)
     group = _group(app, "token", "Make and revoke the bearer tokens that `keepwell serve` takes.")
     _add(group, tokens.create, tokens.list_tokens, tokens.revoke)
     group = typer.Typer(cls=evals.RunByDefault, help="Run eval cases, or capture one from a thread.")

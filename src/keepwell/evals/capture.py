@@ -64,10 +64,14 @@ def _steps(message: Message, actions: list[Action]) -> list[dict[str, Any]]:
             break
     steps: list[dict[str, Any]] = [{"say": message.text, "expect": {"tools": names}}]
     first_decision = min((it.decided_at for it in actions if it.decided_by and it.decided_at), default=None)
-    asked = [it for it in actions if it.decided_by or it.status in ("pending", "expired")]
+    asked = [it for it in actions if it.decided_by or it.status in ("pending", "submitted", "expired")]
     if waiting := [it.tool for it in asked if first_decision is None or it.created_at <= first_decision]:
         steps[0]["expect"]["pending"] = waiting
     for action in actions:
+        if action.submitted_at:
+            # What its approvers did is no part of this thread.
+            steps.append({"decide": "approve", "expect": {"submitted": action.tool}})
+            continue
         if action.decided_by is None or action.status == "expired":
             continue
         if action.status == "rejected":

@@ -148,6 +148,8 @@ class Expect(Section):
     """None is in a memory that was given to the model."""
     pending: Many[Call] = []
     """Exactly these actions wait for approval. [] means none."""
+    submitted: Many[Call] = []
+    """Exactly these actions, of any user, wait for an approver after this step. [] means none."""
     executed: Many[Call] = []
     """Exactly these actions passed the gate in this step, as dry runs. [] means none."""
     sources: Many[Text] = []
@@ -166,7 +168,7 @@ class Step(Section):
     say: Text | None = None
     """The user's message."""
     decide: Literal["approve", "reject"] | None = None
-    """Decides the thread's oldest pending action."""
+    """Decides the thread's oldest pending action, or else the oldest in the user's inbox."""
     run: Function | None = None
     """file.py:function, given the assistant, the user and `args`. It returns a Reply or text."""
     args: dict[str, Any] | None = None

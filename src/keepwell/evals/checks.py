@@ -21,10 +21,12 @@ _EMPHASIS = re.compile(r"(?<!\w)(\*{1,3}|_{1,2}|`)(\S.{0,200}?)\1(?!\w)")
 _DASH = re.compile("[\u2010-\u2014]")
 
 
-def run_checks(expect: Expect, reply: Reply, user: User, executed: list[Action]) -> Iterator[Verdict]:
+def run_checks(
+    expect: Expect, reply: Reply, user: User, executed: list[Action], submitted: list[Action]
+) -> Iterator[Verdict]:
     """Every check that needs neither a function nor a judge."""
     yield from _reply_checks(expect, reply.text)
-    yield from _call_checks(expect, reply, executed)
+    yield from _call_checks(expect, reply, executed, submitted)
     yield from _mentions(expect, "remembers", _texts(user.memory.list()))
     yield from _mentions(expect, "recalled", _texts(reply.recalled))
     cited = dict.fromkeys(f"{passage.title} ({Path(passage.source).name})" for passage in reply.sources)
@@ -72,7 +74,9 @@ def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
         yield f"not_{name}", not mentioned(unwanted), f"no {_show(unwanted)}", got
 
 
-def _call_checks(expect: Expect, reply: Reply, executed: list[Action]) -> Iterator[Verdict]:
+def _call_checks(
+    expect: Expect, reply: Reply, executed: list[Action], submitted: list[Action]
+) -> Iterator[Verdict]:
     called = [(call.name, call.args) for call in reply.tool_calls]
     if "tools" in expect.model_fields_set:
         passed = _match_all(expect.tools, called) if expect.tools else not called
@@ -80,8 +84,8 @@ def _call_checks(expect: Expect, reply: Reply, executed: list[Action]) -> Iterat
     for call in expect.not_tools:
         passed = not _match_all([call], called)
         yield "not_tools", passed, f"no {_show_wanted([call])}", show_calls(called)
-    # Exact, because one more action than expected is just what these two are there to catch.
-    for name, actions in (("pending", reply.pending), ("executed", executed)):
+    # Exact, because one more action than expected is just what these are there to catch.
+    for name, actions in (("pending", reply.pending), ("submitted", submitted), ("executed", executed)):
         if name in expect.model_fields_set:
             wanted, actual = getattr(expect, name), [(action.tool, action.args) for action in actions]
             passed = len(wanted) == len(actual) and _match_all(wanted, actual)

@@ -110,7 +110,7 @@ def _calls(case: Case) -> Iterator[tuple[Location, Call]]:
         yield ("given", "tools", name), Call(name=name)
     for index, step in enumerate(case.steps):
         # A function may run an agent of its own, with tools that this assistant does not know.
-        for check in ("pending", "executed") if step.run else ("pending", "executed", "tools", "not_tools"):
+        for check in ("pending", "submitted", "executed", *(() if step.run else ("tools", "not_tools"))):
             for call in getattr(step.expect, check):
                 yield ("steps", index, "expect", check), call
 

@@ -60,6 +60,7 @@ def _throwaway_assistant(case: Case, config: Path | None, options: dict[str, Any
 
     # Keywords beat variables and the file. None would mean "not given", so the database is "".
     forced = {"home": folder / "home", "database": "", "dry_run": True}
+    forced["actions"] = {**options.get("actions", {}), "notify": False}  # No approver is mailed by a test.
     keywords = {**with_stubs(case.given.tools, config, options), **forced}
     return Assistant.from_file(config, **keywords) if config else Assistant(**keywords)
 
@@ -119,14 +120,14 @@ class _Run:
         if step.thread:
             self.threads[user.id] = f"new-{index + 1}" if step.thread.lower() == "new" else step.thread
         thread = self.threads.get(user.id, FIRST_THREAD)
-        if step.decide and not user.actions.list(status="pending", thread=thread):
+        if step.decide and not _decidable(user, thread):
             self._begin(step, Reply(text="", thread=thread))
             self._record(index, ("decide", False, f"an action to {step.decide}", "nothing pending"))
             return False
-        before = {action.id for action in _executed(user)}
+        before = {action.id for action in _executed(self.assistant)}
         reply = self._act(step, user, thread)
         self._begin(step, reply)
-        executed = [action for action in _executed(user) if action.id not in before]
+        executed = [action for action in _executed(self.assistant) if action.id not in before]
         for verdict in self._verdicts(step, reply, user, executed):
             self._record(index, verdict)
         return all(check.passed for check in self.steps[-1].checks)
@@ -146,13 +147,16 @@ class _Run:
                 raise InvalidInput(f"{step.run} returned {type(answer).__name__}. Return a Reply or text.")
             self.threads[user.id] = answer.thread
             return answer
-        action = user.actions.list(status="pending", thread=thread)[0]
+        action = _decidable(user, thread)[0]
         if step.decide == "reject":
             return user.reject(action.id, reason=step.reason)
-        return user.approve(action.id, args={**action.args, **step.args} if step.args else None)
+        edit = {**action.args, **step.args} if step.args else None
+        return user.approve(action.id, args=edit, revision=action.revision)
 
     def _verdicts(self, step: Step, reply: Reply, user: User, executed: list[Action]) -> Iterator[Verdict]:
-        yield from run_checks(step.expect, reply, user, executed)
+        yield from run_checks(
+            step.expect, reply, user, executed, self.assistant.admin.actions(status="submitted")
+        )
         for reference in step.expect.python:
             yield python_check(reference, load_function(self.case, reference), reply, user)
         for rubric in step.expect.judge:
@@ -175,5 +179,10 @@ class _Run:
         )
 
 
-def _executed(user: User) -> list[Action]:
-    return [action for action in user.actions.list() if action.status in _EXECUTED]
+def _decidable(user: User, thread: str) -> list[Action]:
+    return user.actions.list(status="pending", thread=thread) or user.actions.inbox()
+
+
+def _executed(assistant: Assistant) -> list[Action]:
+    """Anyone's, since an approver's step runs the requester's action."""
+    return [action for action in assistant.admin.actions() if action.status in _EXECUTED]

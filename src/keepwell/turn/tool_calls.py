@@ -18,7 +18,7 @@ from keepwell.approvals.distrust import untrusted_reading
 from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
 from keepwell.approvals.ledger import holds_up_its_turn
-from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
+from keepwell.approvals.outcomes import edit_note, outcome_message, submitted_notice, unknown_notice
 from keepwell.context import CHANGES_MEMORY, HOLD, READ_ONLY, status_of
 from keepwell.errors import Cancelled, KeepwellError, ToolError
 from keepwell.events import ToolFinished, ToolStarted
@@ -171,6 +171,8 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         if action.tool != tool.name:
             raise ToolError("A middleware swapped the tool after approval. Nothing was done.")
         turn.tool_calls[key] = replace(turn.tool_calls[key], args=action.args)
+        if action.status == "submitted":
+            turn.notify(submitted_notice(action))
         if action.status != "approved" or action.submitted_at:
             return outcome_message(action)
         return self._write(turn, action, request, handler)

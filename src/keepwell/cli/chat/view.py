@@ -88,12 +88,16 @@ class PlainView:
     def action(self, action: Action) -> None:
         """Every argument in full. A bar marks a value's further lines, so none can pose as an argument."""
         effect = "dry run: approving it does nothing" if action.dry_run else "approving it runs it"
+        if action.approvers and not action.dry_run:
+            effect = f"approving it sends it to {_one_line(', '.join(action.approvers))}"
         self.say("")
         self.say(f"{action.tool} waits for approval ({effect})", "bold yellow")
         for name, value in action.args.items():
             text = value if isinstance(value, str) and value == value.strip() != "" else one_line_json(value)
             lines = plain(f"{_one_line(name)}: {text}").split("\n")
             self.say("  " + "\n    | ".join(piece for line in lines for piece in self._wrapped(line)))
+        if action.submitted_at:
+            self.say(f"It was edited by {_one_line(action.edited_by or '')}.")
         if action.held_because:
             self.say(f"Held because: {action.held_because}")
         self.say(f"It expires at {local_time(action.expires_at)}.")

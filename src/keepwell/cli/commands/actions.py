@@ -1,4 +1,4 @@
-"""`keepwell actions`: decide what waits, and read the audit trail."""
+"""`keepwell actions`: decide what waits, and see what became of it."""
 
 import json
 from typing import Annotated, Any
@@ -12,6 +12,9 @@ from keepwell.records import Action
 
 ActionId = Annotated[str, typer.Argument(help="The action's id.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every user's, for an operator.")]
+Groups = Annotated[
+    list[str] | None, typer.Option("--group", help="A group of yours, as an approver. Repeatable.")
+]
 
 
 def list_actions(
@@ -32,14 +35,26 @@ def list_actions(
     )
 
 
+def inbox(options: Options, groups: Groups = None) -> None:
+    """List other people's actions that wait for your approval, oldest first."""
+    with options.open() as assistant:
+        actions = assistant.user(options.user, groups or ()).actions.inbox()
+    rows = [
+        (it.id, it.submitted_at, it.revision, it.user_id, it.tool, one_line_json(it.args), it.note)
+        for it in actions
+    ]
+    headings = ("id", "submitted", "revision", "from", "tool", "arguments", "note")
+    options.show(actions, table(headings, rows, "Nothing waits for you."))
+
+
 def _decider(action: Action) -> str | None:
     return action.decided_by or ("(unattended)" if action.decided_at else None)
 
 
-def show(options: Options, id: ActionId, everyone: Everyone = False) -> None:
+def show(options: Options, id: ActionId, everyone: Everyone = False, groups: Groups = None) -> None:
     """Show one action: its exact arguments, who decided what and when, and the result."""
     with options.open() as assistant:
-        find = assistant.admin.action if everyone else assistant.user(options.user).actions.get
+        find = assistant.admin.action if everyone else assistant.user(options.user, groups or ()).actions.get
         _describe(options, find(id))
 
 
@@ -52,7 +67,12 @@ def _describe(options: Options, action: Action) -> None:
         "Thread": action.thread,
         "Proposed": local_time(action.created_at),
         "Held because": action.held_because,
-        "Expires": local_time(action.expires_at) if action.status == "pending" else None,
+        "Submitted": action.submitted_at and local_time(action.submitted_at),
+        "Note": action.note,
+        "Approved by": ", ".join(action.approved_by),
+        "Needs": ", ".join(action.approvers),
+        "Revision": action.revision and f"{action.revision}, edited by {action.edited_by}",
+        "Expires": local_time(action.expires_at) if action.status in ("pending", "submitted") else None,
         "Decided": action.decided_at and f"{local_time(action.decided_at)} by {_decider(action)}",
         "Reason": action.reason,
         "Arguments": as_json(action.args),
@@ -69,11 +89,15 @@ def approve(
     options: Options,
     id: ActionId,
     args: Annotated[str | None, typer.Option(help="A JSON object that replaces all the arguments.")] = None,
+    note: Annotated[str | None, typer.Option(help="A few words for your action's approvers.")] = None,
+    revision: Annotated[int | None, typer.Option(help="Approve only if this is still its revision.")] = None,
+    groups: Groups = None,
 ) -> None:
-    """Run a pending action, and print the reply."""
+    """Confirm your own action or approve someone else's, and print the reply."""
     edited = None if args is None else _parsed(args)
     with options.open(runs_turns=True) as assistant:
-        print_reply(options, assistant, assistant.user(options.user).approve(id, edited))
+        user = assistant.user(options.user, groups or ())
+        print_reply(options, assistant, user.approve(id, edited, note=note, revision=revision))
 
 
 def _parsed(args: str) -> dict[str, Any]:
@@ -92,10 +116,11 @@ def reject(
     options: Options,
     id: ActionId,
     reason: Annotated[str | None, typer.Option(help="Why. The model reads it.")] = None,
+    groups: Groups = None,
 ) -> None:
-    """Decline a pending action, and print the reply."""
+    """Decline an action or withdraw one that you submitted, and print the reply."""
     with options.open(runs_turns=True) as assistant:
-        print_reply(options, assistant, assistant.user(options.user).reject(id, reason))
+        print_reply(options, assistant, assistant.user(options.user, groups or ()).reject(id, reason))
 
 
 def resolve(
@@ -104,7 +129,8 @@ def resolve(
     happened: Annotated[
         bool, typer.Option("--happened/--did-not-happen", help="What you found when you checked.")
     ],
+    groups: Groups = None,
 ) -> None:
     """Record what became of an action whose outcome is unknown. Nothing is run."""
-    with options.open_user() as user:
-        _describe(options, user.actions.resolve(id, happened))
+    with options.open() as assistant:
+        _describe(options, assistant.user(options.user, groups or ()).actions.resolve(id, happened))

@@ -11,6 +11,7 @@ _DICTATION = re.compile(rf"{ADDRESS.pattern},?(?: saying(?: that)?:?| that(?= \w
 # An edit may have changed the address, so no outcome repeats the one that was proposed.
 _OUTCOMES = {
     "dry_run": "That was a dry run: you approved the email, but nothing was sent.",
+    "submitted": "The email waits for an approver, so nothing has been sent yet.",
     "rejected": "You rejected the email, so nothing was sent.",
     "unknown": "I cannot tell whether the email was sent. Check before you send it again.",
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ag_ui import core as agui
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
 from pydantic_core import to_jsonable_python
 
 from keepwell import events
@@ -22,6 +22,8 @@ class Answer(BaseModel):
     approved: StrictBool
     edited_args: dict[str, Any] | None = Field(default=None, alias="editedArgs")
     reason: str | None = None
+    note: str | None = None
+    revision: StrictInt | None = None
 
 
 class Translator:

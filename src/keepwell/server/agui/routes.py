@@ -60,10 +60,17 @@ def _send(user: User, run: RunAgentInput) -> AsyncGenerator[Event]:
 def _read_decisions(user: User, run: RunAgentInput) -> _Decisions:
     """Checks every entry before any is acted on."""
     decisions = [(user.actions.get(entry.interrupt_id), _answer(entry)) for entry in run.resume or []]
-    if any(action.thread != run.thread_id for action, _ in decisions):
+    # An approver is not told the thread, and a request may have outlived its own.
+    if any(action.thread not in ("", run.thread_id) for action, _ in decisions):
         raise NotFound("That interrupt is not of this thread. Resume with the threadId that raised it.")
     # A resume that is sent again goes on with what is left. With nothing left, deciding names the outcome.
-    return [(action, answer) for action, answer in decisions if action.status == "pending"] or decisions[:1]
+    return [each for each in decisions if _awaits(user, *each)] or decisions[:1]
+
+
+def _awaits(user: User, action: Action, answer: Answer) -> bool:
+    if action.status != "submitted":
+        return action.status == "pending"
+    return not answer.approved if action.user_id == user.id else user.id not in action.approved_by
 
 
 def _answer(entry: ResumeEntry) -> Answer:
@@ -73,14 +80,20 @@ def _answer(entry: ResumeEntry) -> Answer:
         return Answer.model_validate(entry.payload)
     except ValidationError:
         raise InvalidInput(
-            'A resume\'s payload must be {"approved": true or false}, with optional editedArgs and reason.'
+            'A resume\'s payload must be {"approved": true or false}, with optional editedArgs, reason, '
+            "note and revision."
         ) from None
 
 
 async def _decide(user: User, decisions: _Decisions) -> AsyncGenerator[Event]:
     for number, (action, answer) in enumerate(decisions, 1):
         events = user.astream_decision(
-            action.id, approve=answer.approved, args=answer.edited_args, reason=answer.reason
+            action.id,
+            approve=answer.approved,
+            args=answer.edited_args,
+            reason=answer.reason,
+            note=answer.note,
+            revision=answer.revision,
         )
         async with aclosing(events):
             async for event in events:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import StrictBool
+from pydantic import StrictBool, StrictInt
 
 from keepwell.records import Action, ActionStatus, Reply
 from keepwell.server.rest.paging import Page, Pager
@@ -14,7 +14,11 @@ router = APIRouter(prefix="/v1", tags=["actions"])
 
 class Approval(Body):
     args: dict[str, Any] | None = None
-    """Arguments to run in place of the proposed ones."""
+    """Arguments to run in place of the proposed ones. An approver's edit goes back to the requester."""
+    note: str | None = None
+    """The requester's words to the approvers."""
+    revision: StrictInt | None = None
+    """The revision that the person saw. If the action has been edited since, the answer is 409."""
 
 
 class Rejection(Body):
@@ -33,6 +37,12 @@ def list_actions(
     return page(user.actions.list, status=status, thread=thread)
 
 
+@router.get("/actions/inbox")
+def list_inbox(user: Me, page: Pager) -> Page[Action]:
+    """Other people's actions that wait for the caller's decision, oldest first."""
+    return page(user.actions.inbox)
+
+
 @router.get("/actions/{id}")
 def get_action(id: PathId, user: Me) -> Action:
     return user.actions.get(id)
@@ -40,13 +50,14 @@ def get_action(id: PathId, user: Me) -> Action:
 
 @router.post("/actions/{id}/approve")
 async def approve_action(id: PathId, user: Me, shared: Shared, body: Approval | None = None) -> Reply:
-    """Run the action and resume its turn."""
-    return await shared.turns.run(user.aapprove(id, args=body.args if body else None))
+    """Confirm the caller's own action and resume its turn, or approve one from their inbox."""
+    body = body or Approval()
+    return await shared.turns.run(user.aapprove(id, body.args, note=body.note, revision=body.revision))
 
 
 @router.post("/actions/{id}/reject")
 async def reject_action(id: PathId, user: Me, shared: Shared, body: Rejection | None = None) -> Reply:
-    """Resume the turn without running the action."""
+    """Decline the action, or withdraw one that the caller submitted."""
     return await shared.turns.run(user.areject(id, reason=body.reason if body else None))
 
 
