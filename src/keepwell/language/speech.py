@@ -63,11 +63,17 @@ _CHANGE = re.compile(
     r"|after all|sold|finished|completed|done|managed to|able to|already|postponed|rescheduled|now)\b",
     re.IGNORECASE,
 )
+_FOR_ADVICE = re.compile(
+    r"\b(?:recommend|suggest|advi[cs]e|ideas?|tips|options|best|good|should|plan|book|order|buy|pick|choose|find"
+    r"|recipe|menu|draft)",
+    re.IGNORECASE,
+)
+_HOW_TO = re.compile(r"how (?:do|can|would) I\b", re.IGNORECASE)
 _PLEASANTRY = re.compile(
     r"(?:\W*\b(?:hi|hello|hey|there|good|morning|afternoon|evening|night|thanks?|you|so|very|much|a|lot|ok"
     r"|okay|great|cool|nice|perfect|sure|yes|yeah|yep|no|nope|bye|goodbye|see|later|cheers|please|how|are|is"
     r"|it|going|doing|today|that|s|sounds|got|again|lol|haha|i|m|am|fine|well|what|up|have|day|for|the|your"
-    r"|help|all)\b)*\W*",
+    r"|helps?|all|never|mind|still)\b)*\W*",
     re.IGNORECASE,
 )
 
@@ -105,6 +111,11 @@ def takes_a_stance(sentence: str) -> bool:
 
 def tells_of_change(sentence: str) -> bool:
     return _CHANGE.search(sentence) is not None
+
+
+def depends_on_the_asker(request: str) -> bool:
+    """It asks for advice or speaks of the writer, where "What causes tides?" has one answer for all."""
+    return _FOR_ADVICE.search(request) is not None or is_personal(_HOW_TO.sub("", request))
 
 
 def is_pleasantry(text: str) -> bool:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keepwell.language.speech import depends_on_the_asker
 from keepwell.search.embedding import Embedder, Vectors, unit
 from keepwell.search.matches import Matches, Rows, Scores
 
-_COVERAGE, _STANCE, _QUESTION, _ABOUT_ONESELF = 0.15, 0.1, -0.15, 0.25
-# Nothing is given unless one sentence reaches the first. Then all that reach the second are.
-_BEST, _OTHERS = 0.35, 0.22
-_SAME_SUBJECT = 0.42
+_COVERAGE, _STANCE, _QUESTION, _ABOUT_ONESELF = 0.1, 0.12, -0.15, 0.3
+# Nothing is given unless the best sentence is good enough, and better still for general knowledge.
+_BEST, _BEST_IF_IMPERSONAL = 0.26, 0.42
+_OTHERS = 0.17
+_SAME_SUBJECT = 0.45
 _MOST = 40
 
 _SELF_STATEMENTS = (
@@ -71,10 +73,10 @@ class Calibration:
         return (cosine - self.floor) / (1 - self.floor)
 
 
-def choose(matches: Matches, calibration: Calibration | None) -> Iterator[list[int]]:
+def choose(matches: Matches, calibration: Calibration | None, request: str) -> Iterator[list[int]]:
     """Best first: the number of a sentence, then those of the later ones that take it back."""
     scores = _scores(matches, calibration)
-    if scores.max() < _BEST:
+    if scores.max() < (_BEST if depends_on_the_asker(request) else _BEST_IF_IMPERSONAL):
         return
     changes = np.flatnonzero(matches.columns["changes"])
     for row in matches.best(scores, min(_MOST, int((scores >= _OTHERS).sum()))):

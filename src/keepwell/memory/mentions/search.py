@@ -83,7 +83,7 @@ class MentionSearch:
             return []
         from keepwell.memory.mentions import ranking
 
-        chains = list(ranking.choose(matches, self._calibration))
+        chains = list(ranking.choose(matches, self._calibration, query.text))
         usable = {
             each.number: each
             for each in self.numbered(held.user_id, [number for chain in chains for number in chain])
