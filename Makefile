@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run chat test test-slow lint bench constraints
+.PHONY: run chat test test-slow test-live lint bench constraints
 
 run: $(INSTALLED)
 	$(BIN)/keepwell lab --samples
@@ -22,6 +22,10 @@ test-slow: $(INSTALLED)-dev
 	$(BIN)/python -m tests.fetch_local_model
 	$(BIN)/pytest -m slow $(ARGS)
 
+# Against a real model, with your key. The other tests' settings would keep it to loopback.
+test-live: $(INSTALLED)-dev
+	$(if $(MODEL),KEEPWELL_MODEL='$(MODEL)') $(BIN)/pytest --confcutdir tests/live --timeout 1800 -v tests/live/contract.py $(ARGS)
+
 lint: $(INSTALLED)-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -29,7 +33,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 WITH_DATA := locomo prefeval handbook xquad
-WITHOUT_DATA := policy search_speed cost
+WITHOUT_DATA := policy search_speed cost cache
 bench: $(INSTALLED)-dev
 	@test -n "$(DATA)" || { echo "Name the data: make bench DATA=folder. See docs/benchmarks.md."; exit 2; }
 	for name in $(WITH_DATA); do $(BIN)/python -m benchmarks.$$name --data "$(DATA)" || exit 1; done

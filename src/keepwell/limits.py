@@ -2,6 +2,8 @@
 
 MESSAGE = 100_000
 MEMORY = 2_000
+# Levels of lists and objects in a tool's arguments.
+ARGUMENT_DEPTH = 64
 SCHEMA = 20_000
 TOOL_RESULT = 20_000
 # Two ids of four-byte characters still fit one PostgreSQL index entry.

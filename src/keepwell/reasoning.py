@@ -19,7 +19,9 @@ def without_reasoning(message: Mapping[str, Any]) -> dict[str, Any]:
     """The `content` and `additional_kwargs` of a model's message, given its fields."""
     content, extras = message["content"], message["additional_kwargs"]
     if isinstance(content, list):
-        kept = [each for each in content if not (isinstance(each, dict) and each.get("type") in _BLOCKS)]
+        kept = [
+            each for each in content if each and not (isinstance(each, dict) and each.get("type") in _BLOCKS)
+        ]
         content = [_unlinked(each, len(kept) < len(content)) for each in kept] or (content and "")
     return {"content": content, "additional_kwargs": _less(extras, *_FIELDS)}
 

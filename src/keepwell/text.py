@@ -39,6 +39,17 @@ def clean_json(value: Any) -> Any:
     return value
 
 
+def clipped(value: Any, levels: int) -> Any:
+    """Nested lists and dicts, with None for each that is more than `levels` deep."""
+    if not isinstance(value, dict | list):
+        return value
+    if not levels:
+        return None
+    if isinstance(value, dict):
+        return {key: clipped(item, levels - 1) for key, item in value.items()}
+    return [clipped(item, levels - 1) for item in value]
+
+
 def checked_text(value: object, what: str, limit: int = limits.MESSAGE) -> str:
     """Non-empty, storable text from a string or a list of text content blocks."""
     if isinstance(value, list):

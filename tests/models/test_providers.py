@@ -4,7 +4,6 @@ import json
 import ssl
 import threading
 import time
-from contextlib import ExitStack
 
 import pytest
 import trustme
@@ -22,21 +21,6 @@ from tests.support.providers import KEY, Hang, Provider, Say, Status
 every_provider = pytest.mark.parametrize("kind", ["anthropic", "openai", "ollama"])
 hosted = pytest.mark.parametrize("kind", ["anthropic", "openai"])
 EMAIL = call("send_message", to="ana@example.com", body="Hello")
-
-
-@pytest.fixture
-def serve():
-    with ExitStack() as stack:
-        yield lambda kind, script: stack.enter_context(Provider(kind, script))
-
-
-@pytest.fixture
-def connect(serve, open_assistant):
-    def connect(kind, script, provider=None, **options):
-        server = serve(kind, script)
-        return server, open_assistant(**server.settings(**provider or {}), **options).user("sam")
-
-    return connect
 
 
 def assert_answers_again(server, user):

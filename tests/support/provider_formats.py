@@ -51,7 +51,8 @@ class Anthropic:
             if not turns or turns[-1][0] != message["role"]:
                 turns.append((message["role"], []))
             turns[-1][1].extend(blocks)
-        if not turns or turns[0][0] != "user" or turns[-1][0] != "user":
+        paused = turns and any(block["type"] == "server_tool_use" for block in turns[-1][1])
+        if not turns or turns[0][0] != "user" or (turns[-1][0] != "user" and not paused):
             return "messages: the conversation must start and end with a user message"
         if json.dumps(body).count('"cache_control": {') > 4:
             return "A maximum of 4 blocks with cache_control may be provided"
@@ -72,13 +73,18 @@ class Anthropic:
         return None
 
     def whole(self, say, model):
-        content = [{"type": "text", "text": say.text}] if say.text else []
+        # As by default, the thinking itself is omitted and only its signature is given.
+        content = [{"type": "thinking", "thinking": "", "signature": say.sealed}] if say.sealed else []
+        content += [{"type": "text", "text": say.text}] if say.text else []
+        if say.finish == "pause_turn":
+            search = {"name": "web_search", "input": {"query": "news"}}
+            content.append({"type": "server_tool_use", "id": _id("srvtoolu_"), **search})
         content += [
             {"type": "tool_use", "id": _id("toolu_", call), "name": call["name"], "input": call["args"]}
             for call in say.calls
         ]
         stop = say.finish or ("max_tokens" if say.cut_short else "tool_use" if say.calls else "end_turn")
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, **(say.usage or {})}
         message = {"id": _id("msg_"), "type": "message", "role": "assistant", "model": model}
         return {**message, "content": content, "stop_reason": stop, "stop_sequence": None, "usage": usage}
 
@@ -94,6 +100,8 @@ class Anthropic:
         for index, block in enumerate(whole["content"]):
             if block["type"] == "text":
                 empty, deltas = {"text": ""}, [{"type": "text_delta", "text": w} for w in _words(say.text)]
+            elif block["type"] == "thinking":
+                empty, deltas = {"signature": ""}, [{"type": "signature_delta", "signature": say.sealed}]
             else:
                 pieces = _thirds(block["input"])
                 empty, deltas = (
@@ -148,6 +156,8 @@ class OpenAI:
             }
             for call in say.calls
         ]
+        if say.sealed and calls and "gemini" in model:
+            calls[0]["extra_content"] = {"google": {"thought_signature": say.sealed}}
         message = {"role": "assistant", "content": say.text, **({"tool_calls": calls} if calls else {})}
         finish = say.finish or ("length" if say.cut_short else "tool_calls" if calls else "stop")
         usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
@@ -169,6 +179,9 @@ class OpenAI:
             return {**base, "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
 
         deltas = [{"role": "assistant", "content": ""}, *({"content": word} for word in _words(say.text))]
+        if say.sealed and "deepseek" in body["model"]:
+            deltas[1:1] = [{"reasoning_content": piece} for piece in _thirds(say.sealed)]
+        deltas += [{"refusal": word} for word in _words(say.refusal or "")]
         for index, call in enumerate(choice["message"].get("tool_calls", [])):
             first = {**call, "function": {**call["function"], "arguments": ""}}
             pieces = [{"function": {"arguments": piece}} for piece in _thirds(call["function"]["arguments"])]
@@ -198,7 +211,9 @@ class Responses(OpenAI):
     def whole(self, say, model):
         text = {"type": "output_text", "text": say.text, "annotations": []}
         message = {"type": "message", "id": _id("msg_"), "role": "assistant", "content": [text]}
-        output = [{**message, "status": "completed"}] if say.text else []
+        reasoning = {"type": "reasoning", "id": _id("rs_"), "summary": [], "encrypted_content": say.sealed}
+        output = [reasoning] if say.sealed else []
+        output += [{**message, "status": "completed"}] if say.text else []
         for call in say.calls:
             ids = {"id": _id("fc_"), "call_id": _id("call_", call)}
             arguments = "".join(_thirds(call["args"]))
@@ -223,11 +238,14 @@ class Responses(OpenAI):
         for index, item in enumerate(whole["output"]):
             if item["type"] == "message":
                 empty, kind, pieces = {"content": []}, "output_text", _words(say.text)
+            elif item["type"] == "reasoning":
+                empty, kind, pieces = {"encrypted_content": None}, "", []
             else:
                 empty, kind, pieces = {"arguments": ""}, "function_call_arguments", _thirds(item["arguments"])
             place = {"output_index": index, "item_id": item["id"], "content_index": 0}
             events.append({"type": "response.output_item.added", "output_index": index, "item": item | empty})
             events += [{"type": f"response.{kind}.delta", **place, "delta": piece} for piece in pieces]
+            events.append({"type": "response.output_item.done", "output_index": index, "item": item})
         return events, [{"type": f"response.{whole['status']}", "response": whole}]
 
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.provider_formats import FORMATS
+from tests.support.provider_rules import RULES
 
 KEY = "loopback-key-0123456789"
 MODELS = {
@@ -37,6 +38,10 @@ class Say:
     cut_short: bool = False
     fault: object = None
     finish: str | None = None
+    refusal: str | None = None
+    # The server fills in these two: the signature of its reasoning, and its count of the input.
+    sealed: str | None = None
+    usage: dict | None = None
 
 
 @dataclass
@@ -52,7 +57,9 @@ class Hang:
 
 
 class Provider:
-    def __init__(self, kind, script, *, record=True, tls=None):
+    def __init__(self, kind, script, *, record=True, tls=None, model=None, metered=False):
+        """`metered` has Anthropic count tokens and cache them, in place of reporting a fixed number."""
+        self.name, self.metered, self.rules = model or MODELS[kind], metered, RULES[kind]()
         self.kind, self.format = kind, FORMATS[kind]
         self.script = script if callable(script) else deque(script)
         self.record = record
@@ -64,7 +71,7 @@ class Provider:
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}{self.format.prefix}"
-        self.model = f"{'openai' if kind == 'responses' else kind}:{MODELS[kind]}"
+        self.model = f"{'openai' if kind == 'responses' else kind}:{self.name}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def settings(self, **provider):
@@ -92,13 +99,13 @@ class Provider:
             return Status(401, f"Incorrect API key provided: {key}")
         if path not in (self.format.path, "/api/show"):
             return Status(404, "Not Found")
-        if body["model"] != MODELS[self.kind]:
+        if body["model"] != self.name:
             return Status(404, f"model '{body['model']}' not found")
         if path == "/api/show":
             return None
         if self.record:
             self.requests.append(body)
-        if problem := self.format.problem(body):
+        if problem := self.format.problem(body) or self.rules.problem(body):
             self.rejected.append(problem)
             return Status(400, problem)
         if not self.script:
@@ -106,8 +113,9 @@ class Provider:
         item = self.script if callable(self.script) else self.script.popleft()
         item = item(body) if callable(item) else item
         if isinstance(item, dict | list):
-            return Say(calls=item if isinstance(item, list) else [item])
-        return Say(item) if isinstance(item, str) else item
+            item = Say(calls=item if isinstance(item, list) else [item])
+        item = Say(item) if isinstance(item, str) else item
+        return self.rules.complete(body, item, self.metered) if isinstance(item, Say) else item
 
 
 class _Server(ThreadingHTTPServer):

@@ -24,6 +24,8 @@ _keys: set[str] = set()
 class Declined(ModelError):
     """The provider refused the conversation's content, and would refuse it again."""
 
+    _public = "The model's provider refused that message. Put it another way."
+
 
 def api_key(owner: str, provider: ProviderSettings) -> str:
     """The provider's key, or "". It is kept out of every error message from then on."""

@@ -32,8 +32,10 @@ class CompatibleChatOpenAI(ChatOpenAI):
         messages = self._convert_input(input_).to_messages()
         for message, sent in zip(messages, payload.get("messages", ()), strict=False):
             kept = message.additional_kwargs
-            if "reasoning_content" in kept:
-                sent["reasoning_content"] = kept["reasoning_content"]
+            # DeepSeek demands the field in earlier turns too, whose reasoning is gone.
+            demanded = sent["role"] == "assistant" and "deepseek" in self.model_name.lower()
+            if demanded or "reasoning_content" in kept:
+                sent["reasoning_content"] = kept.get("reasoning_content", "")
             extras = kept.get("extra_content", {})
             for at, call in enumerate(sent.get("tool_calls", ())):
                 unsigned = _UNSIGNED if "gemini" in self.model_name else None

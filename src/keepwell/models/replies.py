@@ -13,7 +13,9 @@ from langchain_core.messages.tool import invalid_tool_call
 from langchain_core.tracers.context import register_configure_hook
 
 from keepwell.errors import ContextOverflow, ModelError
+from keepwell.limits import ARGUMENT_DEPTH
 from keepwell.models.failures import Declined
+from keepwell.text import clipped
 
 # LangChain's own field, then those of providers whose packages do not set it.
 FINISH_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "done_reason", "stopReason")
@@ -103,6 +105,13 @@ class StreamWatcher(BaseCallbackHandler):
 
 _watcher: ContextVar[StreamWatcher | None] = ContextVar("keepwell_stream_watcher", default=None)
 register_configure_hook(_watcher, inheritable=False)
+
+
+def clip_arguments(message: AIMessage) -> None:
+    """Leaves a call that is too deep just deep enough to be refused, so that it can be stored."""
+    for call in message.tool_calls:
+        call["args"] = clipped(call["args"], ARGUMENT_DEPTH + 1)
+    message.content = clipped(message.content, ARGUMENT_DEPTH + 3)
 
 
 def _is_json(text: str) -> bool:

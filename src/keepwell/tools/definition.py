@@ -84,6 +84,9 @@ def _as_tool(spec: object) -> BaseTool:
 
 def _with_schema(tool: BaseTool) -> BaseTool:
     """LangChain validates nothing for a tool that has no `args_schema`."""
+    if isinstance(tool.args_schema, dict) and tool.args_schema.keys() & {"allOf", "anyOf", "oneOf", "$ref"}:
+        # LangChain expects `properties` at the root.
+        return tool.model_copy(update={"args_schema": {"properties": {}, **tool.args_schema}})
     if tool.args_schema is not None:
         return tool
     if isinstance(tool, Tool):

@@ -15,7 +15,8 @@ from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import ErrorDetails, to_jsonable_python
 
 from keepwell.errors import InvalidInput, suggest
-from keepwell.text import clean_json
+from keepwell.limits import ARGUMENT_DEPTH
+from keepwell.text import clean_json, clipped
 
 if TYPE_CHECKING:
     from jsonschema.protocols import Validator
@@ -32,11 +33,13 @@ def validate_args(tool: BaseTool, args: object) -> dict[str, Any]:
         raise InvalidInput(f"The arguments of {tool.name} must be an object of names and values.")
     try:
         given = {name: _as_json(tool, name, value) for name, value in clean_json(args).items()}
+        if clipped(given, ARGUMENT_DEPTH) != given:
+            raise RecursionError
         if isinstance(tool.args_schema, dict):
             return _by_json_schema(tool, tool.args_schema, given)
         return _by_model(tool, given)
     except RecursionError:
-        raise _invalid(tool, [((), "they nest too deeply")]) from None
+        raise _invalid(tool, [((), f"they nest too deeply, past {ARGUMENT_DEPTH} levels")]) from None
 
 
 def _json_validator(schema: dict[str, Any]) -> "Validator":

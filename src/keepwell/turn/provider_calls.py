@@ -17,7 +17,7 @@ from keepwell.models.caching import with_cache
 from keepwell.models.chat import Model
 from keepwell.models.failures import Declined, explain_failure, is_transient_in_stream
 from keepwell.models.repair import RepairedCalls
-from keepwell.models.replies import REFUSALS, StreamWatcher, check_ending, finish_reason
+from keepwell.models.replies import REFUSALS, StreamWatcher, check_ending, clip_arguments, finish_reason
 from keepwell.models.usage import tokens_of
 from keepwell.records import Usage
 from keepwell.settings import Settings
@@ -100,9 +100,11 @@ class ProviderCalls:
     def _whole(
         self, turn: Turn, model: Model, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any]:
-        """Anthropic pauses a long run of its own tools, and goes on when it is sent the reply so far."""
         response = self._retried(turn, model, request, handler)
+        if finish_reason(_answer_in(response)) == "schema_enforcement_failed" and not turn.streamed:
+            response = self._retried(turn, model, request, handler)  # Once, as Anthropic advises.
         for _ in range(_PAUSES):
+            # Anthropic pauses a long run of its own tools, and goes on when it is sent the reply so far.
             if finish_reason(paused := _answer_in(response)) != "pause_turn":
                 break
             response = self._retried(
@@ -156,7 +158,9 @@ def _send(
         reasoning.drop_think_section(_answer_in(response))
         return response
 
-    return RepairedCalls().wrap_model_call(request, send) if model.needs_repair else send(request)
+    response = RepairedCalls().wrap_model_call(request, send) if model.needs_repair else send(request)
+    clip_arguments(_answer_in(response))
+    return response
 
 
 def _answer_in(response: ModelResponse[Any]) -> AIMessage:

@@ -18,11 +18,14 @@ from langgraph.checkpoint.base import (
 )
 
 from keepwell.langgraph_internals import CONTROL_CHANNELS, INTERRUPT_CHANNEL
+from keepwell.threads.serializer import Serializer
+
+_SERIALIZER = Serializer()
 
 
 class TurnSaver(BaseCheckpointSaver[int]):
     def __init__(self, data: bytes) -> None:
-        super().__init__()
+        super().__init__(serde=_SERIALIZER)
         self._held: dict[str, Any] | None = self.serde.loads_typed(("msgpack", data)) if data else None
         self._writes: dict[str, list[tuple[str, str, Any]]] = {}
         if self._held:

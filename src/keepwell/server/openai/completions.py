@@ -47,6 +47,8 @@ def _counts(usage: Usage) -> dict[str, int]:
 
 def footer(reply: Reply, address: str, notices: list[str]) -> str:
     """Markdown for what this format has no field for: waiting actions and notices."""
+    if reply.structured is not None:
+        return ""  # The client parses the whole text.
     parts = [_describe(action, address) for action in reply.pending]
     parts += [f"> {notice}" for notice in [*reply.notices, *notices]]
     return "".join(f"\n\n{part}" for part in parts)

@@ -20,6 +20,7 @@ from keepwell.server.openai.client_tasks import answer_client_task
 from keepwell.server.openai.completions import MODEL, Completion, footer
 from keepwell.server.openai.placement import Placement
 from keepwell.server.problems import Problem
+from keepwell.server.response_formats import checked_schema
 from keepwell.server.services import IdempotencyKey, Me, PathId, Shared
 from keepwell.server.turns import HEARTBEAT, EventStream, Turns
 from keepwell.text import checked_text
@@ -88,6 +89,8 @@ async def create_chat_completion(
             return JSONResponse(completion.whole(answer, Usage()))
         frames = completion.opening() + completion.delta(answer) + completion.closing(Usage())
         return Response(frames, media_type=EventStream.media_type)
+    has_schema = (body.response_format or {}).get("type") == "json_schema"
+    wanted = checked_schema(body.response_format) if has_schema else None
     attached = words != said[-1].text
     if attached and not words:
         raise InvalidInput(attachments.NOTICE)
@@ -105,9 +108,13 @@ async def create_chat_completion(
     thread, key = placement.thread, placement.key
     try:
         if body.stream:
-            events = await shared.turns.stream(user.astream(text, thread, private, idempotency_key=key))
+            events = await shared.turns.stream(
+                user.astream(text, thread, private, idempotency_key=key, response_format=wanted)
+            )
             return EventStream(_chunks(events, completion, ending, placement, shared.turns))
-        reply = await shared.turns.run(user.asend(text, thread, private, idempotency_key=key))
+        reply = await shared.turns.run(
+            user.asend(text, thread, private, idempotency_key=key, response_format=wanted)
+        )
         answer = (reply.text + ending(reply)).strip()
         await run_in_threadpool(placement.record, None if await request.is_disconnected() else answer)
     except Exception:

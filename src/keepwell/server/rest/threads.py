@@ -1,8 +1,11 @@
 """Conversations."""
 
+from typing import Any
+
 from fastapi import APIRouter
 
 from keepwell.records import Hit, Message, Receipt, Reply, Thread, Window
+from keepwell.server.response_formats import checked_schema
 from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
 from keepwell.server.services import Body, IdempotencyKey, Me, PathId, Shared
 
@@ -13,6 +16,8 @@ class NewMessage(Body):
     text: str
     private: bool = False
     """For a new thread: it reads no memory, writes none, and is never searched."""
+    response_format: dict[str, Any] | None = None
+    """The JSON Schema of an object. The answer is checked against it, and given as `structured`."""
 
 
 @router.post("/threads/{id}/messages")
@@ -20,7 +25,10 @@ async def send_message(
     id: PathId, body: NewMessage, user: Me, shared: Shared, key: IdempotencyKey = None
 ) -> Reply:
     """Run a turn. The thread is made on first use."""
-    return await shared.turns.run(user.asend(body.text, thread=id, private=body.private, idempotency_key=key))
+    wanted = checked_schema(body.response_format)
+    return await shared.turns.run(
+        user.asend(body.text, id, body.private, idempotency_key=key, response_format=wanted)
+    )
 
 
 @router.get("/threads")
