@@ -27,6 +27,7 @@ from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
 from keepwell.forgetting.jobs import is_being_forgotten
 from keepwell.forgetting.scrubbing import Scrubber
+from keepwell.importing import imported
 from keepwell.memory.mentions.search import MentionSearch
 from keepwell.memory.namespaces import refile_items
 from keepwell.memory.policy.policy import PolicyFilter, load_policy
@@ -50,9 +51,12 @@ if TYPE_CHECKING:
     from langchain.agents.middleware import AgentMiddleware
     from langchain_core.language_models import BaseChatModel
     from langchain_core.tools import BaseTool
+    from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.store.base import BaseStore
 
     from keepwell.caller import Caller
+    from keepwell.integration.checkpointer import Checkpointer
+    from keepwell.integration.runs import Runs
     from keepwell.memory.extraction import Extractor
     from keepwell.turn.runner import Runner
 
@@ -72,28 +76,34 @@ class Assistant:
         model: "str | BaseChatModel | None" = None,
         home: str | os.PathLike[str] | None = None,
         tools: Sequence[Any] | None = None,
-        middleware: "Sequence[AgentMiddleware[Any, Any, Any]]" = (),
+        middleware: "Sequence[AgentMiddleware[Any, Any, Any] | str]" = (),
         state_schema: type | None = None,
-        on_pending: Callable[[Action], object] | None = None,
+        on_pending: Callable[[Action], object] | str | None = None,
         _file: Path | None = None,
         **settings: Any,
     ) -> None:
-        self.settings = load_settings(_file, model=model, home=home, tools=tools, **settings)
+        code = {"tools": tools, "middleware": list(middleware) or None, "on_pending": on_pending}
+        self.settings = load_settings(_file, model=model, home=home, **code, **settings)
         self._model = resolve_model(self.settings.model)
         self.model_name = model_name(self._model)
         self._zone = _zone(self.settings.timezone, ConfigError) if self.settings.timezone else None
-        if inspect.iscoroutinefunction(on_pending):
+        self._state_schema = state_schema
+        self._code_folder = _file.parent.absolute() if _file else None
+        self._on_pending = self._imported(self.settings.on_pending, "function")
+        if self._on_pending and (
+            inspect.iscoroutinefunction(self._on_pending) or not callable(self._on_pending)
+        ):
             raise ConfigError(
                 "on_pending is called in the turn's own thread. Pass a plain function, not async."
             )
-        self._middleware, self._state_schema, self._on_pending = middleware, state_schema, on_pending
-        self._tools_folder = _file.parent.absolute() if _file else None
-        if self._tools_folder and self.settings.context and str(self._tools_folder) not in sys.path:
-            sys.path.insert(0, str(self._tools_folder))
+        if self.settings.context or self.settings.agent:
+            self._search_code_folder()
         self._lock = threading.RLock()
         self._loaded: Runner | None = None
         self._local_tools: list[BaseTool] | None = None
         self._extractor: Extractor | None = None
+        self._graph_runs: Runs | None = None
+        self._has_other_agent = bool(self.settings.agent)
         self._closed = False
         self._wire()
         self._resources = ExitStack()
@@ -181,21 +191,37 @@ class Assistant:
     @property
     def store(self) -> "BaseStore":
         """Memories as a LangGraph store. A namespace names its user; see docs/own-agent.md."""
-        return self._store_for(None)
+        return self._store(self._runs().current)
+
+    @property
+    def checkpointer(self) -> "BaseCheckpointSaver[int]":
+        """For a graph of your own. Its threads are listed, searched, forgotten from and erased as any are."""
+        return self._checkpointer()
 
     def memory_middleware(self) -> "AgentMiddleware[Any, Any, Any]":
         """Recall and the memory tools for your own `create_agent`. Its context must have a `user_id`."""
         from keepwell.integration.middleware import MemoryMiddleware
 
-        return MemoryMiddleware(self._recall, self._memory_tools())
+        return MemoryMiddleware(self._recall, self._runs(), self._pins, self._memory_tools())
+
+    def middleware(self) -> "list[AgentMiddleware[Any, Any, Any]]":
+        """Memory, then the approval gate, for your own `create_agent`. Put other middleware before them."""
+        from keepwell.integration.gate import GateMiddleware
+
+        self._has_other_agent = True
+        own = [tool.name for tool in self._load_tools()]
+        return [self.memory_middleware(), GateMiddleware(self._gate, self._runs(), self._on_pending, own)]
 
     @property
     def chat_model(self) -> "BaseChatModel":
-        return self._runner().agent.model
+        return self._load_runner().agent.model
 
     @property
     def tools(self) -> "list[BaseTool]":
-        return list(self._runner().agent.tools.values())
+        """Those of Keepwell's own turns. Any other agent can be given them too."""
+        from keepwell.integration.middleware import for_any_graph
+
+        return [for_any_graph(tool, self._runs()) for tool in self._load_runner().agent.tools.values()]
 
     def start(self) -> None:
         """Load the model, tools and embedder now rather than in the first turn, and begin upkeep."""
@@ -237,15 +263,44 @@ class Assistant:
         if self._loaded:
             self._decisions.run_left_behind()
 
-    def _store_for(self, caller: "Caller | None") -> "BaseStore":
+    def _runs(self) -> "Runs":
+        from keepwell.integration.runs import Runs
+
+        with self._lock:
+            if self._graph_runs is None:
+                zone = self._zone or _local_zone()
+                self._graph_runs = Runs(self._db, self.settings, self._leases, zone)
+            return self._graph_runs
+
+    def _checkpointer(self) -> "Checkpointer":
+        from keepwell.integration.checkpointer import Checkpointer
+
+        return Checkpointer(
+            self._db, self.settings, self._leases, self._runs(), self._eraser, self._upkeep.wake
+        )
+
+    def _store_for(self, caller: "Caller") -> "BaseStore":
+        return self._store(lambda: caller)
+
+    def _store(self, caller: "Callable[[], Caller | None]") -> "BaseStore":
         from keepwell.integration.store import MemoryStore
 
-        return MemoryStore(self._memories, self._memory_search, self._forgetting.forget, caller)
+        labels = self.settings.memory.own_labels
+        return MemoryStore(self._memories, self._memory_search, self._forgetting, labels, caller)
 
     def _memory_tools(self) -> "list[BaseTool]":
         from keepwell.memory.tools import memory_tools
 
         return memory_tools(self._memories, self._memory_search, self._forgetting.forget)
+
+    def _search_code_folder(self) -> None:
+        if self._code_folder and str(self._code_folder) not in sys.path:
+            sys.path.insert(0, str(self._code_folder))
+
+    def _imported(self, spec: object, kind: str) -> Any:
+        if isinstance(spec, str):
+            self._search_code_folder()
+        return imported(spec, kind)
 
     def _load_tools(self) -> "list[BaseTool]":
         from keepwell.documents.tools import search_docs_tool
@@ -254,13 +309,19 @@ class Assistant:
 
         with self._lock:
             if self._local_tools is None:
-                if self._tools_folder and self.settings.tools and str(self._tools_folder) not in sys.path:
-                    sys.path.insert(0, str(self._tools_folder))
+                if self.settings.tools or any(each.user_headers for each in self.settings.mcp.values()):
+                    self._search_code_folder()
                 remembering = [*self._memory_tools(), search_conversations_tool(self._conversations)]
                 self._local_tools = local_tools(self.settings, search_docs_tool(self.docs), remembering)
             return self._local_tools
 
     def _runner(self) -> "Runner":
+        runner = self._load_runner()
+        if runner.agent.misnamed and not self._has_other_agent:
+            raise ConfigError(runner.agent.misnamed)
+        return runner
+
+    def _load_runner(self) -> "Runner":
         with self._lock:
             if self._closed:
                 raise InvalidInput("This assistant is closed. Open a new one.")
@@ -277,13 +338,15 @@ class Assistant:
         from keepwell.turn.transactions import Transactions
 
         db, settings, gate = self._db, self.settings, self._gate
-        given = (self._model, self._load_tools(), self._middleware, self._state_schema)
+        named = [self._imported(each, "middleware") for each in settings.middleware]
+        middleware = [each for part in named for each in (part if isinstance(part, list | tuple) else [part])]
+        given = (self._model, self._load_tools(), middleware, self._state_schema)
         _ = gate.contexts.hook  # A wrong one is reported at start-up.
         agent = build_agent(settings, gate, self._recall, *given, self._resources)
         return Runner(
             agent=agent,
             gate=gate,
-            detached=DetachedRunner(gate, agent.tools, self._middleware, self._store_for),
+            detached=DetachedRunner(gate, agent.tools, middleware, self._store_for),
             db=db,
             leases=self._leases,
             transactions=Transactions(db, settings, self._leases, gate, self._recall),

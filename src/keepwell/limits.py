@@ -2,6 +2,8 @@
 
 MESSAGE = 100_000
 MEMORY = 2_000
+# What a program keeps for itself: a marker, or a value in the store.
+STATE = 50_000
 # Levels of lists and objects in a tool's arguments.
 ARGUMENT_DEPTH = 64
 SCHEMA = 20_000

@@ -198,6 +198,8 @@ class Settings(Section):
     on_pending: Any = None
     # The field of the run's context that names the user, in an agent of your own.
     user_field: str = "user_id"
+    # A function from the assistant to a graph of your own, or its "module:name". Evals run that graph.
+    agent: Any = None
     policy: Any = "personal"
     dry_run: bool | dict[str, bool] = True
     unattended: dict[str, UnattendedRule] = {}

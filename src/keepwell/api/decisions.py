@@ -47,9 +47,9 @@ class Decisions:
 
     def _tool(self, action: ActionRow, decision: Decision) -> "BaseTool | None":
         """To check an edit against. Before an approval, loading it shows a broken set-up in time."""
-        if action.external and self.gate.external_tools is not None:
-            return self.gate.external_tools.get(action.tool)
-        if decision.approve and (decision.args is not None or not action.external):
+        if action.external:
+            return None if decision.args is None else self.gate.external_tool(action)
+        if decision.approve:
             return self.runner().agent.tools.get(action.tool)
         return None
 

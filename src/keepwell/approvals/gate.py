@@ -86,8 +86,15 @@ class Gate:
         self.settings = settings
         self.contexts = Contexts(db, settings.context)
         self.outbox = Outbox(db, settings)
-        # The tools seen so far in users' own graphs. None unless the gate has been mounted in one.
-        self.external_tools: dict[str, BaseTool] | None = None
+        # The tools seen so far in users' own graphs.
+        self.external_tools: dict[str, BaseTool] = {}
+
+    def external_tool(self, action: ActionRow) -> "BaseTool":
+        """To check an edit against. A process that has not seen the tool has its stored schema."""
+        from langchain_core.tools import StructuredTool
+
+        stored = StructuredTool(name=action.tool, args_schema=action.args_schema or {})
+        return self.external_tools.get(action.tool, stored)
 
     def find(self, call: WriteCall) -> ActionRow | None:
         with self.db.read() as connection:

@@ -166,9 +166,9 @@ def require(action: ActionRow, *statuses: ActionStatus) -> None:
     raise AlreadyDecided(f"The action {action.id} is already {status}. Ask again to propose a new one.")
 
 
-def close_pending(connection: Connection, thread_key: str, why: str) -> None:
+def close_pending(connection: Connection, thread_key: str, why: str, *only: ColumnElement[bool]) -> None:
     waiting = (actions.c.status == "pending", actions.c.submitted_at.is_(None))
-    for action in where(connection, actions.c.thread_key == thread_key, *waiting):
+    for action in where(connection, actions.c.thread_key == thread_key, *waiting, *only):
         move(connection, action, "expired", "expired", result=why)
 
 

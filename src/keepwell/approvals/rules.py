@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from keepwell.context import CHANGES_MEMORY, READ_ONLY, Context
 from keepwell.errors import ConfigError, suggest
-from keepwell.settings import ApprovalRule, UnattendedRule
+from keepwell.settings import ApprovalRule, Settings, UnattendedRule
 from keepwell.storage.rows import Need
 
 if TYPE_CHECKING:
@@ -39,6 +39,15 @@ def allows(rule: UnattendedRule, args: dict[str, Any]) -> bool:
     except Exception as error:  # noqa: BLE001 - a broken condition must fall back on asking
         log.warning("An unattended condition raised %s, so the action waits.", type(error).__name__)
         return False
+
+
+def named_tools(settings: Settings) -> dict[str, list[str]]:
+    """By the setting that names them."""
+    return {
+        "unattended": list(settings.unattended),
+        "dry_run": list(settings.dry_run) if isinstance(settings.dry_run, dict) else [],
+        "approvals": [rule.tool for rule in settings.approvals],
+    }
 
 
 def check_rules(unattended: dict[str, UnattendedRule], arguments: Mapping[str, Collection[str]]) -> None:

@@ -24,11 +24,11 @@ def with_stubs(stubs: dict[str, list[Stub]], config: Path | None, options: dict[
     """`options`, with what it takes to stub these tools."""
     if not stubs:
         return options
-    options = {**options, "middleware": [*options.get("middleware", ()), StubMiddleware(stubs)]}
+    settings = load_settings(
+        config, **{key: options.get(key) for key in ("tools", "disabled_tools", "middleware")}
+    )
+    options = {**options, "middleware": [*settings.middleware, StubMiddleware(stubs)]}
     if "web_search" in stubs:
-        settings = load_settings(
-            config, tools=options.get("tools"), disabled_tools=options.get("disabled_tools")
-        )
         options["tools"] = [*settings.tools, read_only(_web_search, untrusted=True)]
         options["disabled_tools"] = [*settings.disabled_tools, "web_search"]
     return options

@@ -1,7 +1,8 @@
 """Memories as a LangGraph store. `NamespaceRule` says whose a namespace is."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 from itertools import islice, takewhile
 from typing import Any
@@ -23,13 +24,14 @@ from sqlalchemy import select
 from keepwell.caller import Caller
 from keepwell.errors import InvalidInput
 from keepwell.events import MemorySaved
+from keepwell.forgetting.forget import Forgetting
 from keepwell.integration.store_calls import AnyLabelStore
 from keepwell.memory.drafts import Draft, checked_item, expiry, item_slot, store_label, value_lines
 from keepwell.memory.namespaces import Namespace, NamespaceRule
 from keepwell.memory.repository import Memories
 from keepwell.memory.rows import is_current
 from keepwell.memory.search import MemorySearch
-from keepwell.records import Receipt, Source
+from keepwell.records import Source
 from keepwell.storage.rows import MemoryRow
 from keepwell.storage.schema import memories as table
 from keepwell.text import checked_id
@@ -39,6 +41,20 @@ _COMPARISONS = {
 }
 
 
+class _Value(dict[str, Any]):
+    """LangMem's managers read `value["kind"]`, then patch `value["content"]` as a document. A value that was
+    not written by them takes that shape when they ask, and keeps its own for every other reader.
+    """
+
+    def __missing__(self, name: str) -> str:
+        if name != "kind":
+            raise KeyError(name)
+        document = dict(self)
+        self.clear()
+        self.update(kind="Memory", content=document)
+        return "Memory"
+
+
 class MemoryStore(AnyLabelStore):
     supports_ttl = True
 
@@ -46,17 +62,22 @@ class MemoryStore(AnyLabelStore):
         self,
         memories: Memories,
         search: MemorySearch,
-        forget: Callable[[str, str], Receipt],
-        caller: Caller | None = None,
+        forgetting: Forgetting,
+        own_labels: Collection[str],
+        caller: Callable[[], Caller | None],
     ) -> None:
         self._memories = memories
         self._search = search
-        self._forget = forget
+        self._forgetting = forgetting
+        self._own_labels = frozenset(own_labels)
         self._caller = caller
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        rule = NamespaceRule.of_home(self._memories.db)
-        return [self._run(op, rule, self._caller.user_id if self._caller else None) for op in ops]
+        """As in LangGraph's own stores, a batch's reads come before its writes."""
+        rule, caller = NamespaceRule.of_home(self._memories.db), self._caller()
+        ordered = sorted(enumerate(ops), key=lambda pair: isinstance(pair[1], PutOp))
+        results = {place: self._run(op, rule, caller.user_id if caller else None) for place, op in ordered}
+        return [results[place] for place in sorted(results)]
 
     def _run(self, op: Op, rule: NamespaceRule, asker: str | None) -> Result:
         if isinstance(op, SearchOp):
@@ -65,15 +86,24 @@ class MemoryStore(AnyLabelStore):
             return self._namespaces(op, rule, asker)
         user_id = rule.user_of(op.namespace, asker)
         namespace = tuple(op.namespace)
-        shows_all = rule.listed_under(user_id, namespace, asker) == namespace
+        shows_all = rule.listed_under(user_id, namespace, asker) == namespace and self._is_shared(namespace)
         row = self._row(user_id, namespace, op.key, shows_all)
         if isinstance(op, GetOp):
+            self._note_seen([row] if row else [])
             return Item(**_fields(row, namespace)) if row else None
         if op.value is not None:
             self._put(user_id, op, row)
         elif row:
-            self._forget(row.user_id, row.id)
+            self._forgetting.forget(row.user_id, row.id)
         return None
+
+    def _is_shared(self, namespace: Namespace) -> bool:
+        """Whether memories that did not come through the store show there."""
+        return self._own_labels.isdisjoint(namespace)
+
+    def _note_seen(self, rows: Iterable[MemoryRow]) -> None:
+        if caller := self._caller():
+            caller.seen.memories.update(row.id for row in rows)
 
     def _row(self, user_id: str, namespace: Namespace, key: str, shows_all: bool) -> MemoryRow | None:
         """With `shows_all`, the key may also be that of a memory that did not come through the store."""
@@ -87,7 +117,8 @@ class MemoryStore(AnyLabelStore):
 
     def _put(self, user_id: str, op: PutOp, old: MemoryRow | None) -> None:
         item = checked_item(op.namespace, op.key, op.value)
-        caller = self._caller
+        caller = self._caller()
+        caller = caller if caller and caller.user_id == user_id else None
         draft = Draft(
             text=_text_of(item),
             # A keyed memory keeps its key, by which the application reads it.
@@ -95,6 +126,8 @@ class MemoryStore(AnyLabelStore):
             expires_at=expiry(timedelta(minutes=op.ttl)) if op.ttl else None,
             source=Source("store", caller.thread, caller.position) if caller else Source("store"),
         )
+        if old and old.item:  # It keeps its place, so that a reader who pages and updates misses nothing.
+            draft.created_at, draft.updated_at = old.created_at, draft.created_at
         saved = self._memories.save(user_id, draft, old.id if old else None)
         if caller:
             caller.emit(MemorySaved(saved))
@@ -111,20 +144,21 @@ class MemoryStore(AnyLabelStore):
 
     def _find(self, op: SearchOp, rule: NamespaceRule, asker: str | None) -> list[SearchItem]:
         prefix = tuple(op.namespace_prefix)
-        items = (
-            SearchItem(
-                **_fields(row, rule.listed_under(user_id, prefix, asker)),
-                score=(op.query and 1 / rank) or None,
-            )
+        found = (
+            (row, rank, _fields(row, rule.listed_under(user_id, prefix, asker)))
             for user_id in self._users(prefix, rule, asker)
             for rank, row in enumerate(self._rows(user_id, op.query), 1)
         )
         wanted = (
-            item
-            for item in items
-            if item.namespace[: len(prefix)] == prefix and _matches(item.value, op.filter or {})
+            (row, SearchItem(**fields, score=1 / rank if op.query else None))
+            for row, rank, fields in found
+            if fields["namespace"][: len(prefix)] == prefix
+            and (row.item or self._is_shared(fields["namespace"]))
+            and _matches(fields["value"], op.filter or {})
         )
-        return list(islice(wanted, op.offset, op.offset + op.limit))
+        page = list(islice(wanted, op.offset, op.offset + op.limit))
+        self._note_seen(row for row, _ in page)
+        return [item for _, item in page]
 
     def _rows(self, user_id: str, query: str | None) -> Iterator[MemoryRow]:
         """Best first or oldest first, fetched in growing pages for as long as the caller reads."""
@@ -157,7 +191,10 @@ class MemoryStore(AnyLabelStore):
 
 def _text_of(item: dict[str, Any]) -> str:
     value = item["value"]
-    if isinstance(content := value.get("content"), str):
+    content = value.get("content")
+    if isinstance(content, dict) and "kind" in value:  # As LangMem's managers write it.
+        value, content = content, content.get("content")
+    if isinstance(content, str) and content.strip():
         return content
     # "value: false" alone would tell the model nothing.
     if value.keys() == {"value"} and (label := store_label(item["key"])):
@@ -176,6 +213,7 @@ def _fields(row: MemoryRow, listed_under: Namespace) -> dict[str, Any]:
     return {
         **item,
         "namespace": tuple(item["namespace"]),
+        "value": _Value(item["value"]),
         "created_at": row.created_at,
         "updated_at": row.updated_at,
     }
@@ -190,17 +228,22 @@ def _fits(namespace: tuple[str, ...], rule: MatchCondition) -> bool:
 
 
 def _matches(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, list | tuple):
+        return isinstance(value, list) and len(value) == len(wanted) and all(map(_matches, value, wanted))
     if not isinstance(wanted, dict):
         return bool(value == wanted)
-    for name, inner in wanted.items():
-        if name.startswith("$") and name not in _COMPARISONS:
-            raise InvalidInput(f"The filter operator {name} is not supported. Use {', '.join(_COMPARISONS)}.")
-        try:
-            fits = (
-                _COMPARISONS[name](value, inner) if name.startswith("$") else _matches(value.get(name), inner)
-            )
-        except (TypeError, AttributeError):
-            fits = False
-        if not fits:
-            return False
-    return True
+    if any(name.startswith("$") for name in wanted):
+        return all(_compares(value, name, other) for name, other in wanted.items())
+    return isinstance(value, dict) and all(_matches(value.get(name), inner) for name, inner in wanted.items())
+
+
+def _compares(value: Any, name: str, other: Any) -> bool:
+    if name not in _COMPARISONS:
+        raise InvalidInput(f"The filter operator {name} is not supported. Use {', '.join(_COMPARISONS)}.")
+    if name not in ("$eq", "$ne"):
+        with suppress(TypeError, ValueError):  # Other text, such as a date, is compared as it is.
+            value, other = float(value), float(other)
+    try:
+        return bool(_COMPARISONS[name](value, other))
+    except TypeError:
+        return False

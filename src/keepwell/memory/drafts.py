@@ -43,7 +43,8 @@ class Draft:
     history: list["Draft"] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.text = checked_text(self.text, "memory", limits.MEMORY).strip()
+        is_state = self.item or self.marker or (self.key and self.pinned is False)
+        self.text = checked_text(self.text, "memory", limits.STATE if is_state else limits.MEMORY).strip()
         if self.key is not None:
             self.key = checked_id(self.key.strip() if isinstance(self.key, str) else self.key, "key")
         if self.pinned is not None and not isinstance(self.pinned, bool):
@@ -147,6 +148,6 @@ def checked_item(namespace: tuple[str, ...], key: str, value: object) -> dict[st
         raise InvalidInput(
             "A value in the store must be plain JSON. Convert dates and objects first."
         ) from None
-    checked_text("\n".join(value_lines(plain)) or "{}", "value", limits.MEMORY + 100)
+    checked_text("\n".join(value_lines(plain)) or "{}", "value", limits.STATE)
     parts = [checked_id(part, "part of a namespace") for part in namespace]
     return {"namespace": parts, "key": checked_id(key, "key"), "value": plain}

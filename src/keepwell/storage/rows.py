@@ -141,6 +141,7 @@ class ActionRow(NamedTuple):
     notify: dict[str, list[str]] | None = None
     submitted_at: datetime | None = None
     unreported: bool = False
+    args_schema: dict[str, Any] | None = None
 
 
 class ForgettingRow(NamedTuple):

@@ -312,6 +312,8 @@ actions = Table(
     Column("finished_at", Moment),
     # Whether a user's own graph runs it, rather than Keepwell.
     _required("external", Boolean, server_default=false()),
+    # Its tool's JSON Schema, if it is external, so that any process can check an edit.
+    Column("args_schema", Json),
     # Renewed by the process that runs it.
     Column("alive_until", Moment),
     # How often its arguments were edited, and by whom last.

@@ -50,6 +50,15 @@ class _Watched:
         self.returned = True
         return result
 
+    async def ainvoke(self, *args: Any) -> Any:
+        try:
+            result = await self._tool.ainvoke(*args)
+        except BaseException as error:
+            self.raised = error
+            raise
+        self.returned = True
+        return result
+
 
 def call_key(request: ToolCallRequest) -> tuple[str, str]:
     asking = next(each for each in reversed(request.state["messages"]) if isinstance(each, AIMessage))

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 from keepwell import langgraph_internals
 from keepwell.approvals.gate import Gate
-from keepwell.approvals.rules import check_against, check_rules
+from keepwell.approvals.rules import check_against, check_rules, named_tools
 from keepwell.context import READ_ONLY, UNTRUSTED, notices
 from keepwell.errors import ConfigError, suggest
 from keepwell.memory.recall import Recall
@@ -39,6 +39,8 @@ class Agent:
     tools: dict[str, BaseTool]
     # MCP servers that could not be reached, and tools that the model cannot be shown.
     problems: list[str]
+    # What is wrong with a rule that names none of these tools, unless a user's own agent has that tool.
+    misnamed: str | None
 
 
 def local_tools(settings: Settings, search_docs: BaseTool, remembering: list[BaseTool]) -> list[BaseTool]:
@@ -78,14 +80,7 @@ def build_agent(
         tools = tools + remote
     brought = [tool for each in middleware for tool in getattr(each, "tools", ())]
     by_name = {tool.name: tool for tool in (*brought, *tools)}
-    if not problems:
-        _require_known("unattended", list(settings.unattended), {*by_name, *settings.disabled_tools})
-        dry_runs = list(settings.dry_run) if isinstance(settings.dry_run, dict) else []
-        _require_known("dry_run", dry_runs, {*by_name, *settings.disabled_tools})
-        if gate.external_tools is None:
-            _require_known(
-                "approvals", [rule.tool for rule in settings.approvals], {*by_name, *settings.disabled_tools}
-            )
+    misnamed = None if problems else _misnamed(settings, {*by_name, *settings.disabled_tools})
     check_against(settings.approvals, by_name)
     check_rules(settings.unattended, {name: tool.args for name, tool in by_name.items()})
     problems += left_out(by_name.values(), main.name)
@@ -113,7 +108,16 @@ def build_agent(
     )
     tool_calls.state_keys.update(langgraph_internals.state_keys(graph))
     langgraph_internals.let_last_write_win(graph)
-    return Agent(graph, main.chat, guards, by_name, problems)
+    return Agent(graph, main.chat, guards, by_name, problems, misnamed)
+
+
+def _misnamed(settings: Settings, known: set[str]) -> str | None:
+    try:
+        for setting, names in named_tools(settings).items():
+            _require_known(setting, names, known)
+    except ConfigError as error:
+        return f"{error} If it is a tool of your own agent, name that agent in the setting 'agent'."
+    return None
 
 
 def _require_known(setting: str, names: list[str], known: set[str]) -> None:

@@ -181,7 +181,8 @@ class PolicyFilter:
             return f"The memory policy does not allow that key. {self._allowed_keys()}"
         if not key and policy.require_key:
             return f"The memory policy keeps only facts that have a key. {self._allowed_keys()}"
-        if len(text) > policy.max_length:
+        # At the default, the fixed limits decide, and a program's own state may be longer than a fact.
+        if policy.max_length < limits.MEMORY and len(text) > policy.max_length:
             return (
                 f"The memory policy allows {policy.max_length:,} characters, not {len(text):,}. Shorten it."
             )

@@ -171,7 +171,7 @@ def _approvals() -> None:
             actions.add_column(sa.Column(name, sa.DateTime()))
         for name in ("edited_by", "note"):
             actions.add_column(sa.Column(name, sa.Text()))
-        for name in ("needs", "approvals", "context", "notify"):
+        for name in ("needs", "approvals", "context", "notify", "args_schema"):
             actions.add_column(sa.Column(name, sa.JSON()))
     op.create_index("ix_actions_unreported", "actions", ["unreported"])
     op.create_table(
