@@ -3,6 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from keepwell.testing import ScriptedModel
+from tests.support.browser import browser, visit  # noqa: F401 - fixtures
 from tests.support.server import RunningServer
 
 

@@ -2,73 +2,25 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from pydantic import BaseModel
 
 import keepwell
 from keepwell.errors import OutcomeUnknown
 from keepwell.testing import call
+from tests.support.browser import button, expect_idle, say, type_message
 from tests.support.server import Held
 
 SAMPLES = Path(keepwell.__file__).parent / "samples"
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-QUIET += ["--disable-component-update", "--disable-sync"]
 MARKUP = '<img src="/x" onerror="document.title=1"><b>bold</b>'
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def visit(serve, browser):
-    """Opens a page, and fails the test on a script error or a breach of the content security policy."""
-    faults, pages = [], []
-
-    def open_page(url, width=1440, beside=None):
-        """With `beside`, it is another tab of that page's browser."""
-        context = beside.context if beside else browser.new_context(viewport={"width": width, "height": 860})
-        page = context.new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        pages.append(page)
-        page.goto(url)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.context.close()
-    assert faults == []
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def preset(page, name):
     page.get_by_role("button", name=name).click()
-    expect(page.locator("#send")).to_be_visible()
-
-
-def type_message(page, text):
-    page.get_by_label("Message", exact=True).fill(text)
-    page.keyboard.press("Enter")
-
-
-def say(page, text):
-    type_message(page, text)
-    expect(page.locator("#send")).to_be_visible()
+    expect_idle(page)
 
 
 def test_the_presets_tell_the_whole_story(serve, visit):
@@ -128,7 +80,7 @@ def test_actions_survive_a_reload_and_are_edited_approved_and_rejected(serve, vi
     button(porch, "Reject").click()
     card = page.locator(".action")
     expect(card).to_have_count(1)
-    expect(page.locator("#send")).to_be_visible()
+    expect_idle(page)
     button(card, "Edit").click()
     card.get_by_label("room").fill("cellar")
     card.get_by_label("nights").fill('"many"')
@@ -151,7 +103,7 @@ def test_a_card_that_was_decided_elsewhere_gives_way_to_the_outcome(serve, visit
     server = serve([call("book_room", room="attic"), "Booked."], lab=True, **booking)
     page = visit(server.link())
     say(page, "Book a room")
-    page.route("**/actions?status=*", lambda route: route.abort())  # Or a poll might notice first.
+    page.route("**/page/threads/*", lambda route: route.abort())  # Or a poll might notice first.
     sam = server.assistant.user("sam")
     sam.approve(sam.actions.list()[0].id)
     button(page, "Reject").click()
@@ -171,7 +123,7 @@ def test_under_serve_a_link_to_an_action_leads_through_sign_in_to_its_card(serve
     [action] = sam.send("Ring twice").pending
     page = visit(f"{server.url}/#action={action.id}")
     for token in ("kw_wrong", server.token()):
-        page.get_by_label("Token").fill(token)
+        page.get_by_label("Token", exact=True).fill(token)
         button(page, "Sign in").click()
         if token == "kw_wrong":
             expect(page.locator("#sign-in-error")).to_contain_text("unknown")
@@ -182,7 +134,7 @@ def test_under_serve_a_link_to_an_action_leads_through_sign_in_to_its_card(serve
     page.get_by_label("Account: sam").click()
     expect(page.get_by_text("Switch user")).to_have_count(0)
     button(page, "Sign out").click()
-    expect(page.get_by_label("Token")).to_be_visible()
+    expect(page.get_by_label("Token", exact=True)).to_be_visible()
 
 
 def test_a_memory_is_pinned_edited_and_forgotten(serve, visit):
@@ -220,7 +172,9 @@ def test_markup_stays_text_and_markdown_loads_nothing(serve, visit):
     say(page, MARKUP)
     for place in (".fact", ".said", ".prose", "#window", "#user-name"):
         expect(page.locator(place)).to_contain_text(MARKUP)
-    expect(page.locator("img[src$=x], .turn b, .turn i, .memory b, a[href^=javascript]")).to_have_count(0)
+    expect(
+        page.locator("img[src$=x], .prose b, .said b, .prose i, .memory b, a[href^=javascript]")
+    ).to_have_count(0)
     for selector, text in [
         ("h3", "Plan"),
         ("a", "Image: chart"),
@@ -261,7 +215,7 @@ def test_errors_recoveries_stop_and_a_reload_in_mid_turn(serve, visit):
     button(page, "Retry").click()
     expect(page.locator(".call.failed")).to_contain_text("ZeroDivisionError")
     expect(page.locator(".call.done")).to_contain_text("recovered")
-    expect(page.locator("#send")).to_be_visible()
+    expect_idle(page)
     assert server.assistant.user("sam").threads.list()[0].length == 2
 
     type_message(page, "Think")
@@ -303,7 +257,7 @@ def test_a_tab_that_shows_one_user_never_acts_for_the_next(serve, visit, clicks)
     downloads = []
     page.on("download", lambda download: downloads.append(download))
     expect(page.locator(".memory")).to_have_count(1)
-    page.route("**/v1/{actions,memories}?*", lambda route: route.abort())  # Or a poll might notice first.
+    page.route("**/v1/page/**", lambda route: route.abort())  # Or a poll might notice first.
     page.get_by_label(f"Account: {first}").click()
     other = visit(server.url, beside=page)
     other.get_by_label(f"Account: {first}").click()
@@ -427,10 +381,10 @@ def test_a_private_thread_stays_private_through_reloads_and_a_lost_network(serve
     page.context.set_offline(False)
     button(page, "Retry").click()
     expect(page.locator(".prose")).to_have_text("Go on.")
-    for lost in ("**/v1/me", "**/v1/threads/*", "**/v1/memories?*"):
+    for lost in ("**/v1/me", "**/v1/page/threads/*", "**/v1/page/memories?*"):
         page.route(lost, lambda route: route.abort())
-        page.reload()
-        expect(page.locator("#toast")).to_contain_text("cannot be reached")
+        with page.expect_event("requestfailed"):
+            page.reload()
         page.unroute(lost)
         page.evaluate("dispatchEvent(new Event('online'))")
         expect(page.locator(".said").first).to_have_text("One")

@@ -27,13 +27,14 @@ from keepwell.server.auth.sign_in import SignIn
 from keepwell.server.mcp import mcp_server
 from keepwell.server.metrics import Metrics
 from keepwell.server.openai import routes as openai
+from keepwell.server.page import routes as page
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
 from keepwell.server.rest import account, actions, documents, feedback, memories, probes, threads
 from keepwell.server.rest import lab as lab_only
 from keepwell.server.services import Services
 from keepwell.server.turns import Turns
 
-_PAGE = Path(__file__).parent / "lab"
+_PAGE = Path(__file__).parent / "page" / "static"
 
 
 def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = False) -> FastAPI:
@@ -66,6 +67,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes, discovery):
         app.include_router(module.router)
     app.include_router(admin.router)
+    app.include_router(page.router)
     if settings.oidc:
         # Authlib is slow to import.
         from keepwell.server.auth.oidc import Oidc

@@ -19,6 +19,8 @@ router = APIRouter(prefix="/v1", tags=["account"])
 class ToolSummary(BaseModel):
     name: str
     read_only: bool
+    # The JSON Schema of each argument of a write tool.
+    arguments: dict[str, Any]
 
 
 class Account(BaseModel):
@@ -31,16 +33,18 @@ class Account(BaseModel):
     model_notice: str | None
     tools: list[ToolSummary]
     can_switch_user: bool
+    title: str
+    starters: list[str]
 
 
 @router.get("/me")
 def get_account(caller: SignedIn, shared: Shared) -> Account:
     """The caller, and the model and tools that serve them."""
     assistant = shared.assistant
-    tools = [
-        ToolSummary(name=tool.name, read_only=bool((tool.metadata or {}).get(READ_ONLY)))
-        for tool in assistant.tools
-    ]
+    tools = []
+    for tool in assistant.tools:
+        reads = bool((tool.metadata or {}).get(READ_ONLY))
+        tools.append(ToolSummary(name=tool.name, read_only=reads, arguments={} if reads else tool.args))
     return Account(
         user=caller.user_id,
         name=caller.name,
@@ -51,6 +55,8 @@ def get_account(caller: SignedIn, shared: Shared) -> Account:
         model_notice=DEMO_NOTICE if assistant.model_name == "demo" else None,
         tools=tools,
         can_switch_user=caller.kind == "lab",
+        title=assistant.settings.server.title,
+        starters=[],
     )
 
 
