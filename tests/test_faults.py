@@ -197,10 +197,8 @@ def test_a_caller_is_told_when_a_reader_keeps_forgotten_text_in_the_log(home, op
     with closing(sqlite3.connect(home / "keepwell.db")) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM memories").fetchall()
-        with pytest.raises(StorageError) as failure:
-            memory.forget(saved.id)
-    told = to_problem(failure.value).detail
-    assert "deleted text is still in its log" in told and str(home) not in told
+        receipt = memory.forget(saved.id)
+    assert not receipt.complete and "log" in receipt.owed and str(home) not in str(receipt)
 
 
 @pytest.mark.parametrize("start", [0, 4096], ids=["header", "pages"])

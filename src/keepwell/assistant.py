@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from datetime import UTC, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from zoneinfo import ZoneInfo
@@ -23,10 +24,11 @@ from keepwell.approvals.gate import Gate
 from keepwell.context import Context, notices
 from keepwell.documents.library import Documents
 from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.forgetting.caches import Caches
 from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
-from keepwell.forgetting.jobs import is_being_forgotten
 from keepwell.forgetting.scrubbing import Scrubber
+from keepwell.forgetting.withholding import is_being_forgotten
 from keepwell.importing import imported
 from keepwell.memory.mentions.search import MentionSearch
 from keepwell.memory.namespaces import refile_items
@@ -124,7 +126,7 @@ class Assistant:
         )
         indexes = self._indexes = Indexes(db, embedder, settings.search)
         leases = self._leases = Leases(db, settings.threads.lease_seconds)
-        memories = self._memories = Memories(db, indexes, policy, leases, is_being_forgotten)
+        memories = self._memories = Memories(db, indexes, policy, leases, partial(is_being_forgotten, leases))
         self._memory_search = MemorySearch(db, indexes)
         indexer = MessageIndexer(db, indexes, policy)
         self._conversations = ConversationSearch(db, indexes, indexer)
@@ -134,7 +136,8 @@ class Assistant:
         self._pins = None if "save_memory" in settings.disabled_tools else SafetyPins(memories, embedder)
         self._gate = Gate(db, settings)
         self._decisions = Decisions(self._gate, self._runner)
-        self._forgetting = Forgetting(db, memories, embedder, Scrubber(db, indexes), leases)
+        caches = Caches(db, indexes, self._memory_search.cache)
+        self._forgetting = Forgetting(db, settings, memories, embedder, Scrubber(db, indexes), leases, caches)
         self._eraser = Eraser(db, indexes, leases, memories, self._forgetting, bool(settings.daily_tokens))
         self._upkeep = Upkeep(
             db=db,
@@ -234,6 +237,7 @@ class Assistant:
         """Do now what is otherwise done in the background: expiry, retention, notices and extraction."""
         self._decisions.run_left_behind()
         self._upkeep.sweep(retry_failed=True)
+        self._upkeep.purge_if_quiet()
         self._gate.outbox.send_due(retry_all=True)
         self._upkeep.index()
         self._upkeep.extract()
@@ -289,9 +293,10 @@ class Assistant:
         return MemoryStore(self._memories, self._memory_search, self._forgetting, labels, caller)
 
     def _memory_tools(self) -> "list[BaseTool]":
+        from keepwell.forgetting.tool import forget_memory_tool
         from keepwell.memory.tools import memory_tools
 
-        return memory_tools(self._memories, self._memory_search, self._forgetting.forget)
+        return [*memory_tools(self._memories, self._memory_search), forget_memory_tool(self._forgetting)]
 
     def _search_code_folder(self) -> None:
         if self._code_folder and str(self._code_folder) not in sys.path:

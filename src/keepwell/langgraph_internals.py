@@ -18,6 +18,8 @@ Graph: TypeAlias = "CompiledStateGraph[Any, Any, Any, Any]"
 
 # The channels of a checkpoint that hold messages: the state, tool calls not yet run, and the input.
 MESSAGE_CHANNELS = ("messages", "__pregel_tasks", "__start__")
+# How the names begin of the channels that only say which node runs next.
+ROUTING_CHANNELS = ("branch:", "join:", "jump_to")
 INTERRUPT_CHANNEL = "__interrupt__"
 # The writes that say how a task stopped, rather than what it gave.
 CONTROL_CHANNELS = frozenset({INTERRUPT_CHANNEL, "__error__", "__resume__", "__scheduled__"})

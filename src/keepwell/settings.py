@@ -211,6 +211,9 @@ class Settings(Section):
     daily_tokens: Count | None = None
     prices: dict[str, Price] = {}
     currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] = "USD"
+    # A SQLite home up to this size is rebuilt at each deletion, and a larger one at this hour of the day.
+    purge_limit_mb: Annotated[float, Field(ge=0)] = 64
+    purge_hour: Annotated[int, Field(ge=0, le=23)] | Literal["never"] = 3
     trace_content: bool = False
     provider: ProviderSettings = Field(default_factory=ProviderSettings)
     memory: MemorySettings = Field(default_factory=MemorySettings)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from keepwell.approvals import ledger, privacy, reports
 from keepwell.errors import Busy, KeepwellError
@@ -54,6 +55,7 @@ class Upkeep:
     def sweep(self, patience: float = 0, retry_failed: bool = False) -> None:
         """Finish interrupted forgetting, and remove what has expired. Writes nothing if nothing is due."""
         self.forgetting.finish_all(patience, retry_failed)
+        self.forgetting.purge()
         self.memories.remove_expired()
         ledger.catch_up(self.db, None)
         reports.deliver(self.db)
@@ -66,12 +68,18 @@ class Upkeep:
                     old[thread.user_id].append(thread)
             for user_id, threads in old.items():
                 _logged(partial(self.eraser.delete_threads, user_id, threads, patience=0))
-            self.forgetting.purge()
 
     def index(self) -> None:
         """Messages that were imported or written by a process that ended, or indexed under other rules."""
         for user_id in self.indexer.users_behind():
             self.indexer.index_all(user_id, stopped=lambda: self._closed)
+
+    def purge_if_quiet(self) -> None:
+        """Never at start-up, which must not wait for a large home to be rebuilt."""
+        zone = self.settings.timezone
+        present = now().astimezone(ZoneInfo(zone) if zone else None)
+        if present.hour == self.settings.purge_hour:
+            self.forgetting.purge(quiet_since=present.replace(minute=0, second=0, microsecond=0))
 
     def extract(self, user_id: str | None = None) -> None:
         if not self.settings.memory.extract:
@@ -124,6 +132,8 @@ class Upkeep:
             if time.monotonic() >= next_sweep:
                 _logged(self.run_approved)
                 _logged(self.sweep)
+                _logged(self.forgetting.caches.drop_outdated)
+                _logged(self.purge_if_quiet)
                 _logged(self.extract)
                 next_sweep = time.monotonic() + _SWEEP_SECONDS
 

@@ -40,7 +40,11 @@ def test_a_forgotten_fact_is_in_no_file_and_everything_else_stays(open_on_both, 
         ]
     )  # fmt: skip
     threads = {
-        "summary_model": ScriptedModel(lambda messages: "The user owns a kayak. They asked for ideas."),
+        "summary_model": ScriptedModel(
+            lambda messages: (
+                "They have a little boat." if "kayak" in text_of(messages) else "They want ideas."
+            )
+        ),
         "summarize_after": 7,
         "keep": 2,
     }
@@ -66,7 +70,7 @@ def test_a_forgotten_fact_is_in_no_file_and_everything_else_stays(open_on_both, 
     )
     assert {each.text for each in sam.memory.list()} == {"Likes plums", "Rows"}
     assert "The weather is fine." in texts(sam, "a")[0] and "It may rain." in texts(sam, "b")[1]
-    assert "asked for ideas" in sam.threads.window("b").summary
+    assert sam.threads.window("b").summary == "[forgotten]"
     with pytest.raises(AlreadyDecided):
         sam.approve(changed.id)
     assert sam.approve(untouched.id).text == "Sent nothing."
@@ -74,6 +78,8 @@ def test_a_forgotten_fact_is_in_no_file_and_everything_else_stays(open_on_both, 
         assert sam.send("Are you there?", thread=thread).text == "Hello."
         assert_well_formed(model.requests[-1])
         assert "kayak" not in text_of(model.requests[-1])
+    assert sam.threads.window("b").summary == "They want ideas."
+    assert places_holding(assistant, "little boat") == []
 
 
 def test_history_goes_too_while_other_users_and_documents_are_left_alone(open_on_both, tmp_path):
@@ -278,7 +284,7 @@ def test_the_model_cannot_save_a_fact_again_while_it_is_being_forgotten(open_on_
     [
         ("I don't eat meat or fish. My train is late.", "[forgotten] My train is late."),
         ("I own a kayak, and I never eat meat.", "I own a kayak, and [forgotten]"),
-        ("I sent you the form.", "I sent you the form."),
+        ("Ich esse kein Fleisch. Wie spät ist es?", "[forgotten] Wie spät ist es?"),
     ],
 )
 def test_the_words_that_a_reworded_memory_came_from_go_too(open_assistant, said, left):

@@ -12,7 +12,7 @@ from keepwell.memory.drafts import Draft, Expiry, expiry, period
 from keepwell.memory.io import transfer
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.memory.rows import to_memory
-from keepwell.records import LoadReport, Memory, Receipt, Source
+from keepwell.records import Depth, LoadReport, Memory, Receipt, Source
 from keepwell.text import checked_count, checked_text
 
 # The method `list` hides the built-in inside the class.
@@ -99,9 +99,15 @@ class UserMemory:
         """What this memory superseded, newest first."""
         return self._memories.history(self._user_id, id)
 
-    def forget(self, id: str, preview: bool = False) -> Receipt:
-        """Remove a fact, named by id or key, from memory and from every sentence that states it."""
-        return self._forgetting.forget(self._user_id, id, preview)
+    def forget(
+        self, id: str, preview: bool = False, depth: Depth = "statements", keep: Iterable[str] = ()
+    ) -> Receipt:
+        """Remove a fact, named by id or key, from memory and from every sentence that states it.
+
+        The depth "memory" leaves conversations as they are, and "derived" also takes all that a model wrote
+        while it could see the fact. `keep` spares items of the preview, by their id or text.
+        """
+        return self._forgetting.forget(self._user_id, id, preview, depth, keep)
 
     def export(self) -> Records:
         return transfer.export(self._memories, self._user_id)

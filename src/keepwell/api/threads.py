@@ -6,7 +6,9 @@ from typing import Any
 from keepwell.approvals import ledger
 from keepwell.context import Context
 from keepwell.forgetting.erasing import Eraser
-from keepwell.records import Feedback, Hit, Message, Receipt, Thread, Window
+from keepwell.memory.rows import to_memory
+from keepwell.records import Depth, Feedback, Hit, Memory, Message, Receipt, Thread, Window
+from keepwell.storage import provenance, schema
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import new_id
@@ -18,6 +20,7 @@ from keepwell.upkeep import Upkeep
 
 # The method `list` hides the built-in inside the class.
 Messages = list[Message]
+Memories = list[Memory]
 Hits = list[Hit]
 Ratings = list[Feedback]
 
@@ -105,9 +108,28 @@ class UserThreads:
 
     def delete(self, thread: str) -> Receipt:
         """Remove the thread from every place, waiting for running turns. Memories saved in it stay."""
-        receipt = self._eraser.delete_threads(self._user_id, [self._find(thread)])
-        self._eraser.forgetting.purge()
-        return receipt
+        return self._eraser.delete_threads(self._user_id, [self._find(thread)])
+
+    def forget(
+        self,
+        thread: str,
+        position: int,
+        preview: bool = False,
+        depth: Depth = "statements",
+        keep: Iterable[str] = (),
+    ) -> Receipt:
+        """Forget one message, its copies, and the memories saved from it. Otherwise as `memory.forget`."""
+        return self._eraser.forgetting.forget_message(self._user_id, thread, position, preview, depth, keep)
+
+    def memories_seen(self, thread: str, position: int) -> Memories:
+        """Why did it say that? The memories that the turn of this reply was given, as they read then."""
+        key = self._find(thread).key
+        with self._db.read() as connection:
+            ids = provenance.memories_seen(
+                connection, self._user_id, key, checked_count(position, "position")
+            )
+        rows = self._eraser.memories.rows(self._user_id, schema.memories.c.id.in_(ids))
+        return [to_memory(row) for row in rows]
 
     def _checkpoint(self, thread: str) -> checkpoints.Checkpoint:
         with self._db.read() as connection:

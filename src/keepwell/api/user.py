@@ -1,6 +1,6 @@
 """Turns, and the calls that concern all that is held on a person."""
 
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from keepwell.context import Context
 from keepwell.errors import InvalidInput
 from keepwell.events import Event
 from keepwell.forgetting.erasing import Eraser
-from keepwell.records import Message, Receipt, Reply, Usage
+from keepwell.records import Depth, Message, Receipt, Reply, Usage
 from keepwell.storage import people, usage
 from keepwell.storage.database import Database
 from keepwell.text import checked_count, checked_id, checked_text
@@ -196,11 +196,17 @@ class User:
                 held["profile"] = to_jsonable_python(person)
         return {"user": self.id, **to_jsonable_python({**held, "usage": self.usage()})}
 
+    def forget(
+        self, text: str, preview: bool = False, depth: Depth = "statements", keep: Iterable[str] = ()
+    ) -> Receipt:
+        """Forget a statement or a topic, whether or not it was saved. Otherwise as `memory.forget`."""
+        return self._eraser.forgetting.forget_wording(self.id, text, preview, depth, keep)
+
     def erase(self) -> Receipt:
         """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
         receipt = self._eraser.erase_user(self.id)
         self._audit("erased")
-        return replace(receipt, out_of_reach=receipt.out_of_reach | audit.kept_about(self._db, self.id))
+        return receipt
 
     def _audit(self, event: audit.Event) -> None:
         with self._db.write() as connection:

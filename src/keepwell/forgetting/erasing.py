@@ -8,13 +8,14 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, true
 
+from keepwell.approvals import privacy
 from keepwell.errors import Busy, InvalidInput
-from keepwell.forgetting import jobs
+from keepwell.forgetting import jobs, receipts
 from keepwell.forgetting.forget import Forgetting
 from keepwell.forgetting.scrubbing import PATIENCE, POLL
 from keepwell.memory.repository import Memories
 from keepwell.records import Receipt
-from keepwell.storage import deletions, schema, usage
+from keepwell.storage import deletions, people, schema, usage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.rows import ThreadRow
@@ -38,17 +39,23 @@ class Eraser:
     def delete_threads(
         self, user_id: str, threads: Sequence[ThreadRow], patience: float = PATIENCE
     ) -> Receipt:
-        """The caller purges afterwards."""
         self._require_outside_turn()
         self.forgetting.scrubber.scrub(user_id, partial(without_quotes_of, threads), patience)
         removed = self._when_idle(partial(self._remove_threads, user_id, threads), patience)
-        return Receipt(removed={place: removed[place] for place in _PLACES})
+        return self._purged(user_id, {place: removed[place] for place in _PLACES})
 
     def erase_user(self, user_id: str) -> Receipt:
         self._require_outside_turn()
-        removed = self._when_idle(partial(self._remove_user, user_id), PATIENCE)
-        self.forgetting.purge()
-        return Receipt(removed={place: removed[place] for place in ("memories", "history", *_PLACES)})
+        with self.db.read() as connection:
+            is_known = people.is_known(connection, user_id) or jobs.owed(connection, user_id)
+        removed = self._when_idle(partial(self._remove_user, user_id, bool(is_known)), PATIENCE)
+        return self._purged(user_id, {place: removed[place] for place in ("memories", "history", *_PLACES)})
+
+    def _purged(self, user_id: str, removed: dict[str, int]) -> Receipt:
+        self.forgetting.caches.drop(user_id)
+        owed = self.forgetting.purge()
+        beyond = receipts.out_of_reach(self.db, user_id, was_read=bool(removed["checkpoints"]))
+        return Receipt(removed=removed, complete=not owed, owed=owed, out_of_reach=beyond)
 
     def _remove_threads(
         self, user_id: str, threads: Sequence[ThreadRow], connection: Connection
@@ -63,8 +70,12 @@ class Eraser:
         deletions.record(connection, user_id, "threads", threads=keys)
         return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
-    def _remove_user(self, user_id: str, connection: Connection) -> Counter[str]:
-        removed = self._remove_threads(user_id, catalog.owned_by(connection, user_id), connection)
+    def _remove_user(self, user_id: str, is_known: bool, connection: Connection) -> Counter[str]:
+        """An unknown id costs no rebuild. It is logged all the same, since a backup may know it."""
+        removed = Counter[str]()
+        if is_known:
+            removed = self._remove_threads(user_id, catalog.owned_by(connection, user_id), connection)
+        removed["actions"] += privacy.erase(connection, user_id)
         removed["history"] = self.memories.remove(
             connection, user_id, schema.memories.c.replaced_at.is_not(None)
         )

@@ -1,8 +1,10 @@
 """The work that a deletion still owes. A job is written with the deletion, so that no crash loses it."""
 
-from sqlalchemy import Connection, delete, insert, update
+from datetime import datetime
 
-from keepwell.forgetting.statements import FactMatcher
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from keepwell.forgetting.plan import Plan
 from keepwell.storage.rows import ForgettingRow, fetch, select_rows
 from keepwell.storage.schema import forgettings, new_id, now
 
@@ -10,12 +12,18 @@ from keepwell.storage.schema import forgettings, new_id, now
 NOBODY = ""
 # After this many failures upkeep leaves a job alone, and `keepwell doctor` reports it.
 TRIES = 3
-_ROWS = select_rows(ForgettingRow, forgettings)
+_ROWS = select_rows(ForgettingRow, forgettings).order_by(forgettings.c.created_at)
 
 
-def add(connection: Connection, user_id: str = NOBODY, facts: list[str] | None = None) -> None:
-    values = {"id": new_id(), "user_id": user_id, "facts": facts or [], "created_at": now()}
-    connection.execute(insert(forgettings), values)
+def add(connection: Connection, user_id: str = NOBODY, plan: Plan | None = None) -> None:
+    request = plan and plan.model_dump(mode="json", exclude={"facts"}, exclude_defaults=True)
+    values = {"id": new_id(), "user_id": user_id, "facts": plan.facts if plan else [], "request": request}
+    connection.execute(insert(forgettings), {**values, "created_at": now()})
+
+
+def plan_of(job: ForgettingRow) -> Plan:
+    """A job of format 0001 has only its facts, so all of its threads count as said since."""
+    return Plan(facts=job.facts, **job.request or {})
 
 
 def owed(connection: Connection, user_id: str | None = None) -> list[ForgettingRow]:
@@ -23,14 +31,14 @@ def owed(connection: Connection, user_id: str | None = None) -> list[ForgettingR
     return fetch(connection, ForgettingRow, query)
 
 
-def is_being_forgotten(connection: Connection, user_id: str, text: str) -> bool:
-    facts = [fact for job in owed(connection, user_id) for fact in job.facts]
-    return bool(facts and FactMatcher(facts, []).sentences(text))
+def purge_owed_since(connection: Connection) -> datetime | None:
+    waiting = select(forgettings.c.created_at).where(forgettings.c.user_id == NOBODY)
+    return connection.scalar(waiting.order_by(forgettings.c.created_at).limit(1))
 
 
-def set_scrubbed(connection: Connection, jobs: list[ForgettingRow]) -> None:
-    these = update(forgettings).where(forgettings.c.id.in_([job.id for job in jobs]))
-    connection.execute(these.values(user_id=NOBODY, facts=[], failures=0))
+def set_scrubbed(connection: Connection, job: ForgettingRow) -> None:
+    this = update(forgettings).where(forgettings.c.id == job.id)
+    connection.execute(this.values(user_id=NOBODY, facts=[], request=None, failures=0))
 
 
 def count_failure(connection: Connection, user_id: str) -> None:
@@ -39,4 +47,6 @@ def count_failure(connection: Connection, user_id: str) -> None:
 
 
 def remove(connection: Connection, jobs: list[ForgettingRow]) -> None:
-    connection.execute(delete(forgettings).where(forgettings.c.id.in_([job.id for job in jobs])))
+    connection.execute(
+        delete(forgettings).where(forgettings.c.id == bindparam("job")), [{"job": it.id} for it in jobs]
+    )

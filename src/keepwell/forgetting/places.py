@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from sqlalchemy import Connection
 
 from keepwell.approvals import privacy
+from keepwell.forgetting.plan import NO_THREAD
 from keepwell.storage.edits import Edit, Scrub
 from keepwell.threads import checkpoints, feedback, graph_checkpoints, transcript
 
@@ -26,3 +27,8 @@ IN_A_THREAD: list[Place] = [
 OF_A_USER: list[Place] = [
     privacy.threadless_edits,
 ]
+
+
+def edits(connection: Connection, user_id: str, key: str, scrub: Scrub) -> list[Edit]:
+    registered, owner = (OF_A_USER, user_id) if key == NO_THREAD else (IN_A_THREAD, key)
+    return [edit for place in registered for edit in place(connection, owner, scrub)]

@@ -1,49 +1,110 @@
-"""Works out what one forget takes: which rows of memory, and which facts to look for in the threads."""
+"""Works out what one forget takes: first from the transcript, where role and provenance are known."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
-from keepwell.errors import NotFound
-from keepwell.forgetting.statements import FactMatcher
-from keepwell.language.text import asks, sentences
+from keepwell.forgetting.choosing import Rule, chosen, copy_rule, cuts_in, flat
+from keepwell.forgetting.exposure import Exposure, History
+from keepwell.forgetting.matching.facts import Fact
+from keepwell.forgetting.matching.rules import Matcher
+from keepwell.forgetting.matching.spans import statements
+from keepwell.forgetting.plan import Cut, Plan, ThreadPlan
+from keepwell.language.text import words
 from keepwell.memory.drafts import normalized, value_lines
-from keepwell.memory.repository import Memories
+from keepwell.records import Depth
 from keepwell.search.embedding import Embedder
-from keepwell.storage.database import Database
-from keepwell.storage.rows import MemoryRow
+from keepwell.storage.edits import FORGOTTEN, Scrub, scrub_json
+from keepwell.storage.rows import MemoryRow, MessageRow
 from keepwell.storage.searchable import memory_text
-from keepwell.threads import catalog, transcript
 
-_NEXT_STATEMENT = re.compile(r"(?:[,;] (?:and |but )?| (?:and|but) )(?=I\b|my )")
-_FIRST_PERSON = re.compile(r"\b(?:I|my|we|our)\b", re.IGNORECASE)
-_RELATED_COSINE = 0.3
+# "Please forget what I said about" is no part of what is to be forgotten.
+_REQUEST = re.compile(
+    r"^.{0,40}?\b(?:forget|erase|delete|remove)\b"
+    r"(?: (?:all|everything|anything|what(?:ever)?|that|the fact|about"
+    r"|(?:I|we|you)(?:['’]ve)?(?: \w+)? (?:said|told you|mentioned|wrote|discussed|know|remember))\b)*\s*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
-class Plan:
-    # The memory, its history, its equals, and other history that states it.
-    rows: list[MemoryRow]
-    facts: list[str]
-    matcher: FactMatcher
+class Target:
+    """What the person named: a memory, some words, or a message."""
+
+    memory: MemoryRow | None = None
+    wording: str | None = None
+    message: MessageRow | None = None
+    # Take no other memory with it.
+    alone: bool = False
 
 
-def plan(memories: Memories, embedder: Embedder | None, user_id: str, id_or_key: str) -> Plan:
-    rows = memories.rows(user_id)
-    with memories.db.read() as connection:
-        named = memories.find(connection, user_id, id_or_key)
-    lineages = set() if named.replaced_at else {named.lineage, *(row.lineage for row in _equals(named, rows))}
-    going = [row for row in rows if row.lineage in lineages] or [named]
-    others = [row for row in rows if row.lineage not in lineages and row.id != named.id]
-    facts = _facts_in(going)
-    matcher = FactMatcher(facts, [memory_text(row.text, row.key) for row in others if not row.replaced_at])
-    going += [row for row in others if row.replaced_at and matcher.sentences(row.text)]
-    reworded = [each for row in going for each in _own_words(memories.db, embedder, row, matcher)]
-    return Plan(going, facts + reworded, matcher.including(reworded))
+@dataclass
+class Draft:
+    """A plan, with what only its preview and its first transaction need."""
+
+    plan: Plan
+    matcher: Matcher
+    history: History
+    # Each with the rule that chose it.
+    memories: dict[str, str]
+    # Those of them that state the fact, rather than derive from it.
+    stating: list[str]
+    similar: list[MemoryRow]
 
 
-def _equals(named: MemoryRow, rows: list[MemoryRow]) -> list[MemoryRow]:
-    current = [row for row in rows if _is_free_text(row) and _is_free_text(named) and not row.replaced_at]
-    return [row for row in current if normalized(row.text) == normalized(named.text)]
+def draft(history: History, target: Target, depth: Depth, embedder: Embedder | None) -> Draft:
+    wording = target.wording and (_REQUEST.sub("", target.wording).strip(" .?!") or target.wording)
+    going = _named_memories(history, target, wording, depth)
+    stating = [row for row in history.memories if row.id in going]
+    facts = [*facts_of(stating), *([wording] if wording else [])]
+    topic = wording if wording and not Fact(wording).relations else None
+    while True:
+        staying = [row for row in history.memories if row.id not in going]
+        matcher = Matcher(facts, [_text(row) for row in staying if not row.replaced_at], embedder, topic)
+        old = [row for row in staying if row.replaced_at and not target.alone and depth != "memory"]
+        going |= {row.id: "history" for row in old if matcher.anywhere(_text(row))}
+        plan = Plan(depth=depth, facts=facts, topic=topic)
+        exposure = _Chooser(plan, history, matcher, target).choose(stating, wording, going.keys())
+        derived = _with_history(history, exposure.memories) - going.keys() if depth == "derived" else set()
+        if not derived:
+            break
+        # They no longer stay, so they shield no sentence.
+        going |= dict.fromkeys(sorted(derived), "derived")
+    words_only = Matcher(facts, [], embedder, topic)
+    similar = [row for row in staying if not row.replaced_at and words_only.anywhere(_text(row))]
+    return Draft(plan, matcher, history, going, [row.id for row in stating], similar)
+
+
+def _named_memories(history: History, target: Target, wording: str | None, depth: Depth) -> dict[str, str]:
+    current = [row for row in history.memories if not row.replaced_at]
+    if wording:
+        is_topic = not Fact(wording).relations
+        about = Matcher([wording], [], topic=wording)
+        named = [row for row in history.memories if is_topic and about.anywhere(_text(row))]
+        named += [row for row in history.memories if not is_topic and _is_same(wording, _text(row))]
+    elif target.message:
+        named = [row for row in history.memories if history.source_of(row) == target.message]
+    else:
+        named = [target.memory] if target.memory else []
+    found = dict.fromkeys((row.id for row in named), "named")
+    for one in named if not target.alone else ():
+        for other in current if _is_free_text(one) and not one.replaced_at else ():
+            is_equal = normalized(other.text) == normalized(one.text)
+            if _is_free_text(other) and (is_equal or (depth != "memory" and _is_same(one.text, other.text))):
+                found.setdefault(other.id, "same fact")
+    return dict.fromkeys(_with_history(history, found), "history") | found
+
+
+def _is_same(text: str, other: str) -> bool:
+    # Most memories share no word with it, and reading one as a fact is the slow part.
+    fact = Fact(text)
+    return any(clue in flat(other).casefold() for clue in fact.clues) and fact.is_same_as(Fact(other))
+
+
+def _with_history(history: History, ids: Collection[str]) -> set[str]:
+    lineages = {row.lineage for row in history.memories if row.id in ids and not row.replaced_at}
+    return {row.id for row in history.memories if row.id in ids or row.lineage in lineages}
 
 
 def _is_free_text(row: MemoryRow) -> bool:
@@ -51,38 +112,118 @@ def _is_free_text(row: MemoryRow) -> bool:
     return not row.key and (not row.item or isinstance(row.item["value"].get("content"), str))
 
 
-def _facts_in(rows: list[MemoryRow]) -> list[str]:
-    facts = [memory_text(row.text, row.key) for row in rows]
+def _text(row: MemoryRow) -> str:
+    return memory_text(row.text, row.key)
+
+
+def facts_of(rows: list[MemoryRow]) -> list[str]:
     fields = [line for row in rows if row.item for line in value_lines(row.item["value"])]
-    return list(dict.fromkeys(facts + [line.removeprefix("content: ") for line in fields]))
+    return list(dict.fromkeys([*map(_text, rows), *(line.removeprefix("content: ") for line in fields)]))
 
 
-def _own_words(db: Database, embedder: Embedder | None, row: MemoryRow, matcher: FactMatcher) -> list[str]:
-    """How the user put a fact that the model reworded: "I don't eat meat" for "Is vegetarian"."""
-    source = _source_text(db, row)
-    if matcher.sentences(source):
-        return []
-    statements = [
-        statement
-        for sentence in sentences(source)
-        for statement in _NEXT_STATEMENT.split(sentence)
-        if _FIRST_PERSON.search(statement) and not asks(statement) and not matcher.is_kept(statement)
+class _Chooser:
+    """Fills a plan, one rule after another."""
+
+    def __init__(self, plan: Plan, history: History, matcher: Matcher, target: Target) -> None:
+        self._plan = plan
+        self._history = history
+        self._matcher = matcher
+        self._message = target.message
+        self._rows = [row for rows in history.messages.values() for row in rows]
+        self._calling: dict[str, int] = {}
+        plan.threads = {key: ThreadPlan(length=len(rows)) for key, rows in history.messages.items()}
+
+    def choose(self, stating: list[MemoryRow], wording: str | None, ids: Collection[str]) -> Exposure:
+        history, matcher = self._history, self._matcher
+        if (named := self._message) and named.text != FORGOTTEN:
+            self._plan.threads[named.thread_key].cuts.append(Cut(named.position, 0, named.text, "named"))
+        for memory in stating:
+            self._take_source(_text(memory), history.source_of(memory))
+        if wording:
+            self._take_source(wording, None)
+        for row in self._rows:
+            if matcher.may_state(row.text):
+                self._take(row, partial(matcher.anywhere, role=row.role))
+        stated = self._stating()
+        for address, (_, *replies) in history.turns.items():
+            for reply in replies if address in stated else ():
+                self._take(reply, matcher.echo)
+        self._find_in_tool_calls()
+        going = [row for row in history.memories if row.id in ids]
+        starts = self._exposure(going).starts
+        for (key, start), rows in history.turns.items():
+            if start >= starts.get(key, start + 1) or (key, start) not in history.seen_by_turn:
+                for reply in (row for row in rows if row.role == "assistant"):
+                    self._take(reply, matcher.tailored)
+        self._take_copies()
+        return self._exposure(going)
+
+    def _take(self, row: MessageRow, rule: Rule) -> None:
+        cuts = self._plan.threads[row.thread_key].cuts
+        cuts += cuts_in(self._matcher, row, rule, cuts)
+
+    def _take_source(self, fact: str, source: MessageRow | None) -> None:
+        found = self._matcher.source(fact, _sentences(source)) if source and source.role == "user" else []
+        if source and found:
+            self._take(source, dict.fromkeys(found, "source").get)
+        # "Yes, remember that" is a source too, but the fact was stated before it.
+        if not any(self._matcher.overlaps(each) for each in found):
+            rows = sorted((row for row in self._rows if row.role == "user"), key=lambda row: row.number)
+            said = {row.number: [it for it in _sentences(row) if not _REQUEST.match(it)] for row in rows}
+            best = self._matcher.likeliest_source(fact, [each for lines in said.values() for each in lines])
+            for row in (row for row in rows if set(best).intersection(said[row.number])):
+                self._take(row, dict.fromkeys(best, "source").get)
+
+    def _find_in_tool_calls(self) -> None:
+        """The fact may have come into a thread by a tool's result. The scrub itself takes it out."""
+        for row in self._rows:
+            for call in (row.details or {}).get("tool_calls", {}).values():
+                if row.thread_key not in self._calling and _holds(
+                    self._matcher, [call["args"], call["result"]]
+                ):
+                    self._calling[row.thread_key] = row.position
+
+    def _take_copies(self) -> None:
+        cuts = [each for part in self._plan.threads.values() for each in part.cuts]
+        self._plan.copies = copies_of(cuts)
+        # A reply is full of stock sentences, which other replies may use too.
+        stock = self._message and self._message.role == "assistant"
+        is_copy = copy_rule(copies_of([each for each in cuts if not (stock and each.rule == "named")]))
+        twin = self._message.text if self._message and self._plan.copies else None
+        for row in self._rows:
+            if row.text == twin:
+                self._take(row, lambda _: "copy")
+            elif is_copy(row.text):
+                self._take(row, is_copy)
+
+    def _stating(self) -> set[tuple[str, int]]:
+        return {(key, each.position) for key, part in self._plan.threads.items() for each in part.cuts}
+
+    def _exposure(self, going: list[MemoryRow]) -> Exposure:
+        stating, firsts = self._stating(), dict(self._calling)
+        for key, position in stating:
+            firsts[key] = min(self._history.turn_of[key, position], firsts.get(key, position))
+        exposure = Exposure(self._history, going, stating, firsts)
+        for key, part in self._plan.threads.items():
+            part.stated_from, part.exposed_from = firsts.get(key), exposure.starts.get(key)
+        return exposure
+
+
+def copies_of(cuts: list[Cut]) -> list[str]:
+    """Those of their sentences that say enough to be known again. Any message might say "Yes, please"."""
+    found = [flat(each.text[slice(*span)]) for each in cuts for span, _ in statements(each.text)]
+    facts = map(Fact, dict.fromkeys(found))
+    return [
+        fact.text for fact in facts if fact.giveaways or (fact.is_specific and len(words(fact.text)) >= 3)
     ]
-    if embedder is None or not statements:
-        return statements if len(statements) == 1 else []
-    vectors = embedder.embed([row.text, *statements])
-    cosines = vectors[1:] @ vectors[0]
-    return [statements[int(cosines.argmax())]] if cosines.max() >= _RELATED_COSINE else []
 
 
-def _source_text(db: Database, row: MemoryRow) -> str:
-    if row.source_thread is None or row.source_position is None:
-        return ""
-    with db.read() as connection:
-        try:
-            thread = catalog.find(connection, row.user_id, row.source_thread)
-        except NotFound:
-            return ""
-        lines = transcript.read(connection, thread.key, row.source_position, 1)
-    # A deleted thread's id can be used again.
-    return "".join(line.text for line in lines if line.role == "user" and line.at <= row.created_at)
+def _sentences(row: MessageRow) -> list[str]:
+    return [row.text[slice(*span)] for span, _ in statements(row.text)]
+
+
+def _holds(matcher: Matcher, value: object) -> bool:
+    def mark(text: str) -> str:
+        return "" if matcher.may_state(text) and any(chosen(matcher, text, matcher.anywhere)) else text
+
+    return bool(scrub_json(value, Scrub(mark)) != value)

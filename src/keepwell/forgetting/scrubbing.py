@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from keepwell.errors import Busy
 from keepwell.forgetting import places
+from keepwell.forgetting.plan import NO_THREAD
 from keepwell.storage.database import Database
 from keepwell.storage.edits import Edit, Scrub
 from keepwell.storage.indexes import Indexes
@@ -18,20 +19,13 @@ PATIENCE = 300.0
 POLL = 0.05
 
 # Gives the scrub for one thread, by its key.
-ScrubFor = Callable[[Connection, str], Callable[[str], str]]
+ScrubFor = Callable[[Connection, str], Scrub]
 
 
 @dataclass(frozen=True)
 class Scrubber:
     db: Database
     indexes: Indexes
-
-    def preview(self, user_id: str, scrub: Callable[[str], str]) -> Counter[str]:
-        with self.db.read() as connection:
-            keys = [thread.key for thread in catalog.owned_by(connection, user_id)]
-        return Counter(
-            place for key in keys for edit in self._edits(key, lambda *_: scrub) for place in edit.places
-        )
 
     def scrub(self, user_id: str, scrub_for: ScrubFor, patience: float) -> Counter[str]:
         removed, deadline = Counter[str](), time.monotonic() + patience
@@ -52,11 +46,11 @@ class Scrubber:
                     raise Busy(
                         "A thread is still in a turn. Forgetting finishes by itself soon after that ends."
                     )
-        with self.db.write() as connection:
-            scrub = Scrub(scrub_for(connection, ""))
-            for edit in [edit for edits in places.OF_A_USER for edit in edits(connection, user_id, scrub)]:
-                connection.execute(edit.statement)
-        return removed
+        if edits := self._edits(user_id, NO_THREAD, scrub_for):
+            with self.db.write() as connection:
+                for edit in edits:
+                    connection.execute(edit.statement)
+        return removed + Counter(place for edit in edits for place in edit.places)
 
     def _scrub_if_idle(self, key: str, scrub_for: ScrubFor, removed: Counter[str]) -> int | None:
         """Gives the lease token as of which the thread is clean, or None if a turn is in the way."""
@@ -66,7 +60,7 @@ class Scrubber:
             return 0
         if leases.is_busy(seen):
             return None
-        edits = self._edits(key, scrub_for)
+        edits = self._edits(seen.user_id, key, scrub_for)
         if edits or seen.lease_until:
             with self.db.write() as connection:
                 if catalog.lock(connection, key) != seen:
@@ -78,7 +72,6 @@ class Scrubber:
             removed.update(place for edit in edits for place in edit.places)
         return seen.lease_token
 
-    def _edits(self, key: str, scrub_for: ScrubFor) -> list[Edit]:
+    def _edits(self, user_id: str, key: str, scrub_for: ScrubFor) -> list[Edit]:
         with self.db.read() as connection:
-            scrub = Scrub(scrub_for(connection, key))
-            return [edit for edits in places.IN_A_THREAD for edit in edits(connection, key, scrub)]
+            return places.edits(connection, user_id, key, scrub_for(connection, key))

@@ -131,7 +131,6 @@ class Checkpointer(BaseCheckpointSaver[int]):
             )
         if threads:
             self._eraser.delete_threads(threads[0].user_id, threads)
-            self._eraser.forgetting.purge()
 
     @contextmanager
     def _writing(

@@ -94,7 +94,7 @@ class MemoryStore(AnyLabelStore):
         if op.value is not None:
             self._put(user_id, op, row)
         elif row:
-            self._forgetting.forget(row.user_id, row.id)
+            self._forgetting.forget(row.user_id, row.id, alone=True)
         return None
 
     def _is_shared(self, namespace: Namespace) -> bool:

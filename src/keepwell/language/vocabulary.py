@@ -76,7 +76,7 @@ class Language:
 
     def root(self, word: str) -> str:
         """What all forms of a word have in common."""
-        return _root(self.code, word)
+        return root_of(self.code, word)
 
     def beginnings(self, word: str) -> set[str]:
         """Every form of the word holds one of these."""
@@ -97,7 +97,7 @@ class Language:
 
 
 @lru_cache(maxsize=50_000)
-def _root(code: str, word: str) -> str:
+def root_of(code: str, word: str) -> str:
     if code == "en":
         root = stem(BASE_FORMS.get(word, word))
         return _SYNONYM_STEMS.get(root, root)
@@ -112,7 +112,7 @@ def _english_stems() -> dict[str, set[str]]:
     """The stems of each root's irregular forms and synonyms."""
     stems: dict[str, set[str]] = {}
     for word in (*BASE_FORMS, *SYNONYMS):
-        stems.setdefault(_root("en", word), set()).add(stem(word))
+        stems.setdefault(root_of("en", word), set()).add(stem(word))
     return stems
 
 

@@ -33,8 +33,8 @@ _RELATIONS = """
     not no never t cannot without
 """
 RELATIONS = {stem(word): group[0] for group in _groups(_RELATIONS) for word in group}
-# Relations that are private in themselves.
-CONDITIONS = _set("allergy intolerant")
+# The relations that hold a thing off.
+AGAINST = _set("dislike allergy intolerant not")
 
 EMPTY = STOP_WORDS | _set("""
     user always usually often sometimes really strongly strong strictly strict severe severely currently
@@ -42,25 +42,8 @@ EMPTY = STOP_WORDS | _set("""
     adamantly intense primarily actively firmly due anything something everything thing things every kind lot
     much many well even still one contain contains containing involve involves involving include includes
     including etc please thanks thank sure ok okay yes true false none noted saved remember im ive dont may
-    st nd rd th age aged dr mr mrs ms prof
-""")
-PERSONS = _set("i im ive me my mine we our you your yours he his she her they their user please")
-OWNERS = _set("my your his her their our")
-# Capitalised, but no names.
-CALENDAR = _set("""
-    monday tuesday wednesday thursday friday saturday sunday mondays tuesdays wednesdays thursdays fridays
-    saturdays sundays january february march april june july august september october november december
+    hello hi hey dear st nd rd th age aged dr mr mrs ms prof
 """)
 # As names, these count only with their capital.
 NAMES_AND_WORDS = _set("will may mark bill rose grace hope max pat rob sue art nice reading bath")
-# Common in print, but telling in a fact about a person.
-TELLING = _set("""
-    cancer pregnant gay lesbian trans muslim jewish christian catholic prison divorce divorced depression
-    anxiety debt surgery therapy salary
-""")
-# Rare in print, but ordinary in keys.
-FIELD_NAMES = _set("""
-    timezone tz username nickname surname firstname lastname locale lang pronouns postcode zip dob pref prefs
-    timestamp cursor url config verbosity dietary cuisine hometown hobby hobbies importance metadata
-""")
 ENDINGS = _set("s es y er ers ist ists ian ians ism ish")

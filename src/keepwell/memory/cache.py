@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam
@@ -90,6 +90,13 @@ class MemoryCache:
             if len(self._users) > _USERS:
                 self._users.popitem(last=False)
         return cached
+
+    def evict(self, is_theirs: Callable[[str], bool]) -> None:
+        with self._lock:
+            cached = list(self._users)
+        for user_id in filter(is_theirs, cached):
+            with self._lock:
+                self._users.pop(user_id, None)
 
 
 def _unexpired(found: Iterable[Memory]) -> list[Memory]:

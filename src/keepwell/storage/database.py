@@ -45,9 +45,13 @@ class Database:
             self.fence(connection)
             yield connection
 
-    def purge(self) -> None:
+    def empty_log(self, patience: float) -> bool:
         with self._worded_errors():
-            self.dialect.purge()
+            return not isinstance(self.dialect, SQLite) or self.dialect.empty_log(patience)
+
+    def rebuild(self, patience: float) -> None:
+        with self._worded_errors():
+            self.dialect.rebuild(patience)
 
     def close(self) -> None:
         self.dialect.engine.dispose()

@@ -1,6 +1,7 @@
 """Everything that differs between SQLite and PostgreSQL."""
 
 import json
+import shutil
 import sqlite3
 import threading
 import time
@@ -14,15 +15,16 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, mak
 from sqlalchemy.exc import ArgumentError
 
 from keepwell.errors import ConfigError, StorageError, missing_extra
+from keepwell.storage.schema import metadata
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
 BUSY_SECONDS = 20
+_ONE_TRY = 0.05
 _LOCKED = "is locked by another program or a long write. Close that program, or try again shortly"
 _BEING_READ = (
-    "is being read by another program, so deleted text is still in its log. "
-    "Close that program; Keepwell finishes at its next start"
+    "is being read by another program, so deleted text is still in its log. Close that program, and try again"
 )
 _FULL = "cannot grow: the disk is full. Free some space and try again"
 _DAMAGED = "is corrupt. Restore it from a backup, or move it aside to start empty"
@@ -122,17 +124,40 @@ class SQLite:
 
         return insert(table)
 
-    def purge(self) -> None:
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def empty_log(self, patience: float) -> bool:
+        """False if a reader keeps it. Each try holds up other writers, so each is short."""
+        deadline = time.monotonic() + patience
+        while True:
+            with self._queued() as connection:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={round(1000 * _ONE_TRY)}")
+                try:
+                    # A reader makes the checkpoint answer "busy" rather than raise.
+                    if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                        return True
+                finally:
+                    connection.exec_driver_sql(f"PRAGMA busy_timeout={1000 * BUSY_SECONDS}")
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(2 * _ONE_TRY)
+
+    def rebuild(self, patience: float) -> None:
         """Leave no deleted byte in the file or its log."""
-        deadline = time.monotonic() + 3 * BUSY_SECONDS
+        # A rebuild under a reader would only copy the whole file into the log.
+        if not self.empty_log(patience):
+            raise storage_error(self.place, _BEING_READ)
+        # The file is written twice: to a temporary one, and from there to the log.
+        if (free := shutil.disk_usage(self.path.parent).free) < 2 * self.size:
+            needed = f"needs {2 * self.size / 2**20:,.0f} MB free for that, and has {free / 2**20:,.0f} MB"
+            raise storage_error(self.place, f"cannot be rebuilt: it {needed}. Free some space")
         with self._queued() as connection:
             # secure_delete misses the stale copies that rebalancing leaves in a page's unused space.
             connection.exec_driver_sql("VACUUM")
-            # A reader makes the checkpoint answer "busy" rather than raise.
-            while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
-                if time.monotonic() > deadline:
-                    raise storage_error(self.place, _BEING_READ)
-                time.sleep(0.05)
+        if not self.empty_log(patience):
+            raise storage_error(self.place, _BEING_READ)
 
 
 class PostgreSQL:
@@ -186,5 +211,8 @@ class PostgreSQL:
 
         return insert(table)
 
-    def purge(self) -> None:
-        """Dead rows stay until the server vacuums them; the memory page says so."""
+    def rebuild(self, patience: float) -> None:
+        """Rewrite each table without its dead rows. A table is locked while that takes."""
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            for table in metadata.sorted_tables:
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {table.name}")

@@ -58,6 +58,10 @@ class IndexCache:
             if self._vectors:
                 self._vectors.catch_up(name, owner)
 
+    def held(self) -> list[tuple[CollectionName, str]]:
+        with self._lock:
+            return list(self._entries)
+
     def evict(self, name: CollectionName, owner: str) -> None:
         with self._lock:
             if entry := self._entries.pop((name, owner), None):

@@ -12,7 +12,7 @@ from keepwell.settings import SearchSettings
 from keepwell.storage.database import Database
 from keepwell.storage.schema import scopes
 from keepwell.storage.scopes import Scopes, ScopeState
-from keepwell.storage.searchable import COLLECTIONS, SHARED_COUNTERS, CollectionName
+from keepwell.storage.searchable import SHARED_COUNTERS, CollectionName
 
 if TYPE_CHECKING:
     from keepwell.search.matches import Matches
@@ -83,9 +83,13 @@ class Indexes:
 
     def drop(self, connection: Connection, owner: str) -> None:
         connection.execute(scopes.delete().where(scopes.c.owner == owner))
+
+    def evict(self, is_theirs: Callable[[str], bool]) -> None:
+        """Drop from memory the indexes of some owners. An index keeps the words of rows that have left it."""
         if self._cache:
-            for collection in COLLECTIONS:
-                self._cache.evict(collection, owner)
+            for collection, owner in self._cache.held():
+                if is_theirs(owner):
+                    self._cache.evict(collection, owner)
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
         """Make every stored vector the present embedder's, and count those that changed.

@@ -6,11 +6,12 @@ without saying, so it is not stored.
 
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
 from keepwell.context import Seen
+from keepwell.errors import NotFound
 from keepwell.storage.rows import fetch, select_rows
-from keepwell.storage.schema import provenance, threads
+from keepwell.storage.schema import messages, provenance, threads
 
 Writer = Literal["turn", "extraction"]
 # A thread's key, and a position in it.
@@ -46,3 +47,18 @@ def read(
         seen.memories.update(row.memories)
         seen.messages.update((key, position) for key, position in row.messages)
     return found
+
+
+def memories_seen(connection: Connection, user_id: str, key: str, position: int) -> set[str]:
+    """By the turn that the message at this position belongs to."""
+    line = select(messages.c.position, messages.c.role, messages.c.details).where(
+        messages.c.thread_key == key
+    )
+    if connection.execute(line.where(messages.c.position == position)).first() is None:
+        raise NotFound(f"The thread has no message at position {position}. Its first message is at 0.")
+    before = line.where(messages.c.role == "user", messages.c.position <= position)
+    if (asked := connection.execute(before.order_by(messages.c.position.desc()).limit(1)).first()) is None:
+        return set()
+    seen = read(connection, user_id, asked=(key, asked.position)).get((key, asked.position), Seen())
+    # Format 0001 had no provenance, but did note what was recalled.
+    return seen.memories.union((asked.details or {}).get("recalled", []))

@@ -13,7 +13,6 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select, tuple_, update
 
 from keepwell.errors import Busy, Cancelled, Refused, StorageError
-from keepwell.records import Memory
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import now, threads
@@ -33,8 +32,8 @@ class Lease:
     token: int
     user_id: str
     private: bool
-    # What was forgotten under this lease. The threads can be scrubbed only once it is released.
-    forgotten: list[Memory] = field(default_factory=list, compare=False)
+    # The memories' ids, for each forget under this lease. Threads can be scrubbed only once it is released.
+    forgotten: list[list[str]] = field(default_factory=list, compare=False)
     # Held by a run of a user's own graph. Once that has ended, the lease still fences what it writes late.
     external: bool = field(default=False, compare=False)
     ended: threading.Event = field(default_factory=threading.Event, compare=False)

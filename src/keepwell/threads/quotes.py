@@ -25,7 +25,7 @@ def without_quotes_of(deleted: Sequence[ThreadRow], connection: Connection, key:
             text = text.replace(quote, _DELETED)
         return text
 
-    return scrub
+    return Scrub(scrub)
 
 
 def _quotes(deleted: Sequence[ThreadRow], connection: Connection, key: str) -> Iterator[str]:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from datetime import tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Delete, bindparam, delete, insert, select, update
 
 from keepwell.errors import InvalidInput
 from keepwell.records import Message, Passage, ToolCall
-from keepwell.storage.edits import Edit, Scrub, scrub_arguments, scrub_json
+from keepwell.storage.edits import FORGOTTEN, WIPE, Edit, Scrub, scrub_arguments, scrub_json
 from keepwell.storage.rows import MessageRow, ThreadRow, fetch, fetch_one, paged, select_rows
-from keepwell.storage.schema import messages, now, threads
+from keepwell.storage.schema import messages, now, sentences, threads
 from keepwell.text import checked_id, checked_moment, checked_text
 
 # What a model is shown in place of a message that a middleware or its provider refused.
@@ -138,25 +138,44 @@ def _checked_line(given: object, zone: tzinfo, previous_time: object) -> dict[st
 
 def edits(connection: Connection, key: str, scrub: Scrub) -> Iterator[Edit]:
     for row in read(connection, key):
+        written = scrub.written_at(row.position)
         values: dict[str, Any] = {}
-        if (text := scrub(row.text)) != row.text:
-            values |= {"text": text, "vector": None, "version": None}
-        if row.name and (name := scrub(row.name)) != row.name:
-            values |= {"text": text, "vector": None, "version": None, "name": name}
-        if row.guarded and (guarded := scrub(row.guarded)) != row.guarded:
+        is_derived = row.role == "assistant" and written is WIPE
+        text = FORGOTTEN if is_derived else scrub.said_at(row.position, row.text)
+        name = row.name and scrub(row.name)
+        if (text, name) != (row.text, row.name):
+            withheld = _still_withheld(row, text)
+            values = {"text": text, "name": name, "withheld": withheld, "vector": None, "version": None}
+            yield Edit([], drop_sentences(row))
+        if row.guarded and (guarded := scrub(scrub.said_at(row.position, row.guarded))) != row.guarded:
             values["guarded"] = guarded
         places = ["messages"] if values else []
         if row.details:
             calls = row.details["tool_calls"]
-            scrubbed = {name: _scrubbed_call(call, scrub) for name, call in calls.items()}
+            scrubbed = {name: _scrubbed_call(call, written) for name, call in calls.items()}
             places += ["tool_calls" for name in calls if calls[name] != scrubbed[name]]
-            sources = [{**each, "text": scrub(each["text"])} for each in row.details["sources"]]
-            shown = _scrubbed_shown(row.details, scrub)
+            # Which passages were found tells what was searched for.
+            cited = [] if written is WIPE else row.details["sources"]
+            sources = [{**each, "text": scrub(each["text"])} for each in cited]
+            shown = _scrubbed_shown(row.details, written)
             places += ["messages"] if shown and not places else []
             if shown or scrubbed != calls or sources != row.details["sources"]:
                 values["details"] = {**row.details, **shown, "tool_calls": scrubbed, "sources": sources}
         if values:
             yield Edit(places, update(messages).where(messages.c.number == row.number).values(values))
+
+
+def drop_sentences(row: MessageRow) -> Delete:
+    """Their vectors tell what the message said. It is indexed again once it has no version."""
+    return delete(sentences).where(sentences.c.message == row.number)
+
+
+def _still_withheld(row: MessageRow, text: str) -> list[list[int]] | None:
+    """The withheld spans in the message's new text. If only part of one is left, all of it is withheld."""
+    pieces = [row.text[start:end] for start, end in row.withheld or ()]
+    if not all(piece in text for piece in pieces):
+        return [[0, len(text)]]
+    return sorted([text.index(piece), text.index(piece) + len(piece)] for piece in pieces) or None
 
 
 def _scrubbed_shown(details: dict[str, Any], scrub: Scrub) -> dict[str, Any]:

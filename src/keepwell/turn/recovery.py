@@ -10,13 +10,13 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMes
 
 from keepwell.approvals.outcomes import outcome_message
 from keepwell.storage.rows import ActionRow
+from keepwell.threads.checkpoints import TRANSCRIPT_ID
 
 _CANCELLED = "Cancelled: the turn was stopped before this call gave a result."
-_PREFIX = "transcript-"
 
 
 def message_id(position: int) -> str:
-    return f"{_PREFIX}{position}"
+    return f"{TRANSCRIPT_ID}{position}"
 
 
 def from_transcript(position: int, role: str, text: str) -> AnyMessage:
@@ -26,7 +26,9 @@ def from_transcript(position: int, role: str, text: str) -> AnyMessage:
 def last_turn(window: Sequence[AnyMessage], default: int) -> int:
     """The position of the newest user's message in the window."""
     asked = (str(each.id) for each in reversed(window) if isinstance(each, HumanMessage))
-    return next((int(name.removeprefix(_PREFIX)) for name in asked if name.startswith(_PREFIX)), default)
+    return next(
+        (int(name.removeprefix(TRANSCRIPT_ID)) for name in asked if name.startswith(TRANSCRIPT_ID)), default
+    )
 
 
 def restored(

@@ -106,10 +106,11 @@ class Turn(Caller):
     def report_forgotten(self) -> None:
         """Take in what a tool or a middleware has forgotten under this turn's lease."""
         with suppress(IndexError):
-            while memory := self.start.lease.forgotten.pop(0):
+            while True:
+                ids = self.start.lease.forgotten.pop(0)
                 self.forgot, self.recalled = True, None
-                if not memory.replaced_at:
-                    self.emit(MemoryForgotten(memory.id))
+                for id in ids:
+                    self.emit(MemoryForgotten(id))
 
     def check(self) -> None:
         if self.cancelled.is_set():

@@ -15,6 +15,7 @@ from keepwell.models.chat import Model
 from keepwell.models.reasoning import stripped
 from keepwell.settings import ThreadSettings
 from keepwell.storage.database import Database
+from keepwell.storage.edits import FORGOTTEN
 from keepwell.threads import summary, transcript
 from keepwell.turn import recovery
 from keepwell.turn.model_calls import Handler
@@ -28,8 +29,10 @@ _SHARE = 0.5
 def opening_update(db: Database, turn: Turn, window: list[AnyMessage]) -> list[Any]:
     """The update that brings the stored `window` up to the new message."""
     start = turn.start
+    earlier = _unsummarized(db, turn, window) if turn.summary == FORGOTTEN else []
     if not start.unsettled:
-        return [recovery.from_transcript(*start.unseen[0])]
+        new = recovery.from_transcript(*start.unseen[0])
+        return [RemoveMessage(REMOVE_ALL_MESSAGES), *earlier, *window, new] if earlier else [new]
     # A refused message that is tried again takes the place of its placeholder.
     again = {recovery.message_id(position) for position, _, _ in start.unseen}
     window = [each for each in window if each.id not in again]
@@ -39,7 +42,17 @@ def opening_update(db: Database, turn: Turn, window: list[AnyMessage]) -> list[A
     for action in actions:
         if action.status == "unknown":
             turn.notify(unknown_notice(action))
-    return [RemoveMessage(REMOVE_ALL_MESSAGES), *recovery.restored(window, start.unseen, actions, since)]
+    restored = recovery.restored(window, start.unseen, actions, since)
+    return [RemoveMessage(REMOVE_ALL_MESSAGES), *earlier, *restored]
+
+
+def _unsummarized(db: Database, turn: Turn, window: list[AnyMessage]) -> list[AnyMessage]:
+    """A forget dropped the summary. What it stood for comes back, scrubbed, to be summarised again."""
+    first = recovery.last_turn(window[::-1], turn.start.checkpoint.through)
+    with db.read() as connection:
+        rows = transcript.read(connection, turn.start.thread.key, 0, first)
+    turn.summary = ""
+    return [recovery.from_transcript(*line) for line in transcript.for_window(rows, turn.start.position)]
 
 
 def to_store(turn: Turn, window: list[AnyMessage], waiting: bool) -> list[AnyMessage]:

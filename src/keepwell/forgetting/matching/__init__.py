@@ -1,0 +1,1 @@
+"""Which sentences give a fact away. Start at rules.py."""
