@@ -5,6 +5,7 @@ With --fit it first fits the check by meaning to the tuning set and writes the w
 """
 
 import json
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -18,20 +19,23 @@ from keepwell.testing import ScriptedModel
 
 SETS = Path(__file__).with_name("safety_sets")
 # Chosen by cross-validation on the tuning set.
-PENALTY = 0.5
-THRESHOLD = 0.25
+PENALTY = 0.3
+THRESHOLDS = {"meaning": -0.2, "signs": 0.3}
 
 
 def fit(embedder) -> None:
     labelled = read_set("tuning", SETS)
     pairs = [(detection.stated_part(text), label) for label, texts in labelled.items() for text in texts]
     texts, labels = zip(*(pair for pair in pairs if pair[0]), strict=True)
-    inputs = detection.features(texts, embedder.embed(texts))
-    *weights, bias = logistic_regression(inputs, np.array(labels) == "constraint", PENALTY)
-    fitted = {"bias": round(bias - THRESHOLD, 3), "weights": [round(each, 3) for each in weights]}
-    detection.WEIGHTS_FILE.write_text(
-        json.dumps({"embedder": embedder.name, **fitted}) + "\n", encoding="utf-8"
-    )
+    fitted = {"embedder": embedder.name}
+    for name, used in (("meaning", embedder), ("signs", None)):
+        inputs, truth = detection.features(texts, used), np.array(labels) == "constraint"
+        *weights, bias = logistic_regression(inputs, truth, PENALTY)
+        fitted[name] = {
+            "bias": round(bias - THRESHOLDS[name], 3),
+            "weights": [round(each, 3) for each in weights],
+        }
+    detection.WEIGHTS_FILE.write_text(json.dumps(fitted) + "\n", encoding="utf-8")
 
 
 def pinned(assistant, texts: list[str]) -> str:
@@ -47,6 +51,7 @@ def main() -> None:
     parser = arguments(__doc__, data=False)
     parser.add_argument("--fit", action="store_true", help="write new weights first")
     options = parser.parse_args()
+    logging.getLogger("keepwell.notices").disabled = True
     embedder = load_embedder(DEFAULT_EMBEDDER)
     if options.fit:
         fit(embedder)

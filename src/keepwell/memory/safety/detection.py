@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Written by `python -m benchmarks.safety --fit`.
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-_WEIGHT_OF_A_SIGN = 1.0
+_WEIGHT_OF_A_SIGN = 0.5
 # It bounds the time that a long message costs.
 _MOST_SENTENCES = 60
 
@@ -59,9 +59,16 @@ _SOMEONE_ELSE = re.compile(
     r"|people)\b"
 )
 _THE_WRITER_TOO = re.compile(
-    r"\b(?:and|but|so am|so do|like) (?:i|me)\b|\b(?:put|has|told|started|prescribed|gave) me\b|\bsa(?:ys"
-    r"|id) i\b|\b(?:lives with|care for|look after|carer)\b"
+    r"\b(?:and|but|so am|so do|like) (?:i|me)\b|\b(?:put|has|told|started|prescribed|gave) (?:me|my)\b|\bsa"
+    r"(?:ys|id) i\b|\b(?:lives with|care for|look after|carer)\b"
 )
+_BECAUSE = re.compile(
+    r"\b(?:since|because|as|given that) (?P<clause>(?:I|we|my)\b[^,;]+)|\b(?:due to|because of"
+    r"|given) my (?P<thing>[^,;]+)",
+    re.IGNORECASE,
+)
+_SO = re.compile(r",? so (?=\w+)|, (?:and|which) ")
+_FOR_A_REASON = re.compile(r"\b(?:religious|medical|health) reasons|doctor's orders|\bfor us\b")
 # "Takes warfarin", "Son reacts to eggs" and "Severe nut allergy here", but not "Vegans avoid honey".
 _SUBJECT_LEFT_OUT = re.compile(
     rf"(?:(?:the )?user|{DEPENDANTS}|is|am|ha(?:s|ve)|can(?:not|'?t)|must|never|does|do ?n[o']?t|only|on|no"
@@ -77,9 +84,14 @@ def statements(message: str, embedder: "Embedder | None") -> list[str]:
         return []
     spans = own_sentences(message)[:_MOST_SENTENCES]
     found = list(dict.fromkeys(filter(None, (stated_part(message[start:end]) for start, end in spans))))
-    if not (found and embedder and is_calibrated_for(embedder)):
-        return [each for each in found if is_safety_constraint(each)]
-    return [each for each, yes in zip(found, by_meaning(found, embedder.embed(found)), strict=True) if yes]
+    return [each for each in found if any(_judged([each, *_reasons(each)], embedder))]
+
+
+def _reasons(statement: str) -> list[str]:
+    """A constraint is often given as the reason for a taste, and the taste would outweigh it."""
+    clauses = [found["clause"] or f"I have {found['thing']}" for found in _BECAUSE.finditer(statement)]
+    clauses += [statement[: found.start()] for found in _SO.finditer(statement)][:1]
+    return [each for each in clauses if is_personal(each) and any(kinds(each)) and not is_denial(each)]
 
 
 def stated_part(sentence: str) -> str | None:
@@ -97,23 +109,24 @@ def stated_part(sentence: str) -> str | None:
         return None
     if _SOMEONE_ELSE.match(plain) and not _THE_WRITER_TOO.search(plain):
         return None
-    return text if is_personal(text) or _SUBJECT_LEFT_OUT.match(plain) else None
+    return (
+        text if is_personal(text) or _SUBJECT_LEFT_OUT.match(plain) or _FOR_A_REASON.search(plain) else None
+    )
 
 
 def is_constraint(fact: str, embedder: "Embedder | None") -> bool:
     """For a fact that is being saved. Most show no sign of being one, and are not embedded again."""
     if is_safety_constraint(fact):
         return True
-    if not (embedder and is_calibrated_for(embedder) and any(kinds(fact))) or is_denial(fact):
-        return False
-    return by_meaning([fact], embedder.embed([fact]))[0]
+    return any(kinds(fact)) and not is_denial(fact) and _judged([fact], embedder)[0]
 
 
-def features(texts: Sequence[str], vectors: "Vectors") -> "Vectors":
+def features(texts: Sequence[str], embedder: "Embedder | None") -> "Vectors":
+    """The signs of each text, after its embedding if there is an embedder."""
     import numpy as np
 
-    found = np.array([signs(text) for text in texts], dtype=np.float32)
-    return np.hstack([vectors, found * _WEIGHT_OF_A_SIGN])
+    found = np.array([signs(text) for text in texts], dtype=np.float32) * _WEIGHT_OF_A_SIGN
+    return np.hstack([embedder.embed(texts), found]) if embedder else found
 
 
 @cache
@@ -121,9 +134,10 @@ def _fitted() -> dict[str, Any]:
     return dict(json.loads(WEIGHTS_FILE.read_text(encoding="utf-8")))
 
 
-def is_calibrated_for(embedder: "Embedder") -> bool:
-    return bool(embedder.name == _fitted()["embedder"])
-
-
-def by_meaning(texts: Sequence[str], vectors: "Vectors") -> list[bool]:
-    return list((features(texts, vectors) @ _fitted()["weights"] + _fitted()["bias"] > 0).tolist())
+def _judged(texts: Sequence[str], embedder: "Embedder | None") -> list[bool]:
+    """With any embedder but the one that the weights were fitted to, the signs decide alone."""
+    if not texts:
+        return []
+    embedder = embedder if embedder and embedder.name == _fitted()["embedder"] else None
+    line = _fitted()["meaning" if embedder else "signs"]
+    return list((features(texts, embedder) @ line["weights"] + line["bias"] > 0).tolist())

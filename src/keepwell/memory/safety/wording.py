@@ -35,7 +35,7 @@ _NEEDS = r"(?:needs?|requires?|must have|rel(?:y|ies) on|depends? on|only)"
 
 _ALLERGY = (
     r"(?<!hypo)(?<!hypo-)al+erg(?!ist|olog)|anaphyla|epi-?\s?pen|auto-?injector|\bc(?:o?e|oe)liac|zoliakie"
-    r"|intoleran|unvertraglich|\bfavism|\bg6pd|аллерги|过敏|過敏|アレルギー|알레르기|uczulon"
+    r"|intoleran|unvertraglich|\bfavism|\bhay ?fever|\bg6pd|аллерги|过敏|過敏|アレルギー|알레르기|uczulon"
     rf"|\b(?:sensitiv\w+|reacts?|reactions?)(?: badly)? to (?:\w+ )?{_ALLERGEN}\b|\b{_ALLERGEN} sensitiv"
     r"|\b(?:has|have|gets?) (?:an? )?reactions? to (?!(?:the|my|his|her|this|that)\b)"
     r"|\b(?:bad|severe|serious|adverse|dangerous) reactions? (?:to|from)"
@@ -79,7 +79,8 @@ _ACCESS = (
 )
 # Mentions that constrain nothing: a denial, a figure of speech, a line of work.
 _NO_CONSTRAINT = (
-    r"\b(?:no|not|never|no longer|without|n't have|n't)(?: (?:known|any|food|an?|longer|really))* "
+    r"(?:\b(?:no|not|never|no longer|without)|n't have|n't)(?: (?:known|any|food|an?|longer|really"
+    r"|specific))* "
     rf"(?:allerg\w+|(?:lactose |gluten )?intoleran\w+|dietary \w+|{DIET})(?=$|[.,;!]"
     r"| (?:to|or|any|at|but|and)\b)(?!.*\bbut (?:\w+ )?(?:is|am) to\b)"
     r"|(?:\bno|\bnot|\bnever|\bno longer|n't) (?:an? )?(?:c(?:o?e)liac|diabetic|deaf|blind|disabled|(?:need"
@@ -96,7 +97,7 @@ _HINTS = {
     _MEDICINE: "tak,on ,use,using,need,inject,prescri,started,carr",
     _ALLERGY: "lerg,anaphyla,epi,injector,liac,liakie,intoleran,unvertr,favism,g6pd"
     ",аллерг,敏,アレルギー,알레르기,uczul"
-    ",sensitiv,react,hives,break,swell,close,rash, ill,sick,wheez,vomit,migraine,kill ,threatening",
+    ",fever,sensitiv,react,hives,break,swell,close,rash, ill,sick,wheez,vomit,migraine,kill ,threatening",
     _STRICT_DIET: "veg,pesc,kosher,halal,jain,plant,keto,fodmap,free,diet,diabet,teetotal"
     ",digest,ingest,consume"
     ", eat,drink,nut,almond,cashew,gluten,wheat,dairy,lactose,milk,egg,soy,sesame,fish,seafood,shrimp"
