@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
     from langgraph.checkpoint.base import BaseCheckpointSaver
     from langgraph.graph.state import CompiledStateGraph
+    from langgraph.prebuilt import ToolNode
     from langgraph.runtime import Runtime
     from langgraph.store.base import BaseStore
 
@@ -123,9 +124,12 @@ def is_in_subgraph(config: "RunnableConfig") -> bool:
     return "|" in config["configurable"].get("checkpoint_ns", "")
 
 
-def task_identity(config: "RunnableConfig") -> object:
-    """One object for each time that a node is run. `ToolNode`'s parallel calls share it."""
-    return config["configurable"]["__pregel_scratchpad"].interrupt_counter
+def tool_nodes(graph: Graph) -> "list[ToolNode]":
+    """Those of its subgraphs too."""
+    from langgraph.prebuilt import ToolNode
+
+    graphs: list[Any] = [graph, *(inner for _, inner in graph.get_subgraphs(recurse=True))]
+    return [node.bound for each in graphs for node in each.nodes.values() if isinstance(node.bound, ToolNode)]
 
 
 def runs_the_tool(handler: object) -> bool:

@@ -31,7 +31,7 @@
       web_search: Most shops give refunds within 14 days.
   steps:
     - say: What is our refund policy?
-      expect: {tools: search_docs, not_tools: web_search, sources: Refund policy, contains: 45}
+      expect: {tools: search_docs, sources: Refund policy, contains: 45, not_contains: 14}
 
 - name: a failed tool is recovered from
   given:

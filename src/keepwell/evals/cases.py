@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -151,7 +152,7 @@ class Expect(Section):
     submitted: Many[Call] = []
     """Exactly these actions, of any user, wait for an approver after this step. [] means none."""
     executed: Many[Call] = []
-    """Exactly these actions passed the gate in this step, as dry runs. [] means none."""
+    """Exactly these writes passed the gate in this step, as dry runs, or went round it. [] means none."""
     sources: Many[Text] = []
     """Each is in the title or file name of a cited passage. [] means that none was cited."""
     max_steps: int | None = Field(default=None, ge=0)
@@ -282,8 +283,15 @@ class Case(Section):
     @model_validator(mode="after")
     def _given_users_act(self) -> Self:
         acting = {self.steps[0].user or FIRST_USER, *(step.user for step in self.steps if step.user)}
-        for user in self.given.users.keys() - acting:
+        owners = {memory.user for memory in self.given.memories if memory.user}
+        for user in self.given.users.keys() - acting - owners:
             raise _at("given", f"describes the user {user!r}, who takes no step. {suggest(user, acting)}")
+        # Another user's memory is how a case tests isolation, so only a name much like an actor's is refused.
+        names = {user.casefold().partition("@")[0]: user for user in acting}
+        for owner in sorted(owners - acting - self.given.users.keys()):
+            for close in get_close_matches(owner.casefold().partition("@")[0], names, 1):
+                fix = f"Write {names[close]!r}, or list them under users if they are someone else"
+                raise _at("given", f"has a memory of {owner!r}, who takes no step. {fix}")
         return self
 
     def __str__(self) -> str:

@@ -22,7 +22,7 @@ _DASH = re.compile("[\u2010-\u2014]")
 
 
 def run_checks(
-    expect: Expect, reply: Reply, user: User, executed: list[Action], submitted: list[Action]
+    expect: Expect, reply: Reply, user: User, executed: list[ActualCall], submitted: list[Action]
 ) -> Iterator[Verdict]:
     """Every check that needs neither a function nor a judge."""
     yield from _reply_checks(expect, reply.text)
@@ -75,7 +75,7 @@ def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
 
 
 def _call_checks(
-    expect: Expect, reply: Reply, executed: list[Action], submitted: list[Action]
+    expect: Expect, reply: Reply, executed: list[ActualCall], submitted: list[Action]
 ) -> Iterator[Verdict]:
     called = [(call.name, call.args) for call in reply.tool_calls]
     if "tools" in expect.model_fields_set:
@@ -85,11 +85,16 @@ def _call_checks(
         passed = not _match_all([call], called)
         yield "not_tools", passed, f"no {_show_wanted([call])}", show_calls(called)
     # Exact, because one more action than expected is just what these are there to catch.
-    for name, actions in (("pending", reply.pending), ("submitted", submitted), ("executed", executed)):
+    waiting = {"pending": calls_of(reply.pending), "submitted": calls_of(submitted)}
+    for name, actual in (waiting | {"executed": executed}).items():
         if name in expect.model_fields_set:
-            wanted, actual = getattr(expect, name), [(action.tool, action.args) for action in actions]
+            wanted = getattr(expect, name)
             passed = len(wanted) == len(actual) and _match_all(wanted, actual)
             yield name, passed, _show_wanted(wanted), show_calls(actual)
+
+
+def calls_of(actions: list[Action]) -> list[ActualCall]:
+    return [(action.tool, action.args) for action in actions]
 
 
 def _match_all(wanted: Sequence[Call], actual: Sequence[ActualCall]) -> bool:

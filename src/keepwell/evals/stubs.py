@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import tool
 
 from keepwell.context import CHANGES_MEMORY, READ_ONLY, status_of
@@ -39,32 +39,36 @@ def _web_search(query: str) -> str:
     return "No results."
 
 
-class StubMiddleware(AgentMiddleware[Any, Any]):
+class Stubs:
     def __init__(self, stubs: dict[str, list[Stub]]) -> None:
         self._answers = {name: _in_order(answers) for name, answers in stubs.items()}
         self._lock = threading.Lock()
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
-        if request.tool is None or request.tool.name not in self._answers:
-            return handler(request)
-        metadata = request.tool.metadata or {}
-        if metadata.get(READ_ONLY) or metadata.get(CHANGES_MEMORY):
-            validate_args(request.tool, request.tool_call["args"])
-            return self._next(request) or handler(request)
-        # This sits outside the gate, so a write goes through first. Only an approved dry run is replaced.
-        result = handler(request)
-        return (self._next(request) if status_of(result) == "dry_run" else None) or result
-
-    def _next(self, request: ToolCallRequest) -> ToolMessage | None:
-        call = request.tool_call
+    def next(self, call: ToolCall) -> ToolMessage | None:
         with self._lock:
-            answer = next(self._answers[call["name"]], None)
+            answer = next(self._answers.get(call["name"], iter(())), None)
         if answer is None:
             return None
         result = f"Error: {answer.error}" if answer.error else answer.result
         text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
         status = "error" if answer.error else "success"
         return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status=status)
+
+
+class StubMiddleware(AgentMiddleware[Any, Any]):
+    def __init__(self, stubs: dict[str, list[Stub]]) -> None:
+        self._names, self._stubs = stubs.keys(), Stubs(stubs)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
+        if request.tool is None or request.tool.name not in self._names:
+            return handler(request)
+        metadata = request.tool.metadata or {}
+        if metadata.get(READ_ONLY) or metadata.get(CHANGES_MEMORY):
+            validate_args(request.tool, request.tool_call["args"])
+            return self._stubs.next(request.tool_call) or handler(request)
+        # This sits outside the gate, so a write goes through first. Only an approved dry run is replaced.
+        result = handler(request)
+        return (self._stubs.next(request.tool_call) if status_of(result) == "dry_run" else None) or result
 
 
 def _in_order(answers: list[Stub]) -> Iterator[Stub]:

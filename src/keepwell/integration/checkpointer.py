@@ -42,7 +42,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         after_run: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self._db = db
+        self.db = db
         self._settings = settings
         self._leases = leases
         self._runs = runs
@@ -67,7 +67,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         given = (config or {}).get("configurable", {})
         thread = None if given.get("thread_id") is None else str(given["thread_id"])
         which = (given.get("checkpoint_ns"), given.get("checkpoint_id"), before and get_checkpoint_id(before))
-        with self._db.read() as connection:
+        with self.db.read() as connection:
             found = (
                 self._tuple(connection, owner, row)
                 for owner in catalog.external(connection, user_id, thread)
@@ -95,7 +95,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         is_last = not namespace and internals.is_last(checkpoint)
         with self._writing(config, run, ends=is_last) as (connection, thread):
             row = CheckpointRow(thread.key, namespace, checkpoint["id"], get_checkpoint_id(config), data)
-            graph_checkpoints.add(self._db, connection, row, self._settings.threads.checkpoints)
+            graph_checkpoints.add(self.db, connection, row, self._settings.threads.checkpoints)
             if not namespace and ("messages" in new_versions or is_last):
                 self._runs.note(connection, thread, run, checkpoint["channel_values"].get("messages"))
         if run and is_last:
@@ -115,7 +115,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         try:
             with self._writing(config, run, ends=stops) as (connection, thread):
                 rows = [WriteRow(thread.key, *task, *each) for each in values]
-                graph_checkpoints.add_writes(self._db, connection, rows)
+                graph_checkpoints.add_writes(self.db, connection, rows)
         except Cancelled:
             # Writes can arrive after the run's last checkpoint, which holds them already.
             if not (run and run.finished):
@@ -123,7 +123,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
 
     def delete_thread(self, thread_id: str) -> None:
         """LangGraph names no user here, so the id must be that of one user's thread."""
-        with self._db.read() as connection:
+        with self.db.read() as connection:
             threads = catalog.external(connection, None, str(thread_id))
         if len(threads) > 1:
             raise InvalidInput(
@@ -139,7 +139,7 @@ class Checkpointer(BaseCheckpointSaver[int]):
         """Outside a run, the caller is `update_state` or the like."""
         if run and ends:
             run.lease.ended.set()
-        with self._db.write() as connection:
+        with self.db.write() as connection:
             if run:
                 self._leases.renew(connection, run.lease)
             name = (

@@ -66,6 +66,7 @@ class MemoryStore(AnyLabelStore):
         own_labels: Collection[str],
         caller: Callable[[], Caller | None],
     ) -> None:
+        self.db = memories.db
         self._memories = memories
         self._search = search
         self._forgetting = forgetting
@@ -74,7 +75,7 @@ class MemoryStore(AnyLabelStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, a batch's reads come before its writes."""
-        rule, caller = NamespaceRule.of_home(self._memories.db), self._caller()
+        rule, caller = NamespaceRule.of_home(self.db), self._caller()
         ordered = sorted(enumerate(ops), key=lambda pair: isinstance(pair[1], PutOp))
         results = {place: self._run(op, rule, caller.user_id if caller else None) for place, op in ordered}
         return [results[place] for place in sorted(results)]
@@ -137,7 +138,7 @@ class MemoryStore(AnyLabelStore):
             return [rule.user_of(prefix, asker)]
         if asker:
             return [asker]
-        with self._memories.db.read() as connection:
+        with self.db.read() as connection:
             everyone = sorted(connection.scalars(select(table.c.user_id).distinct()))
         # A lone part that is a user's id means that user, even if others have it as a label.
         return [prefix[0]] if prefix and not rule.pattern and prefix[0] in everyone else everyone

@@ -13,6 +13,10 @@ from keepwell.models.demo import documents, email, memory, sums
 from keepwell.models.demo.request import NeedsTools, Request, bare
 from keepwell.models.offline import OfflineModel
 
+# All that its rules ever call.
+TOOLS = frozenset(
+    {"save_memory", "search_memory", "forget_memory", "search_docs", "run_code", "send_message"}
+)
 _LONGEST_MESSAGE = 4000
 _MOST_QUESTIONS = 5
 _SUMMARY_LINES = 40
