@@ -1,11 +1,15 @@
 import json
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from ag_ui.core import Event, ResumeEntry, RunAgentInput, UserMessage
 from pydantic import TypeAdapter
 
 from keepwell.testing import call
 from tests.support.checks import eventually
+from tests.support.npm import node
 from tests.support.server import Held
 
 EVENT = TypeAdapter(Event)
@@ -104,7 +108,7 @@ def test_an_approval_is_an_interrupt_and_a_resume(serve, booking, booked):
     assert "TOOL_CALL_START" not in kinds(events)
     assert sorted(event.tool_call_id for event in of(events, "TOOL_CALL_RESULT")) == sorted(rooms)
     assert (said(events), events[-1].outcome.type) == ("Settled.", "success")
-    assert sam.post("/v1/agui", json=body(resume=resume)).json()["code"] == "already_decided"
+    assert "already rejected" in said(run(sam, resume=resume))
     assert booked == [("cellar", 3)]
 
 
@@ -114,6 +118,42 @@ def test_a_call_that_still_waits_is_not_begun_again(serve, booking):
     events = run(sam, resume=[answer(first, approved=True)])
     assert "TOOL_CALL_START" not in kinds(events)
     assert events[-1].outcome.interrupts == [second]
+
+
+def test_the_reference_client_goes_on_after_a_late_decision_and_a_cancel(serve, booking, booked):
+    script = [call("book_room", room="attic"), "Dropped.", call("book_room", room="porch"), "Knock knock."]
+    server = serve(script, **booking)
+    command = node(Path(__file__).with_name("agui_client.mjs"), server.url, server.token())
+    done = subprocess.run(**command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    steps = json.loads(done.stdout)
+    assert [step["open"] for step in steps] == [1, 0, 1, 0]
+    assert "already rejected" in steps[1]["last"]
+    assert steps[3]["last"] == "Knock knock."
+    assert booked == []
+
+
+def test_an_interrupt_that_expired_can_be_cancelled(serve, booking, booked):
+    sam = serve(
+        [call("book_room", room="attic"), "Hello."], actions={"expire_hours": 1e-6}, **booking
+    ).client()
+    [interrupt] = run(sam, "Book a room")[-1].outcome.interrupts
+    time.sleep(0.01)
+    cancel = [ResumeEntry(interrupt_id=interrupt.id, status="cancelled")]
+    events = run(sam, "Book a room", resume=cancel)
+    assert "already expired" in said(events)
+    assert events[-1].outcome.type == "success"
+    assert said(run(sam, "Book a room", "Hi", resume=cancel)) == "Hello."
+    assert booked == []
+
+
+def test_a_citation_holds_no_path_of_the_server(serve, tmp_path):
+    (tmp_path / "leave.md").write_text("# Leave\n\nParental leave is 16 weeks.")
+    server = serve([call("search_docs", query="parental leave"), "Sixteen weeks [1]."])
+    server.assistant.docs.add(tmp_path / "leave.md")
+    response = server.client().post("/v1/agui", json=body("How long?"))
+    assert '"leave.md"' in response.text
+    assert str(tmp_path) not in response.text
 
 
 def test_a_failure_ends_the_run_and_the_same_message_can_be_sent_again(serve):

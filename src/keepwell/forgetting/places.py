@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from keepwell.approvals import privacy
 from keepwell.forgetting.plan import NO_THREAD
 from keepwell.storage.edits import Edit, Scrub
-from keepwell.threads import checkpoints, feedback, graph_checkpoints, transcript
+from keepwell.threads import checkpoints, feedback, graph_checkpoints, titles, transcript
 
 Place = Callable[[Connection, str, Scrub], Iterable[Edit]]
 
@@ -22,6 +22,7 @@ IN_A_THREAD: list[Place] = [
     graph_checkpoints.edits,
     privacy.edits,
     feedback.edits,
+    titles.edits,
 ]
 # Each is given a user's id, for text that belongs to no thread.
 OF_A_USER: list[Place] = [

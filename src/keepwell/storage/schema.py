@@ -108,6 +108,8 @@ threads = Table(
     _required("stop_requested", Boolean),
     # Run by a graph that the user built, rather than by Keepwell's own turns.
     _required("external", Boolean, server_default=false()),
+    # Only one that its user gave it.
+    Column("title", Text),
     UniqueConstraint("user_id", "id"),
 )
 

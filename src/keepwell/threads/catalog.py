@@ -26,7 +26,7 @@ TITLE_LENGTH = 60
 _ROWS = select_rows(ThreadRow, threads)
 _FIND = _ROWS.where(threads.c.user_id == bindparam("user_id"), threads.c.id == bindparam("id"))
 _FIND_LOCKED = _FIND.with_for_update()
-# A title is read from the first message and never stored, so it has no copy to forget.
+# Unless its user gave it one, a title is read from the first message, so it has no copy to forget.
 _OPENING = (
     select(func.substr(messages.c.text, 1, 4 * TITLE_LENGTH))
     .where(messages.c.thread_key == threads.c.key, messages.c.position == 0)
@@ -39,7 +39,8 @@ def find(connection: Connection, user_id: str, thread: str) -> ThreadRow:
     values = {"user_id": user_id, "id": checked_id(thread, "thread id")}
     row = fetch_one(connection, ThreadRow, _FIND, values)
     if row is None:
-        raise NotFound(f"There is no thread {thread!r}. See `keepwell threads list`.")
+        problem = f"There is no thread {thread!r}. See `keepwell threads list`."
+        raise NotFound(problem, public="There is no such thread. It may have been deleted.")
     return row
 
 
@@ -106,9 +107,15 @@ def listed(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Thread]:
-    query = _ROWS.add_columns(_OPENING).where(threads.c.user_id == user_id, *where).order_by(*_NEWEST_FIRST)
+    query = (
+        _ROWS.add_columns(threads.c.title, _OPENING)
+        .where(threads.c.user_id == user_id, *where)
+        .order_by(*_NEWEST_FIRST)
+    )
     rows = connection.execute(paged(query, limit, offset))
-    return [_to_thread(ThreadRow._make(row), opening or "") for *row, opening in rows]
+    return [
+        _to_thread(ThreadRow._make(row), title or _shortened(opening or "")) for *row, title, opening in rows
+    ]
 
 
 def remove(connection: Connection, key: str) -> dict[str, int]:
@@ -128,11 +135,15 @@ def remove(connection: Connection, key: str) -> dict[str, int]:
     return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
 
 
-def _to_thread(row: ThreadRow, opening: str) -> Thread:
+def _shortened(opening: str) -> str:
     title = " ".join(opening.split())
+    return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
+
+
+def _to_thread(row: ThreadRow, title: str) -> Thread:
     return Thread(
         id=row.id,
-        title=title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…",
+        title=title,
         private=row.private,
         created_at=row.created_at,
         updated_at=row.updated_at,

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ag_ui import core as agui
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from keepwell import events
 from keepwell.records import Action, Reply
 from keepwell.server.problems import Problem
 from keepwell.storage.schema import new_id
+
+# By its type, which leaves the server's paths out of citations.
+_REPLY = TypeAdapter(Reply)
 
 
 class Answer(BaseModel):
@@ -106,7 +109,7 @@ class Translator:
         interrupts = [_interrupt(action) for action in reply.pending]
         yield agui.RunFinishedEvent(
             **self._run,
-            result=_plain(reply),
+            result=_REPLY.dump_python(reply, mode="json", fallback=str),
             outcome=agui.RunFinishedInterruptOutcome(interrupts=interrupts)
             if interrupts
             else agui.RunFinishedSuccessOutcome(),

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from ag_ui.core import ResumeEntry, RunAgentInput
@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from keepwell.api.user import User
-from keepwell.errors import InvalidInput, NotFound
-from keepwell.events import Event
+from keepwell.errors import AlreadyDecided, InvalidInput, NotFound
+from keepwell.events import Event, Notice, Started
 from keepwell.records import Action, Reply
 from keepwell.server.agui.events import Answer, Translator
 from keepwell.server.services import Me, Shared
+from keepwell.server.stored import stored_message
 from keepwell.server.turns import HEARTBEAT, EventStream
 from keepwell.text import checked_id, checked_text
 
@@ -27,11 +28,17 @@ _Decisions = list[tuple[Action, Answer]]
 
 @router.post("/agui", response_class=EventStream)
 async def run_agent(run: RunAgentInput, user: Me, shared: Shared) -> EventStream:
-    """Run a turn for the newest user message, or with `resume`, decide actions. No other message is read."""
+    """Run a turn for the newest user message, after deciding the actions in `resume`. No other is read."""
     checked_id(run.run_id, "run id")
     decisions = await run_in_threadpool(_read_decisions, user, run) if run.resume else []
     waiting = await run_in_threadpool(user.actions.list, "pending", run.thread_id) if decisions else []
-    events = await shared.turns.stream(_decide(user, decisions) if decisions else _send(user, run))
+    says_more = not decisions or await run_in_threadpool(_ends_in_a_new_message, user, shared, run)
+    message = _send(user, run) if says_more else None
+    if message:
+        # A new message closes what waits. Rejecting it first would cost a reply that nobody wants.
+        cancelled = {entry.interrupt_id for entry in run.resume or [] if entry.status == "cancelled"}
+        decisions = [each for each in decisions if each[0].id not in cancelled or each[0].submitted_at]
+    events = await shared.turns.stream(_decide(user, run.thread_id, decisions, message))
     translator = Translator(run, announced={action.call_id for action in waiting})
 
     async def encoded() -> AsyncIterator[str]:
@@ -49,12 +56,30 @@ def _send(user: User, run: RunAgentInput) -> AsyncGenerator[Event]:
     newest = next((message for message in reversed(run.messages) if message.role == "user"), None)
     if newest is None:
         raise InvalidInput("The run has no user message and no resume. Add one.")
-    content: Any = newest.content
-    text = checked_text(content if isinstance(content, str) else [dict(part) for part in content], "message")
-    # Some clients number each thread's messages from 1.
-    key = hashlib.sha256(json.dumps([run.thread_id, newest.id]).encode()).hexdigest()
+    text, key = _text_and_key(run, newest)
     private = isinstance(run.forwarded_props, dict) and run.forwarded_props.get("private") is True
     return user.astream(text, thread=run.thread_id, private=private, idempotency_key=key)
+
+
+def _text_and_key(run: RunAgentInput, message: Any) -> tuple[str, str]:
+    content = message.content
+    text = checked_text(content if isinstance(content, str) else [dict(part) for part in content], "message")
+    # Some clients number each thread's messages from 1.
+    return text, hashlib.sha256(json.dumps([run.thread_id, message.id]).encode()).hexdigest()
+
+
+def _ends_in_a_new_message(user: User, shared: Shared, run: RunAgentInput) -> bool:
+    """A resume also repeats the history, which may end in the message that was interrupted."""
+    if not run.messages or run.messages[-1].role != "user":
+        return False
+    text, key = _text_and_key(run, run.messages[-1])
+    if stored_message(shared.db, user.id, key):
+        return False
+    # A thread that began in another client has other ids for its messages.
+    with suppress(NotFound):
+        said = [each.text for each in user.threads.messages(run.thread_id) if each.role == "user"]
+        return said[-1:] != [text]
+    return True
 
 
 def _read_decisions(user: User, run: RunAgentInput) -> _Decisions:
@@ -85,8 +110,12 @@ def _answer(entry: ResumeEntry) -> Answer:
         ) from None
 
 
-async def _decide(user: User, decisions: _Decisions) -> AsyncGenerator[Event]:
-    for number, (action, answer) in enumerate(decisions, 1):
+async def _decide(
+    user: User, thread: str, decisions: _Decisions, then: AsyncGenerator[Event] | None
+) -> AsyncGenerator[Event]:
+    """One that comes too late still finishes its run: a client keeps an interrupt open until a run does."""
+    reply = None
+    for action, answer in decisions:
         events = user.astream_decision(
             action.id,
             approve=answer.approved,
@@ -95,7 +124,21 @@ async def _decide(user: User, decisions: _Decisions) -> AsyncGenerator[Event]:
             note=answer.note,
             revision=answer.revision,
         )
-        async with aclosing(events):
-            async for event in events:
-                if number == len(decisions) or not isinstance(event, Reply):
-                    yield event
+        try:
+            async with aclosing(events):
+                async for event in events:
+                    if isinstance(event, Reply):
+                        reply = event
+                    else:
+                        yield event
+        except AlreadyDecided as error:
+            yield Started(thread)
+            yield Notice(error.public)
+            waiting = await run_in_threadpool(user.actions.list, "pending", thread)
+            reply = Reply(text=error.public, thread=thread, pending=waiting, notices=[error.public])
+    if then:
+        async with aclosing(then):
+            async for event in then:
+                yield event
+    elif reply:
+        yield reply

@@ -16,9 +16,10 @@ from keepwell.server.page.live import LiveTurn
 from keepwell.server.page.markdown import Node, blocks
 from keepwell.server.page.view import ThreadView, TurnView, thread_view
 from keepwell.server.services import Body, Me, PathId, Shared
+from keepwell.server.stored import stored_message
 from keepwell.server.turns import EventStream
-from keepwell.threads import transcript
-from keepwell.turn.requests import NewMessage
+from keepwell.text import clean
+from keepwell.threads import titles
 
 router = APIRouter(prefix="/v1/page", include_in_schema=False)
 _VIEW = TypeAdapter(ThreadView)
@@ -31,6 +32,11 @@ class Overview(Body):
     threads: list[Thread]
     more_threads: bool
     inbox: list[Action]
+
+
+class FoundThread(Body):
+    thread: Thread
+    excerpt: str | None
 
 
 class FoundMemories(Body):
@@ -63,6 +69,13 @@ def get_overview(user: Me, limit: Position = 50) -> Overview:
     return Overview(threads=threads[:limit], more_threads=len(threads) > limit, inbox=inbox)
 
 
+@router.get("/threads")
+def find_threads(q: Words, user: Me, shared: Shared) -> list[FoundThread]:
+    with shared.db.read() as connection:
+        found = titles.matching(connection, user.id, clean(q))
+    return [FoundThread(thread=thread, excerpt=excerpt) for thread, excerpt in found]
+
+
 @router.get("/memories")
 def filter_memories(user: Me, q: Words = "") -> FoundMemories:
     """Those that have every word, in any form or as a word's beginning. Pinned first, then the newest."""
@@ -91,12 +104,7 @@ def get_thread_view(
     unsent: Annotated[list[str], Query(max_length=50)] = [],  # noqa: B006 - FastAPI copies it
 ) -> dict[str, Any]:
     """The view is left out if it is still at `version`. `stored` are those of `unsent` that did arrive."""
-    with shared.db.read() as connection:
-        stored = [
-            key
-            for key in filter(None, unsent)
-            if transcript.with_request_id(connection, user.id, str(NewMessage("", id, False, key).request_id))
-        ]
+    stored = [key for key in unsent if stored_message(shared.db, user.id, key)]
     view = thread_view(user, id, start)
     current = hashlib.sha256(_VIEW.dump_json(view)).hexdigest()[:16]
     if current == version:
@@ -110,16 +118,9 @@ def get_thread_view(
 async def stream_message(id: PathId, body: Sending, user: Me, shared: Shared) -> EventStream:
     events = user.astream(body.text, thread=id, private=body.private, idempotency_key=body.id)
     stream = await shared.turns.stream(events)
-
-    def stored() -> TurnView:
-        with shared.db.read() as connection:
-            key = str(NewMessage("", id, False, body.id).request_id)
-            row = transcript.with_request_id(connection, user.id, key)
-        if row is None:
-            raise NotFound("This thread has just been deleted.")
-        return TurnView(row.position, row.text)
-
-    return EventStream(LiveTurn(user, id, await run_in_threadpool(stored)).frames(stream))
+    if not (row := await run_in_threadpool(stored_message, shared.db, user.id, body.id)):
+        raise NotFound("This thread has just been deleted.")
+    return EventStream(LiveTurn(user, id, TurnView(row.position, row.text)).frames(stream))
 
 
 @router.post("/threads/{id}/messages/{position}/retry")

@@ -8,6 +8,7 @@ from keepwell.records import Hit, Message, Receipt, Reply, Thread, Window
 from keepwell.server.response_formats import checked_schema
 from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
 from keepwell.server.services import Body, IdempotencyKey, Me, PathId, Shared
+from keepwell.threads import catalog, titles
 
 router = APIRouter(prefix="/v1", tags=["threads"])
 
@@ -18,6 +19,11 @@ class NewMessage(Body):
     """For a new thread: it reads no memory, writes none, and is never searched."""
     response_format: dict[str, Any] | None = None
     """The JSON Schema of an object. The answer is checked against it, and given as `structured`."""
+
+
+class ThreadChange(Body):
+    title: str
+    """If empty, the thread is named after its first message again."""
 
 
 @router.post("/threads/{id}/messages")
@@ -38,6 +44,13 @@ def list_threads(user: Me, page: Pager) -> Page[Thread]:
 
 @router.get("/threads/{id}")
 def get_thread(id: PathId, user: Me) -> Thread:
+    return user.threads.get(id)
+
+
+@router.patch("/threads/{id}")
+def rename_thread(id: PathId, body: ThreadChange, user: Me, shared: Shared) -> Thread:
+    with shared.db.write() as connection:
+        titles.rename(connection, catalog.find(connection, user.id, id).key, body.title)
     return user.threads.get(id)
 
 

@@ -18,6 +18,7 @@ def upgrade() -> None:
     _add_people_and_feedback()
     _forgetting()
     _memory()
+    op.add_column("threads", sa.Column("title", sa.Text()))
     op.add_column("messages", sa.Column("guarded", sa.Text()))
     with op.batch_alter_table("usage") as usage:
         usage.add_column(sa.Column("model", sa.Text(), nullable=False, server_default=""))
