@@ -1,12 +1,16 @@
-"""The flow itself, against a real provider. The page's tests go through it in a browser."""
+"""Company sign-in, against a real provider."""
 
 import logging
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from playwright.sync_api import expect
 
 from keepwell.errors import ConfigError
 from keepwell.server.app import create_app
+from keepwell.storage.schema import now
+from tests.support.browser import button, expect_accessible
 from tests.support.identity_provider import company_server
 
 
@@ -73,3 +77,33 @@ def test_a_wrong_secret_is_logged_by_the_providers_code(open_assistant, caplog):
 def test_the_issuer_must_be_https(open_assistant):
     with pytest.raises(ConfigError, match=r"server\.oidc\.issuer"):
         create_app(open_assistant(server={"oidc": {"issuer": "http://id.example.com", "client_id": "k"}}))
+
+
+def test_in_a_browser_a_sign_in_returns_to_its_page_expires_and_ends(open_assistant, visit, monkeypatch):
+    def sign_in(login=None):
+        page.get_by_role("link", name="Sign in with your company account").click()
+        if login:
+            page.get_by_label("Login").fill(login)
+            button(page, "Continue").click()
+
+    with company_server(open_assistant) as server:
+        page = visit(f"{server.url}/admin#people")
+        sign_in("hana")
+        expect(page.locator("tbody")).to_contain_text("hana@example.com")
+        assert page.url == f"{server.url}/admin#people"
+
+        monkeypatch.setattr("keepwell.storage.tokens.now", lambda: now() + timedelta(hours=13))
+        page.get_by_role("link", name="Cost").click()
+        expect(page.locator("#sign-in-error")).to_contain_text("Your sign-in has expired")
+        expect_accessible(page)
+        monkeypatch.undo()
+        # The provider's own session still stands, so it asks nothing.
+        sign_in()
+        expect(page.get_by_role("heading", level=2)).to_have_text("Cost")
+
+        # After signing out, it must not let the next person in as Hana.
+        button(page, "Sign out").click()
+        sign_in("stranger")
+        expect(page.locator("#sign-in-error")).to_contain_text("did not let you in")
+        sign_in("sam")
+        expect(page.locator("#user-name")).to_have_text("Sam Okafor")

@@ -77,6 +77,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
         app.include_router(lab_only.router)
     app.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
     app.add_route("/", _page, include_in_schema=False)
+    app.add_route("/admin", _admin_page, include_in_schema=False)
     # Windows may list .js as plain text, which browsers refuse to run as a module.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=_PAGE))
@@ -91,6 +92,10 @@ async def _answer(request: Request, error: Exception) -> Response:
 
 async def _page(request: Request) -> Response:
     return FileResponse(_PAGE / "index.html")
+
+
+async def _admin_page(request: Request) -> Response:
+    return FileResponse(_PAGE / "admin.html")
 
 
 def _with_sign_in_and_problems(spec: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Turns run in tasks of their own: one outlives its client, and shutdown waits for it."""
 
 import asyncio
-import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing
@@ -15,7 +14,6 @@ from keepwell.server.metrics import Metrics
 from keepwell.server.problems import Problem, to_problem
 
 T = TypeVar("T")
-log = logging.getLogger(__name__)
 # Proxies close a connection that is silent for long, and a model or a tool may be.
 _HEARTBEAT_SECONDS = 15
 HEARTBEAT = ": waiting\n\n"
@@ -87,17 +85,12 @@ class Turns:
     def _ended(self, result: object, began: float) -> None:
         if isinstance(result, Reply):
             self._metrics.count_work(result)
-            self._record("waiting" if result.pending else "answered", began, tokens=result.usage.total_tokens)
+            self._metrics.count_turn("waiting" if result.pending else "answered", time.perf_counter() - began)
 
     def _failed(self, error: Exception, began: float) -> Problem:
         problem = to_problem(error)
-        self._record(problem.code, began)
+        self._metrics.count_turn(problem.code, time.perf_counter() - began)
         return problem
-
-    def _record(self, outcome: str, began: float, **fields: int) -> None:
-        seconds = time.perf_counter() - began
-        self._metrics.count_turn(outcome, seconds)
-        log.info("turn", extra={"outcome": outcome, "ms": round(seconds * 1000, 1), **fields})
 
     def __len__(self) -> int:
         return len(self._tasks)

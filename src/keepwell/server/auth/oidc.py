@@ -45,7 +45,7 @@ class Oidc:
         self.router.add_api_route("/start", self.start)
         self.router.add_api_route("/callback", self.finish)
 
-    async def start(self, request: Request, next: str = "") -> Response:
+    async def start(self, request: Request, page: str = "", next: str = "") -> Response:
         """`next` is the fragment of the page to come back to, such as an approval's link."""
         base = base_url(request, self._settings)
         # Otherwise the provider's own session would sign the next person in as the one who left.
@@ -59,10 +59,12 @@ class Oidc:
         attempt = {
             "nonce": begun["nonce"],
             "verifier": begun["code_verifier"],
+            "page": "admin" if page == "admin" else "",
             "fragment": fragment if len(fragment) <= _LONGEST_FRAGMENT else "",
         }
         # Lax, because the browser comes back from another site. A name of its own lets two tabs sign in.
-        options = self._sign_in.cookie_options(request) | {"samesite": "lax", "max_age": _ATTEMPT_SECONDS}
+        options = self._sign_in.cookie_options(request)
+        options.update(samesite="lax", max_age=_ATTEMPT_SECONDS)
         response.set_cookie(_attempt_cookie(begun["state"]), urlencode(attempt), **options)
         return response
 
@@ -86,7 +88,8 @@ class Oidc:
             return _failed(
                 base, "identity_provider_error", error, provider_error=getattr(error, "error", None)
             )
-        response = RedirectResponse(f"{base}/#{attempt.get('fragment', '')}".removesuffix("#"), 303)
+        back = f"{base}/{attempt.get('page', '')}#{attempt.get('fragment', '')}"
+        response = RedirectResponse(back.removesuffix("#"), 303)
         try:
             await run_in_threadpool(self._sign_in.admit, request, response, claims, self._hours)
         except (Problem, KeepwellError) as error:

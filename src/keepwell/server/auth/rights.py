@@ -19,7 +19,7 @@ _IN_PERSON = {
 
 
 def is_open(path: str) -> bool:
-    return path in ("/", "/sign-in", "/sign-in/options", *PROBES) or path.startswith(_OPEN_FOLDERS)
+    return path in ("/", "/admin", "/sign-in", "/sign-in/options", *PROBES) or path.startswith(_OPEN_FOLDERS)
 
 
 def is_admin(caller: Caller, settings: ServerSettings) -> bool:

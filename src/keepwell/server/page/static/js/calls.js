@@ -1,9 +1,8 @@
-// Tool calls in the conversation, and the rack that lights up as they fire.
+// Tool calls in the conversation, and their arguments.
 
-import { $, el, sync } from "./dom.js";
+import { el } from "./dom.js";
 import { icon } from "./icons.js";
 import { hasMembers } from "./json.js";
-import { watch } from "./state.js";
 
 const HELD = { dry_run: "dry run", rejected: "rejected", expired: "expired", submitted: "submitted", unknown: "outcome unknown" };
 const OUTCOMES = {
@@ -52,7 +51,7 @@ function valueView(value, depth) {
   return el("ol.items", {}, value.map((item) => el("li", {}, valueView(item, depth + 1))));
 }
 
-function status({ call, action }, isLive) {
+export function status({ call, action }, isLive) {
   if (action?.status === "pending") return ["waiting", "needs approval"];
   if (HELD[action?.status]) return ["held", HELD[action.status]];
   if (action?.resolved_by) return action.status === "done" ? ["done", "done"] : ["failed", "did not happen"];
@@ -100,14 +99,3 @@ export function outcomeRow(action, place) {
   const view = el(`details.outcome.${tone}`, { open: toggled.get(place) }, summary, argumentList(action.args), why && el("p.fine", {}, why));
   return view;
 }
-
-watch(["me", "turns", "running"], ({ me, turns, running }) => {
-  const chip = (tool) => {
-    const part = turns.at(-1)?.parts.findLast((each) => each.call?.name === tool.name);
-    const [kind, label] = part ? status(part, running) : [];
-    const classes = `${tool.read_only ? "read" : "write"}.${part ? `lit.${kind}` : ""}`;
-    const build = () => el(`li.${classes}`, {}, el("span.lamp"), el("code", {}, tool.name), label && el("span.status", {}, label));
-    return [tool.name, [kind, label], build];
-  };
-  sync($("rack"), me.tools.map(chip));
-});

@@ -2,6 +2,7 @@ import { el } from "./dom.js";
 
 const PATHS = {
   alert: "M12 4 3 20h18zM12 10v4M12 17v.01",
+  chart: "M4 20h16M7 16v-5M12 16V5M17 16V9",
   chat: "M4 5h16v11H10l-4 4v-4H4z",
   check: "m5 12.5 4.5 4.5L19 7.5",
   close: "M6 6l12 12M18 6 6 18",

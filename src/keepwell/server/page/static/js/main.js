@@ -7,6 +7,7 @@ import "./cards.js";
 import "./feedback.js";
 import "./inbox.js";
 import "./memories.js";
+import "./rack.js";
 import "./threads.js";
 import "./window.js";
 import { keepRefreshing } from "./refresh.js";

@@ -62,9 +62,10 @@ async function showDoor() {
   const { title, oidc } = await (await fetch("sign-in/options")).json();
   const error = el("p.error", { id: "sign-in-error", role: "alert" }, reason());
   if (/^#(spent-link|sign-in-failed)/.test(location.hash)) history.replaceState(null, "", location.pathname);
+  const back = new URLSearchParams({ page: location.pathname.split("/").pop(), next: location.hash.slice(1) });
   const ways = oidc
     ? [
-        el("a.button.primary", { href: `oidc/start?next=${encodeURIComponent(location.hash.slice(1))}` }, "Sign in with your company account"),
+        el("a.button.primary", { href: `oidc/start?${back}` }, "Sign in with your company account"),
         el("details", {}, el("summary.fine", {}, "Use a token instead"), tokenForm(error, false)),
       ]
     : [el("p.muted", {}, "Paste the token that you were given, or follow your sign-in link."), tokenForm(error, true)];
