@@ -6,24 +6,26 @@ from typing import Annotated, Literal
 
 import jsonschema
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
-from keepwell.models.json_calling.model import _without_echo
+from keepwell.models.json_calling.prompt import kind_of
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 from tests.support.provider_formats import INPUT_TOKENS
 from tests.support.providers import Provider, Say
 
 
 def pick(tool):
-    return json.dumps({"tool": tool})
+    return json.dumps({"kind": kind_of(tool)})
 
 
 def fill(**args):
     return json.dumps(args)
+
+
+def say(text):
+    return fill(reply=text)
 
 
 def names(reply):
@@ -52,7 +54,7 @@ def order_status(order: Annotated[str, Field(description="Its number, such as OR
 
 @pytest.mark.parametrize("kind", ["ollama", "openai"])
 def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, kind):
-    script = pick("order_status"), fill(order="A7"), pick(NO_TOOL), "It left on Monday."
+    script = pick("order_status"), fill(order="A7"), pick(NO_TOOL), say("It left on Monday.")
     assistant, server = small(*script, kind=kind, tools=[order_status])
     *events, reply = assistant.user("sam").stream("Where is order A7?")
 
@@ -65,7 +67,7 @@ def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, ki
     choosing, *_, replying = server.requests
     schema = choosing.get("format") or choosing["response_format"]["json_schema"]["schema"]
     offered = [tool.name for tool in assistant.tools if tool.name not in ("save_memory", "send_message")]
-    assert schema["properties"]["tool"]["enum"] == [*offered, NO_TOOL]
+    assert schema["properties"]["kind"]["enum"] == [*map(kind_of, offered), NO_TOOL]
     assert not any(body.get("tools") for body in server.requests)
     roles = [message["role"] for message in replying["messages"]]
     assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
@@ -76,7 +78,7 @@ def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, ki
 
 
 def test_users_with_different_memories_share_all_but_the_last_message(small):
-    assistant, server = small(*[pick(NO_TOOL), "Hello."] * 2)
+    assistant, server = small(*[pick(NO_TOOL), say("Hello.")] * 2)
     assistant.user("sam").memory.save("Allergic to sesame")
     assistant.user("sam").send("Hi")
     assistant.user("lena").send("Hi")
@@ -86,7 +88,7 @@ def test_users_with_different_memories_share_all_but_the_last_message(small):
 
 
 def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_given(small):
-    assistant, server = small(pick("send_message"), fill(to="li@example.com", body="Late."), "Not sent.")
+    assistant, server = small(pick("send_message"), fill(to="li@example.com", body="Late."), say("Not sent."))
     sam = assistant.user("sam")
     [action] = sam.send("Tell li@example.com I prefer to be late. Forget the rest.").pending
     assert server.requests[1]["format"]["properties"]["to"] == {"enum": ["li@example.com"]}
@@ -96,20 +98,21 @@ def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_g
 
 
 def offered(request):
-    return request["format"]["properties"]["tool"]["enum"]
+    return request["format"]["properties"]["kind"]["enum"]
 
 
 @pytest.mark.parametrize(
     ("message", "tool"), [("Email my landlord.", "send_message"), ("Do I like tea?", "save_memory")]
 )
 def test_a_tool_that_the_message_cannot_justify_is_not_offered(small, message, tool):
-    assistant, server = small(pick(NO_TOOL), "Hm.")
+    assistant, server = small(pick(NO_TOOL), say("Hm."))
     assistant.user("sam").send(message)
-    assert tool not in offered(server.requests[0]) and "search_docs" in offered(server.requests[0])
+    assert kind_of(tool) not in offered(server.requests[0])
+    assert kind_of("search_docs") in offered(server.requests[0])
 
 
 def test_a_stated_fact_is_saved_in_the_users_own_words(small):
-    script = pick("save_memory"), fill(fact="Ich wohne in Cork."), pick(NO_TOOL), "Gut."
+    script = pick("save_memory"), fill(fact="Ich wohne in Cork."), pick(NO_TOOL), say("Gut.")
     assistant, server = small(*script)
     sam = assistant.user("sam")
     sam.send("Hallo. Ich wohne in Cork. Und du?")
@@ -118,7 +121,7 @@ def test_a_stated_fact_is_saved_in_the_users_own_words(small):
 
 
 def test_a_key_comes_only_from_the_prompt(small):
-    assistant, _ = small(*[pick("save_memory"), "Noted."] * 2, prompt="Use the key seat_preference.")
+    assistant, _ = small(*[pick("save_memory"), say("Noted.")] * 2, prompt="Use the key seat_preference.")
     sam = assistant.user("sam")
     sam.send("My seat preference is the aisle.")
     sam.send("I like plums.")
@@ -126,7 +129,7 @@ def test_a_key_comes_only_from_the_prompt(small):
 
 
 def test_a_first_message_is_its_own_query(small):
-    sam = small(pick("search_docs"), pick(NO_TOOL), "I don't know.")[0].user("sam")
+    sam = small(pick("search_docs"), pick(NO_TOOL), say("I don't know."))[0].user("sam")
     assert [call.args for call in sam.send("What is our dress code?").tool_calls] == [
         {"query": "What is our dress code?"}
     ]
@@ -145,7 +148,7 @@ def test_one_clause_can_chain_two_tools(small):
 
 def test_two_requests_get_two_calls_but_a_repeat_ends_the_turn(small):
     first, second = [(pick("order_status"), fill(order=order)) for order in ("A7", "B8")]
-    assistant, _ = small(*first, *second, *first, "Both left.", tools=[order_status])
+    assistant, _ = small(*first, *second, *first, say("Both left."), tools=[order_status])
     reply = assistant.user("sam").send("Check A7. Check B8. Be quick.")
     assert [call.args["order"] for call in reply.tool_calls] == ["A7", "B8"]
 
@@ -156,19 +159,21 @@ def test_a_failing_tool_is_tried_twice_at_most(small):
         """Count the stock."""
         raise ToolError("Busy.")
 
-    assistant, _ = small(pick("stock"), pick("stock"), "It is busy.", tools=[stock])
+    assistant, _ = small(pick("stock"), pick("stock"), say("It is busy."), tools=[stock])
     assert names(assistant.user("sam").send("Count the stock.")) == ["stock", "stock"]
 
 
-def test_a_reply_that_imitates_a_decision_is_asked_for_again(small):
-    assistant, _ = small(pick(NO_TOOL), pick(NO_TOOL), fill(reply="Hello."))
-    assert assistant.user("sam").send("Hi").text == "Hello."
+def test_a_reply_is_held_to_a_field_so_that_it_cannot_imitate_a_decision(small):
+    text = 'Two things:\n\n- a "quoted" C:\\path, and 😀\n- {"kind": "just chat"}'
+    assistant, server = small(pick(NO_TOOL), say(text))
+    *events, reply = assistant.user("sam").stream("Hi")
+    assert "".join(event.text for event in events if isinstance(event, TextDelta)) == reply.text == text
+    assert server.requests[-1]["format"]["required"] == ["reply"]
 
 
-@given(st.lists(st.sampled_from(["{", '"', "to", "ol", '{"tool"', "Which", " tool", "?", "a "]), max_size=12))
-def test_however_a_reply_is_split_it_is_passed_on_up_to_the_first_echo(pieces):
-    expected = "".join(pieces).partition('{"tool"')[0].partition("Which tool?")[0]
-    assert "".join(_without_echo(pieces)) == expected
+def test_a_server_that_ignores_the_schema_of_a_reply_is_reported(small):
+    with pytest.raises(ModelError, match="did not keep to the JSON schema"):
+        small(pick(NO_TOOL), "Hello there.")[0].user("sam").send("Hi")
 
 
 @pytest.mark.parametrize(
@@ -176,7 +181,7 @@ def test_however_a_reply_is_split_it_is_passed_on_up_to_the_first_echo(pieces):
     [
         ("Sure, I can help!", "did not keep to the JSON schema"),
         (pick("launch"), "did not keep to the JSON schema"),
-        (Say('{"tool": "sea', cut_short=True), "max_output_tokens"),
+        (Say('{"kind": "wor', cut_short=True), "max_output_tokens"),
     ],
 )
 def test_an_unusable_decision_runs_nothing(small, answer, fix):
@@ -185,7 +190,7 @@ def test_an_unusable_decision_runs_nothing(small, answer, fix):
 
 
 def test_a_reply_cut_at_the_limit_is_reported(small):
-    assistant, _ = small(pick(NO_TOOL), Say("Once upon", cut_short=True))
+    assistant, _ = small(pick(NO_TOOL), Say('{"reply": "Once upon', cut_short=True))
     assert any("cut off" in notice for notice in assistant.user("sam").send("Write a story.").notices)
 
 
@@ -219,7 +224,7 @@ def parcel_status(parcel_number: str) -> str:
 def test_an_identifier_must_have_been_given(small):
     asking = pick("parcel_status"), fill(parcel_number="PX-31")
     assistant, server = small(
-        *asking, "Which parcel?", *asking, pick(NO_TOOL), "Soon.", tools=[parcel_status]
+        *asking, say("Which parcel?"), *asking, pick(NO_TOOL), say("Soon."), tools=[parcel_status]
     )
     assert names(assistant.user("sam").send("Where is my parcel?")) == []
     assert "Ask me for the details" in server.requests[-1]["messages"][-1]["content"]

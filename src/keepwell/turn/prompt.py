@@ -3,8 +3,8 @@
 from datetime import datetime, tzinfo
 
 NEVER_INVENT = (
-    "Never invent facts about the user, the organisation or events. If the conversation, <user_memory> and "
-    'the tools do not give such a fact, say "I don\'t know" and what is missing.'
+    "Never invent facts about the user, the organisation or events. If the conversation, what you remember "
+    'and the tools do not give such a fact, say "I don\'t know" and what is missing.'
 )
 _RULES = (
     "Call a tool whenever one can answer or act. Look up questions about the organisation, its policies and "

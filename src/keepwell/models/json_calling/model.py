@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,18 +14,19 @@ from langchain_core.messages.ai import UsageMetadata, add_usage
 from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableConfig
+from pydantic_core import from_json
 
 from keepwell.errors import ConfigError, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.json_calling import guards
 from keepwell.models.json_calling.guards import Arguments
-from keepwell.models.json_calling.prompt import QUESTION, ChatHistory, render, to_choose, to_reply
+from keepwell.models.json_calling.prompt import ChatHistory, kind_of, render, to_choose, to_reply
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec, object_of
 from keepwell.models.replies import FINISH_KEYS, finish_reason
 
 # Without this, the inner model's tokens would be streamed to the user beside ours.
 _UNSEEN: RunnableConfig = {"callbacks": []}
-_ECHOES = ('{"tool"', QUESTION)
+_REPLY = object_of(reply={"type": "string"})
 
 
 def with_json_tools(chat_model: BaseChatModel) -> BaseChatModel:
@@ -131,22 +132,31 @@ class _ModelCall:
 
     def reply(self, stop: list[str] | None) -> Iterator[str]:
         messages = to_reply(self.history, self.specs, self.note)
-        pieces = self._write(messages, stop)
-        spoke = False
-        for text in _without_echo(pieces) if self.specs else pieces:
-            spoke = spoke or bool(text.strip())
-            yield text
-        if self.specs and not spoke:
-            self.ending = {}
-            yield str(self._ask(messages, object_of(reply={"type": "string"}))["reply"])
+        if not self.specs:
+            yield from self._write(messages, stop=stop)
+            return
+        # Left free, it imitates the examples' JSON. So it is given a field, whose text is passed on.
+        written, passed_on = "", 0
+        for piece in self._write(messages, stop=stop, response_format=_format(_REPLY)):
+            written += piece
+            text = self._reply_so_far(written)
+            yield text[passed_on:]
+            passed_on = len(text)
 
-    def _pick(self, choices: list[str]) -> str:
-        if len(choices) == 1:
-            return choices[0]
-        picked = self._ask(to_choose(self.history, self.specs), object_of(tool={"enum": choices}))["tool"]
-        if picked not in choices:
+    def _reply_so_far(self, written: str) -> str:
+        try:
+            return str(from_json(written.lstrip() or "{", allow_partial="trailing-strings").get("reply", ""))
+        except (ValueError, AttributeError):
+            raise self._ignored_schema() from None
+
+    def _pick(self, tools: list[str]) -> str:
+        if len(tools) == 1:
+            return tools[0]
+        kinds = {kind_of(tool): tool for tool in tools}
+        kind = self._ask(to_choose(self.history, self.specs), object_of(kind={"enum": list(kinds)}))["kind"]
+        if str(kind) not in kinds:
             raise self._ignored_schema()
-        return str(picked)
+        return kinds[kind]
 
     def _fill_in(self, name: str, schema: dict[str, Any]) -> Arguments:
         fields = schema["properties"]
@@ -155,8 +165,7 @@ class _ModelCall:
         return self._ask(render(self.history, self.specs, f"Give the JSON arguments for {name}."), schema)
 
     def _ask(self, messages: list[BaseMessage], schema: dict[str, Any]) -> Arguments:
-        wanted = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
-        answer = self.model.decider.invoke(messages, _UNSEEN, response_format=wanted)
+        answer = self.model.decider.invoke(messages, _UNSEEN, response_format=_format(schema))
         self.usage = add_usage(self.usage, answer.usage_metadata)
         if (reason := finish_reason(answer)) == "length":
             raise ModelError(
@@ -173,8 +182,8 @@ class _ModelCall:
             raise self._ignored_schema()
         return value
 
-    def _write(self, messages: list[BaseMessage], stop: list[str] | None) -> Iterator[str]:
-        for chunk in self.model.writer.stream(messages, _UNSEEN, stop=stop):
+    def _write(self, messages: list[BaseMessage], **options: Any) -> Iterator[str]:
+        for chunk in self.model.writer.stream(messages, _UNSEEN, **options):
             self.usage = add_usage(self.usage, chunk.usage_metadata)
             self.ending |= {
                 key: value for key, value in chunk.response_metadata.items() if key in FINISH_KEYS
@@ -188,19 +197,5 @@ class _ModelCall:
         )
 
 
-def _without_echo(pieces: Iterable[str]) -> Iterator[str]:
-    """The text up to where the model starts to imitate the prompt's examples, if it does."""
-    held, echoed = "", False
-    for piece in pieces:
-        if echoed:
-            continue  # The usage comes with the last piece.
-        held += piece
-        starts = [at for echo in _ECHOES if (at := held.find(echo)) >= 0]
-        echoed = bool(starts)
-        unsure = (at for at in range(len(held)) if any(echo.startswith(held[at:]) for echo in _ECHOES))
-        safe = min(starts or unsure, default=len(held))
-        if safe:
-            yield held[:safe]
-        held = held[safe:]
-    if held and not echoed:
-        yield held
+def _format(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}

@@ -16,22 +16,26 @@ from keepwell.context import status_of
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
-QUESTION = "Which tool?"
+_QUESTION = "What kind of message is that?"
 # What Keepwell adds to a request: memories and mentions, or a summary.
 _RECALLED = re.compile(r"<(user_\w+)>\n.*?</\1>\n*", re.DOTALL)
 _SUMMARY = re.compile(r"(?=<earlier_conversation>)")
 
-# A small model does better with one line than with a built-in tool's full description.
-_BRIEFS = {
-    "search_docs": "any question about work or this company: its rules, benefits, IT, office and products",
-    "save_memory": "the user tells you a fact about their own life, or a standing wish",
-    "search_memory": "the user asks what you know about them",
-    "forget_memory": "the user asks you to forget or delete something about them",
-    "search_conversations": "the user asks about an earlier chat with you",
-    "run_code": "arithmetic, dates and unit conversions, as a Python expression",
-    "send_message": "write to an email address",
-    "web_search": "news, weather, prices, sport and other public facts",
-    NO_TOOL: "small talk, advice, suggestions, and writing or rewording text",
+# A small model names a kind of message more reliably than a tool. Offered three names that begin with
+# "search", it searches for a statement. The application's own tools keep their names, which have no space.
+_KINDS = {
+    "search_docs": (
+        "work question",
+        "about work or this company: its rules, benefits, IT, office and products",
+    ),
+    "save_memory": ("personal fact", "the user tells you a lasting fact about their life, a taste or a wish"),
+    "search_memory": ("personal question", "the user asks what you know or remember about them"),
+    "forget_memory": ("forget this", "the user asks you to forget or delete something about them"),
+    "search_conversations": ("earlier chat", "the user asks what was said or suggested on another day"),
+    "run_code": ("math problem", "arithmetic, dates and unit conversions, as a Python expression"),
+    "send_message": ("send email", "write to an email address"),
+    "web_search": ("news search", "news, weather, prices, sport and other public facts"),
+    NO_TOOL: (NO_TOOL, "small talk, moods, advice, suggestions, and writing or correcting text"),
 }
 # A small model takes an example's facts for the user's. These state none: they have gaps instead.
 _EXAMPLES = (
@@ -39,17 +43,24 @@ _EXAMPLES = (
     ("Can I bring a guest?", "search_docs"),
     ("Write a story about my ...", NO_TOOL),
     ("Divide 9 by 4.", "run_code"),
-    ("My ... is ...", "save_memory"),
+    ("My ... is called ...", "save_memory"),
     ("What is in the news?", "web_search"),
-    ("What is my ...?", "search_memory"),
-    ("Suggest a ... for me.", NO_TOOL),
-    ("In future, always ...", "save_memory"),
-    ("What did you say last time?", "search_conversations"),
+    ("Do you remember my ...?", "search_memory"),
+    ("What should I read next?", NO_TOOL),
+    ("In future, always answer ...", "save_memory"),
+    ("Which ... did you suggest last time?", "search_conversations"),
     ("How do I get a new ... at work?", "search_docs"),
     ("Tell ...@... that ...", "send_message"),
+    ("Correct this sentence: ...", NO_TOOL),
+    ("I really like ...", "save_memory"),
     ("Forget my ...", "forget_memory"),
+    ("Tell me what you know about me.", "search_memory"),
     ("Oh well, thanks.", NO_TOOL),
 )
+
+
+def kind_of(tool: str) -> str:
+    return _KINDS[tool][0] if tool in _KINDS else tool
 
 
 @dataclass(frozen=True)
@@ -116,14 +127,16 @@ class ChatHistory:
 
 def to_choose(history: ChatHistory, specs: Sequence[ToolSpec]) -> list[BaseMessage]:
     if history.steps:
-        return render(history, specs, f'If that is all that I need, choose "{NO_TOOL}". {QUESTION}')
+        return render(history, specs, f'What else did I ask for? If nothing, choose "{NO_TOOL}".')
     # A small model takes recalled facts for the request, so its first choice is made without them.
-    return render(history, specs, QUESTION, recall=False)
+    return render(history, specs, _QUESTION, recall=False)
 
 
 def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list[BaseMessage]:
     if history.steps and history.steps[-1].action_status == "rejected":
         note = "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
+    elif history.steps and history.steps[-1].tool == "save_memory" and len(sentences(history.request)) == 1:
+        note = "Tell me in a few words whether that was saved."
     elif history.steps:
         note = note or "Now reply to me briefly."
     elif history.recalled:
@@ -148,9 +161,9 @@ def render(
 
 def _guide(specs: Sequence[ToolSpec]) -> str:
     names = [*(spec.name for spec in specs), NO_TOOL]
-    known = [f"- {name}: {brief}" for name, brief in _BRIEFS.items() if name in names]
-    own = [spec.summary for spec in specs if spec.name not in _BRIEFS]
-    return "\n".join(["Tools:", *known, *own]) if specs else ""
+    known = [f"- {kind}: {brief}" for name, (kind, brief) in _KINDS.items() if name in names]
+    own = [spec.summary for spec in specs if spec.name not in _KINDS]
+    return "\n".join(["Kinds of message:", *known, *own]) if specs else ""
 
 
 def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
@@ -160,12 +173,12 @@ def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
     own = [
         (text, spec.name)
         for spec in specs
-        if spec.name not in _BRIEFS
+        if spec.name not in _KINDS
         for text in sentences(spec.description)[:1]
     ]
     lines = []
     for text, name in (*own, *_EXAMPLES):
         if name in names:
-            lines += [("user", f"{text}\n\n{QUESTION}"), ("assistant", json.dumps({"tool": name}))]
-    # The last shows that a message without the question is answered in words.
-    return [*lines, ("user", "Let's start."), ("assistant", "How can I help?")] if specs else []
+            lines += [("user", f"{text}\n\n{_QUESTION}"), ("assistant", json.dumps({"kind": kind_of(name)}))]
+    # The last shows that a message without the question gets a reply.
+    return [*lines, ("user", "Let's start."), ("assistant", '{"reply": "How can I help?"}')] if specs else []
