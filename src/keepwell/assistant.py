@@ -364,13 +364,13 @@ class Assistant:
 
     def _load_extractor(self) -> "Extractor":
         from keepwell.memory.extraction import Extractor
-        from keepwell.models.chat import load_chat_model
+        from keepwell.models.chat import load_helper
 
         if self._extractor is None:
-            chosen = self.settings.memory.extraction_model
-            model = load_chat_model(chosen, self.settings.provider) if chosen else self.chat_model
+            model = load_helper(self.settings.memory.extraction_model or self._model, self.settings)
+            save_memory, mask = self._memory_tools()[0], self._runner().agent.guards.mask
             self._extractor = Extractor(
-                self._db, self._memories, self._memory_search, model, self._memory_tools()[0]
+                self._db, self._memories, self._memory_search, model, save_memory, mask
             )
         return self._extractor
 

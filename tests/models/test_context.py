@@ -71,7 +71,7 @@ def test_the_profile_gives_the_context_and_the_models_own_count_corrects_the_est
 
 
 def test_recall_keeps_the_cache():
-    turns = measure()
+    turns = measure(embedder="none")
     assert all(each.recalled == 10 for each in turns)
     assert min(each.share for each in turns[9:]) >= 0.85
 

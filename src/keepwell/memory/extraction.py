@@ -1,11 +1,11 @@
 """Learns from a user's own words after the reply. It can add and supersede, but never delete."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
 from sqlalchemy import Connection, exists, select
@@ -16,7 +16,7 @@ from keepwell.memory.drafts import Draft, expiry
 from keepwell.memory.lines import listing
 from keepwell.memory.repository import Memories
 from keepwell.memory.search import MemorySearch
-from keepwell.models.chat import explain_failure
+from keepwell.models.chat import Model, explain_failure
 from keepwell.models.usage import tokens_of
 from keepwell.records import Memory, Source
 from keepwell.storage import usage
@@ -48,13 +48,15 @@ class Extractor:
     db: Database
     memories: Memories
     search: MemorySearch
-    model: BaseChatModel
+    model: Model
     save_memory: BaseTool
+    # Applies the rules that users' middleware declares.
+    mask: Callable[[str], str]
 
     def extract(self, message: MessageRow) -> None:
         """If this raises, the message is read again later."""
-        if set(terms(message.text.replace(FORGOTTEN, ""))) - _SMALL_TALK:
-            known = self.search.ranked(message.user_id, message.text, _KNOWN)
+        if set(terms(message.text_for_models.replace(FORGOTTEN, ""))) - _SMALL_TALK:
+            known = self.search.ranked(message.user_id, message.text_for_models, _KNOWN)
             for args in self._ask(message, known):
                 try:
                     self._save(message, validate_args(self.save_memory, args), known)
@@ -65,21 +67,24 @@ class Extractor:
 
     def _ask(self, message: MessageRow, known: list[Memory]) -> list[dict[str, Any]]:
         day = f"{date.fromisoformat(str(message.extract_day)):%A %Y-%m-%d}"
-        prompt = SystemMessage(_INSTRUCTIONS.format(day=day, known=listing(known, UTC) or "nothing"))
+        prompt = SystemMessage(
+            _INSTRUCTIONS.format(day=day, known=self.mask(listing(known, UTC)) or "nothing")
+        )
+        said = HumanMessage(self.mask(message.text_for_models))
         try:
-            answer = self.model.bind_tools([self.save_memory]).invoke([prompt, HumanMessage(message.text)])
+            answer = self.model.chat.bind_tools([self.save_memory]).invoke([prompt, said])
         except Exception as error:
             if isinstance(failure := explain_failure(error, "the extraction model"), ContextOverflow):
                 return []  # No later try would fit it either.
             raise failure from error
         with self.db.write() as connection:
             if transcript.still_awaits_extraction(connection, message):
-                usage.add(self.db, connection, message.user_id, tokens_of(answer))
+                usage.add(self.db, connection, message.user_id, tokens_of(answer), self.model.name)
         return [call["args"] for call in answer.tool_calls if call["name"] == self.save_memory.name]
 
     def _save(self, message: MessageRow, args: dict[str, Any], known: list[Memory]) -> None:
         key, replaces = args.get("key") or None, args.get("replaces") or None
-        if not set(terms(args["fact"])) & set(terms(message.text)):
+        if not set(terms(args["fact"])) & set(terms(message.text_for_models)):
             raise InvalidInput("The user did not say it.")
         old = self.memories.get(message.user_id, key) if key else None
         old = old or next(

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage, RemoveMessage
+from langchain_core.messages import AnyMessage, RemoveMessage, SystemMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from keepwell.approvals import ledger
@@ -103,7 +103,8 @@ class Summaries:
 def _split(request: ModelRequest[Any], ids: set[str | None]) -> tuple[list[AnyMessage], list[AnyMessage]]:
     """The request's form of the state's messages with those ids, and its other messages."""
     sent, stored = request.messages, request.state["messages"]
-    # A middleware that builds each message anew may leave out the ids.
-    named = stored if len(stored) == len(sent) and not all(each.id for each in sent) else sent
-    pairs = [(each, original.id in ids) for each, original in zip(sent, named, strict=True)]
-    return [each for each, old in pairs if old], [each for each, old in pairs if not old]
+    # By place if possible, because a middleware that builds a message anew gives it a new id.
+    named = stored if len(stored) == len(sent) else sent
+    end = max((at + 1 for at, each in enumerate(named) if each.id in ids), default=0)
+    prompts = [each for each in sent[:end] if isinstance(each, SystemMessage)]
+    return [each for each in sent[:end] if each not in prompts], [*prompts, *sent[end:]]
