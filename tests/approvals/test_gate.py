@@ -293,7 +293,7 @@ def test_a_write_that_times_out_is_unknown_until_a_person_resolves_it(office):
     reply = sam.approve(action.id)
     finish.set()
     assert (statuses(sam), reply.pending) == (["unknown"], [])
-    assert f"keepwell actions resolve {action.id} --user sam" in reply.notices[0]
+    assert f"not known whether {action.tool} happened" in reply.notices[0]
     assert sam.actions.resolve(action.id, happened=True).resolved_by == "sam"
     with pytest.raises(AlreadyDecided):
         sam.actions.resolve(action.id, happened=False)

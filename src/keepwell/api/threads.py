@@ -13,7 +13,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import new_id
 from keepwell.text import checked_count, checked_text
-from keepwell.threads import catalog, checkpoints, feedback, state, transcript
+from keepwell.threads import catalog, checkpoints, feedback, state, titles, transcript
 from keepwell.threads.leases import Leases
 from keepwell.threads.search import ConversationSearch
 from keepwell.upkeep import Upkeep
@@ -86,6 +86,12 @@ class UserThreads:
             transcript.append(connection, row, row.length, lines)
         self._upkeep.wake(self._user_id)
         return self.get(name)
+
+    def rename(self, thread: str, title: str) -> Thread:
+        """With an empty title, the thread is named after its first message again."""
+        with self._db.write() as connection:
+            titles.rename(connection, catalog.find(connection, self._user_id, thread).key, title)
+        return self.get(thread)
 
     def rate(self, thread: str, position: int, rating: str, comment: str | None = None) -> Feedback:
         """Rate the reply at `position` "up" or "down". That shares the exchange with administrators."""

@@ -18,7 +18,6 @@ from keepwell.approvals.contexts import Contexts, to_stored
 from keepwell.approvals.outbox import Outbox
 from keepwell.context import Context
 from keepwell.errors import (
-    AlreadyDecided,
     Cancelled,
     ConfigError,
     InvalidInput,
@@ -211,7 +210,7 @@ class Gate:
         ledger.require(action, "pending", "submitted")
         seen = {checked.action.revision, decision.revision} - {None}
         if decision.approve and seen != {action.revision}:
-            raise AlreadyDecided(f"The action {action.id} was edited after you saw it. Look at it again.")
+            raise ledger.too_late(action, "was edited after you saw it. Look at it again.")
         actor = Actor(context.user_id, decision.service)
         if action.user_id == context.user_id:
             ledger.require(action, checked.action.status)
@@ -264,7 +263,7 @@ class Gate:
         decision, user_id = checked.decision, checked.context.user_id
         ledger.require(action, "submitted")
         if not (meets := approvers.would_meet(action, approvers.names_of(connection, checked.context))):
-            raise AlreadyDecided(f"The action {action.id} needs nothing more from you, and waits for others.")
+            raise ledger.too_late(action, "needs nothing more from you, and waits for others.")
         kept = now() + timedelta(days=self.settings.actions.audit_days)
         decided: dict[str, Any] = {"decided_by": user_id, "decided_at": now()}
         if not decision.approve:
@@ -331,9 +330,7 @@ class Gate:
         with self.db.write() as connection:
             action = ledger.find(connection, owner, action_id, lock=True)
             if action.status != "unknown":
-                raise AlreadyDecided(
-                    f"The action {action.id} is {action.status}. Only an unknown one can be resolved."
-                )
+                raise ledger.too_late(action, f"is {action.status}. Only an unknown one can be resolved.")
             ledger.move(
                 connection,
                 action,
@@ -355,7 +352,7 @@ class Gate:
 
     def _as_it_is(self, action: ActionRow) -> ActionRow:
         if action.lease_token is not None:
-            raise Cancelled("The action was closed while this process stalled. See `keepwell actions list`.")
+            raise Cancelled("The action was closed while this process stalled. Look at its status.")
         with self.db.read() as connection:
             return ledger.find(connection, None, action.id)
 

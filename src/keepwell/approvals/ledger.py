@@ -145,6 +145,10 @@ def holds_up_its_turn(action: ActionRow) -> bool:
     return action.status == "pending" and action.submitted_at is None
 
 
+def too_late(action: ActionRow, what: str) -> AlreadyDecided:
+    return AlreadyDecided(f"The action {action.id} {what}", public=f"That action {what}")
+
+
 def require(action: ActionRow, *statuses: ActionStatus) -> None:
     """Raises AlreadyDecided, in words for whoever came too late."""
     waits = action.status in ("pending", "submitted")
@@ -152,18 +156,20 @@ def require(action: ActionRow, *statuses: ActionStatus) -> None:
     if status in statuses:
         return
     if status in ("approved", "running", "unknown"):
-        raise AlreadyDecided(
-            f"The action {action.id} is already {status}, and may have happened. "
-            "Wait for its outcome, or resolve it if that is unknown."
+        raise too_late(
+            action,
+            f"is already {status}, and may have happened. "
+            "Wait for its outcome, or resolve it if that is unknown.",
         )
     if status == "submitted":
-        raise AlreadyDecided(
-            f"The action {action.id} is already submitted, and nobody approves their own. "
-            "Wait for its approvers, or reject it to withdraw it."
+        raise too_late(
+            action,
+            "is already submitted, and nobody approves their own. "
+            "Wait for its approvers, or reject it to withdraw it.",
         )
     if status == "pending":
-        raise AlreadyDecided(f"The action {action.id} was edited, and waits for its requester to confirm it.")
-    raise AlreadyDecided(f"The action {action.id} is already {status}. Ask again to propose a new one.")
+        raise too_late(action, "was edited, and waits for its requester to confirm it.")
+    raise too_late(action, f"is already {status}. Ask again to propose a new one.")
 
 
 def close_pending(connection: Connection, thread_key: str, why: str, *only: ColumnElement[bool]) -> None:

@@ -1,7 +1,6 @@
 """What the model and the user are told of an action."""
 
 import json
-import shlex
 
 from langchain_core.messages import ToolMessage
 
@@ -41,8 +40,7 @@ def submitted_notice(action: ActionRow) -> str:
 def unknown_notice(action: ActionRow) -> str:
     return (
         f"It is not known whether {action.tool} happened, and it will not be tried again by itself. Check, "
-        f"then record it: keepwell actions resolve {action.id} --user {shlex.quote(action.user_id)} "
-        "--happened (or --did-not-happen)"
+        "then record whether it did."
     )
 
 

@@ -247,7 +247,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
             with gate.db.read() as connection:
                 action = ledger.find(connection, action.user_id, action.id)._replace(call_id=action.call_id)
         if action.status == "unknown":
-            notices.warning(unknown_notice(action))
+            notices.warning("%s The action is %s.", unknown_notice(action), action.id)
         if action.status != "done" or not results:
             return outcome_message(action)
         if (answer := answer_in(results[0], action.call_id)) and (note := edit_note(action)):

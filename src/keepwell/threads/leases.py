@@ -75,7 +75,8 @@ class Leases:
         if is_busy(thread):
             raise Busy(
                 f"The thread {thread.id!r} is in a turn. Wait for it to end; "
-                f"if its process died, the thread is free within {self._seconds:g} seconds."
+                f"if its process died, the thread is free within {self._seconds:g} seconds.",
+                public="This thread is still answering another message. Wait for that to end, or stop it.",
             )
         lease = Lease(thread.key, thread.lease_token + 1, thread.user_id, thread.private)
         values = {"lease_token": lease.token, "stop_requested": False, **self._renewal()}

@@ -17,7 +17,6 @@ _BEFORE, _EXCERPT = 20, 80
 
 
 def rename(connection: Connection, key: str, title: str) -> None:
-    """With an empty title, the thread is named after its first message again."""
     title = " ".join(checked_text(title, "title", _LONGEST).split()) if str(title).strip() else ""
     connection.execute(update(threads).where(threads.c.key == key).values(title=title or None))
 

@@ -9,7 +9,7 @@ from sqlalchemy.exc import IntegrityError
 from keepwell.approvals import ledger, reports
 from keepwell.approvals.gate import CheckedDecision, Gate
 from keepwell.context import Context
-from keepwell.errors import AlreadyDecided, Busy, Cancelled, InvalidInput
+from keepwell.errors import Busy, Cancelled, InvalidInput
 from keepwell.memory.recall import Recall, recalled_ids
 from keepwell.records import Action, Reply, Usage
 from keepwell.settings import Settings
@@ -131,7 +131,7 @@ class Transactions:
             action = ledger.find(connection, None, checked.action.id)
             ledger.require(action, "pending")
             if thread is None or action.submitted_at:
-                raise AlreadyDecided(f"The action {action.id} was submitted meanwhile. Look at it again.")
+                raise ledger.too_late(action, "was submitted meanwhile. Look at it again.")
             lease = self.leases.take(connection, thread)
             ledger.settle_thread(connection, thread.key)
             action = self.gate.record(connection, checked, lease.token)

@@ -68,7 +68,13 @@ class Session:
                 if isinstance(event, Started):
                     self.thread, self.accepted = event.thread, True
                 self.view.event(event)
-        return cast(Reply, event)
+        reply = cast(Reply, event)
+        for action in self.user.actions.list("unknown", reply.thread) if reply.notices else ():
+            line = self.options.command_line("actions", "resolve", action.id)
+            self.view.problem(
+                f"To record what became of {action.tool}: {line} --happened or --did-not-happen"
+            )
+        return reply
 
     def _say_how_to_decide(self, action: Action) -> None:
         lines = [self.options.command_line("actions", verb, action.id) for verb in ("approve", "reject")]

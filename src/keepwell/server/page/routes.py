@@ -20,6 +20,7 @@ from keepwell.server.stored import stored_message
 from keepwell.server.turns import EventStream
 from keepwell.text import clean
 from keepwell.threads import titles
+from keepwell.tools.builtin.smtp import message_id_for
 
 router = APIRouter(prefix="/v1/page", include_in_schema=False)
 _VIEW = TypeAdapter(ThreadView)
@@ -106,6 +107,9 @@ def get_thread_view(
     """The view is left out if it is still at `version`. `stored` are those of `unsent` that did arrive."""
     stored = [key for key in unsent if stored_message(shared.db, user.id, key)]
     view = thread_view(user, id, start)
+    for card in view.cards:
+        if card.action.tool == "send_message" and (smtp := shared.assistant.settings.smtp):
+            card.message_id = message_id_for(smtp, card.action.id)
     current = hashlib.sha256(_VIEW.dump_json(view)).hexdigest()[:16]
     if current == version:
         return {"version": current, "stored": stored}

@@ -56,6 +56,8 @@ class Card:
     action: Action
     # The latest equal call that has happened, or may have.
     repeats: Action | None
+    # Of a mail, to look for in the mail server's log.
+    message_id: str | None = None
 
 
 @dataclass

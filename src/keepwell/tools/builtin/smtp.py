@@ -17,6 +17,11 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
 
 
+def message_id_for(settings: SmtpSettings, key: str) -> str:
+    """It is made from `key`, so that a server's log can be searched for it even after a crash."""
+    return f"<{key}@{parseaddr(settings.sender)[1].rpartition('@')[2]}>"
+
+
 class Mailer:
     def __init__(self, settings: SmtpSettings) -> None:
         self._settings = settings
@@ -49,8 +54,8 @@ class Mailer:
             ) from None
 
     def send(self, to: str, subject: str, body: str, key: str) -> str:
-        """Returns the Message-ID, which is made from `key` so that a server's log can be searched for it."""
-        message_id = f"<{key}@{self._domain}>"
+        """Returns the Message-ID."""
+        message_id = message_id_for(self._settings, key)
         data = self._compose(to, subject, body, message_id)
         try:
             with closing(self._connect()) as server:
