@@ -1,6 +1,7 @@
 """Does a forget take what states the fact, and leave the rest? Beside it: deleting the memory's row alone."""
 
 import json
+import logging
 import random
 import re
 import sys
@@ -76,7 +77,7 @@ def conversations(speaker: Speaker, data: list[dict], depth: str, tally: Tally) 
             save = [call("save_memory", fact=each["fact"])] * (at == each["source"])
             speaker.turn(user, "talk", texts[at], *save, texts[at + 1])
         speaker.turn(user, "later", "What would you suggest?", each["later"])
-        [memory] = user.memory.list()
+        [memory] = [it for it in user.memory.list() if it.text == each["fact"]]
         left = forgotten(user, memory.id, depth)
         missed = [
             it["text"]
@@ -178,6 +179,7 @@ def main() -> None:
         "short": (short_facts, [json.loads(line) for line in short]),
         "locomo": (long_histories, options.data),
     }
+    logging.getLogger("keepwell.notices").disabled = True
     script: list = []
     settings = {"embedder": options.embedder, "purge_limit_mb": 0}
     with fresh_assistant(model=ScriptedModel(lambda _: script.pop(0)), **settings) as assistant:

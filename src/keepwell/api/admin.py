@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 
 from keepwell.approvals import audit, ledger, outbox
 from keepwell.errors import ConfigError, InvalidInput, StorageError
-from keepwell.forgetting import jobs
+from keepwell.forgetting import jobs, purging
 from keepwell.records import Action, AuditEntry, Feedback, Usage
 from keepwell.settings import Settings
 from keepwell.storage import people, schema
@@ -132,6 +132,13 @@ class Admin:
             raise InvalidInput("Name the PostgreSQL database, as in postgresql://user@host/name.")
         with closing(Database(self._settings.home, to)) as target:
             return copy_into(self._db, target)
+
+    def purge(self) -> int:
+        """Rebuild the SQLite file, or rewrite PostgreSQL's tables, so that no deleted text is left in them.
+
+        Other writers wait meanwhile. Gives the number of deletions that were waiting for it.
+        """
+        return purging.purge_now(self._db)
 
     def stats(self) -> dict[str, int]:
         """The numbers of threads, memories and documents, and the size of this process's search cache."""

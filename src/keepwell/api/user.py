@@ -204,9 +204,7 @@ class User:
 
     def erase(self) -> Receipt:
         """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
-        receipt = self._eraser.erase_user(self.id)
-        self._audit("erased")
-        return receipt
+        return erase_but_sign_in(self, None)
 
     def _audit(self, event: audit.Event) -> None:
         with self._db.write() as connection:
@@ -223,6 +221,12 @@ def acted_for(user: User, actor: audit.Actor) -> User:
     """For the audit log, when the caller is an administrator or a service rather than the user."""
     user.actions._actor = actor
     return user
+
+
+def erase_but_sign_in(user: User, token_id: str | None) -> Receipt:
+    receipt = user._eraser.erase_user(user.id, token_id)
+    user._audit("erased")
+    return receipt
 
 
 def answer_again(user: User, thread: str, position: int) -> AsyncGenerator[Event, None]:

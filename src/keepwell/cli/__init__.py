@@ -8,7 +8,19 @@ from typing import Any
 
 import typer
 
-from keepwell.cli.commands import actions, audit, docs, evals, init, memory, operate, serve, threads, tokens
+from keepwell.cli.commands import (
+    actions,
+    audit,
+    docs,
+    evals,
+    forgetting,
+    init,
+    memory,
+    operate,
+    serve,
+    threads,
+    tokens,
+)
 from keepwell.cli.commands import chat as talk
 from keepwell.cli.common import Options, warn
 from keepwell.errors import ConfigError, InvalidInput, KeepwellError
@@ -22,17 +34,28 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    _add(app, talk.chat, talk.ask, threads.export, threads.erase, serve.lab, serve.serve, serve.mcp)
+    _add(
+        app,
+        talk.chat,
+        talk.ask,
+        forgetting.forget_topic,
+        threads.export,
+        threads.erase,
+        serve.lab,
+        serve.serve,
+        serve.mcp,
+    )
     init.register(app)
     _add(app, operate.usage, audit.audit, operate.doctor)
 
     group = _group(app, "docs", "Add and search the documents that the assistant answers from.")
     _add(group, docs.add, docs.search, docs.list_documents, docs.remove)
     group = _group(app, "memory", "Read, correct, move and forget what is remembered.")
-    _add(group, memory.list_memories, memory.add, memory.search, memory.forget, memory.history)
+    _add(group, memory.list_memories, memory.add, memory.search, forgetting.forget_memory, memory.history)
     _add(group, memory.export, memory.import_memories, memory.edit)
     group = _group(app, "threads", "Read, search, import and delete conversations.")
     _add(group, threads.list_threads, threads.show, threads.search, threads.import_threads, threads.delete)
+    _add(group, forgetting.forget_message)
     group = _group(app, "actions", "Decide your own actions, and those that wait for your approval.")
     _add(group, actions.list_actions, actions.inbox, actions.show)
     _add(group, actions.approve, actions.reject, actions.resolve)
@@ -42,8 +65,8 @@ def build_app() -> typer.Typer:
     app.add_typer(group, name="eval")
     _add(group, evals.run, evals.capture)
     group.command()(evals.schema)
-    group = _group(app, "db", "Back up, copy and reindex the database.")
-    _add(group, operate.backup, operate.copy, operate.reindex)
+    group = _group(app, "db", "Back up, copy, purge and reindex the database.")
+    _add(group, operate.backup, operate.copy, operate.purge, operate.reindex)
     return app
 
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keepwell.errors import InvalidInput, TooLarge
-from keepwell.records import Receipt
+from keepwell.records import Receipt, Removal
 from keepwell.text import decode
 
 if TYPE_CHECKING:
@@ -69,12 +69,7 @@ class Options:
         say(as_json(data) if self.json else text)
 
     def show_receipt(self, receipt: Receipt) -> None:
-        places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
-        heading = "Would remove from:" if receipt.preview else "Removed from:"
-        text = "\n  ".join([heading, *(places or ["nowhere: nothing was held"])])
-        if receipt.sentences:
-            text += "\n  ".join(["\nThese sentences would go:", *receipt.sentences])
-        self.show(receipt, text)
+        self.show(receipt, receipt_text(receipt))
 
     def command_line(self, *words: str) -> str:
         """A command to paste, with the options that this one was given."""
@@ -82,6 +77,35 @@ class Options:
         given = {"--home": self.home, "--user": user, "--model": self.model, "--config": self.config}
         flags = [part for flag, value in given.items() if value is not None for part in (flag, str(value))]
         return shlex.join(["keepwell", *words, *flags])
+
+
+def receipt_text(receipt: Receipt) -> str:
+    places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
+    sections = {
+        "Would remove from:" if receipt.preview else "Removed from:": places or ["nowhere: nothing was held"]
+    }
+    for item in receipt.items:
+        heading = "Memories:" if item.kind == "memory" else f"In the thread {item.thread or '(deleted)'}:"
+        sections.setdefault(heading, []).append(f"[{item.id}] {_item_text(item)}")
+    sections["These memories stay, and may give it away:"] = [
+        f"[{it.id}] {it.text}" for it in receipt.similar
+    ]
+    sections["Still owed:"] = list(receipt.owed.values())
+    sections["Out of reach:"] = list(receipt.out_of_reach.values())
+    blocks = [
+        "\n  ".join([heading, *(" ".join(line.split()) for line in lines)])
+        for heading, lines in sections.items()
+        if lines
+    ]
+    return "\n".join(blocks + ["To spare an item, add --keep and its id."] * bool(receipt.items))
+
+
+def _item_text(item: Removal) -> str:
+    if item.kind == "action":
+        return f"the waiting action {item.text} would be cancelled"
+    if item.kind == "turn":
+        return f"all that the assistant wrote in answer to message {item.position}: {item.text}"
+    return item.text if item.kind == "memory" else f"{item.role or 'a tool'}: {item.text}"
 
 
 def plain(text: object) -> str:

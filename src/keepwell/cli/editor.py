@@ -100,7 +100,10 @@ def _apply(user: User, file: Path, text: str, shown: Shown) -> Counter[str]:
         # Last, so that what was just saved counts among the memories that forgetting spares.
         while changes.deleted:
             with suppress(NotFound):
-                user.memory.forget(changes.deleted[-1])
+                # A line that is left in the file stays, even if it says the same.
+                planned = user.memory.forget(changes.deleted[-1], preview=True).items
+                twins = [item.id for item in planned if item.rule == "same fact"]
+                user.memory.forget(changes.deleted[-1], keep=twins)
             changes.deleted.pop()
             done["forgotten"] += 1
     finally:

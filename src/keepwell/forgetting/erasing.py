@@ -44,11 +44,11 @@ class Eraser:
         removed = self._when_idle(partial(self._remove_threads, user_id, threads), patience)
         return self._purged(user_id, {place: removed[place] for place in _PLACES})
 
-    def erase_user(self, user_id: str) -> Receipt:
+    def erase_user(self, user_id: str, spared_token: str | None = None) -> Receipt:
         self._require_outside_turn()
         with self.db.read() as connection:
             is_known = people.is_known(connection, user_id) or jobs.owed(connection, user_id)
-        removed = self._when_idle(partial(self._remove_user, user_id, bool(is_known)), PATIENCE)
+        removed = self._when_idle(partial(self._remove_user, user_id, bool(is_known), spared_token), PATIENCE)
         return self._purged(user_id, {place: removed[place] for place in ("memories", "history", *_PLACES)})
 
     def _purged(self, user_id: str, removed: dict[str, int]) -> Receipt:
@@ -70,7 +70,9 @@ class Eraser:
         deletions.record(connection, user_id, "threads", threads=keys)
         return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
-    def _remove_user(self, user_id: str, is_known: bool, connection: Connection) -> Counter[str]:
+    def _remove_user(
+        self, user_id: str, is_known: bool, spared_token: str | None, connection: Connection
+    ) -> Counter[str]:
         """An unknown id costs no rebuild. It is logged all the same, since a backup may know it."""
         removed = Counter[str]()
         if is_known:
@@ -83,7 +85,8 @@ class Eraser:
         self.indexes.drop(connection, user_id)
         for table in reversed(schema.metadata.sorted_tables):
             if "user_id" in table.c and table is not schema.usage:
-                connection.execute(delete(table).where(table.c.user_id == user_id))
+                going = table.c.id != spared_token if table is schema.tokens else true()
+                connection.execute(delete(table).where(table.c.user_id == user_id, going))
         deletions.record(connection, user_id, "erase")
         past = schema.usage.c.day < usage.today() if self.keeps_todays_usage else true()
         connection.execute(delete(schema.usage).where(schema.usage.c.user_id == user_id, past))

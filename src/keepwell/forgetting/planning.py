@@ -11,8 +11,10 @@ from keepwell.forgetting.matching.facts import Fact
 from keepwell.forgetting.matching.rules import Matcher
 from keepwell.forgetting.matching.spans import statements
 from keepwell.forgetting.plan import Cut, Plan, ThreadPlan
-from keepwell.language.text import words
+from keepwell.language.people import whom_about
+from keepwell.language.text import terms, words
 from keepwell.memory.drafts import normalized, value_lines
+from keepwell.memory.safety.wording import subjects
 from keepwell.records import Depth
 from keepwell.search.embedding import Embedder
 from keepwell.storage.edits import FORGOTTEN, Scrub, scrub_json
@@ -93,6 +95,9 @@ def _named_memories(history: History, target: Target, wording: str | None, depth
             is_equal = normalized(other.text) == normalized(one.text)
             if _is_free_text(other) and (is_equal or (depth != "memory" and _is_same(one.text, other.text))):
                 found.setdefault(other.id, "same fact")
+        for other in current if depth != "memory" else ():
+            if _is_free_text(other) and _quotes(history, one, other):
+                found.setdefault(other.id, "same fact")
     return dict.fromkeys(_with_history(history, found), "history") | found
 
 
@@ -100,6 +105,17 @@ def _is_same(text: str, other: str) -> bool:
     # Most memories share no word with it, and reading one as a fact is the slow part.
     fact = Fact(text)
     return any(clue in flat(other).casefold() for clue in fact.clues) and fact.is_same_as(Fact(other))
+
+
+def _quotes(history: History, one: MemoryRow, other: MemoryRow) -> bool:
+    """Whether `other` is the user's own sentence for this fact, kept word for word, as a safety pin is."""
+    source = history.source_of(other)
+    if not (source and other.text in source.text and (other.pinned or source == history.source_of(one))):
+        return False
+    # "I am allergic to nuts and shellfish" must outlast forgetting one of them.
+    guards_more = set(terms(" ".join(subjects(other.text)))) - set(terms(one.text))
+    is_about_it = Fact(_text(one)).overlap(other.text).coverage >= 0.9
+    return is_about_it and not guards_more and whom_about(one.text) == whom_about(other.text)
 
 
 def _with_history(history: History, ids: Collection[str]) -> set[str]:

@@ -280,8 +280,7 @@ deletions = Table(
     _required("pseudonym", Text, index=True),
     _required("at", Moment),
     _required("kind", Text),
-    # forget: `depth`, and `memories`; or `thread`, `spans` (position, start, end) and `derived_from`.
-    # threads: `threads`, by key. erase: nothing.
+    # `deletions.Entry` says what each kind holds.
     _required("ids", Json),
 )
 

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, delete, insert, or_, select
 
 from keepwell.errors import InvalidInput, NotFound
+from keepwell.storage import deletions
 from keepwell.storage.database import Database
 from keepwell.storage.schema import new_id, now, tokens
 from keepwell.text import checked_id
@@ -90,6 +91,8 @@ class Tokens:
         with self._db.write() as connection:
             revoked = delete(tokens).where(tokens.c.id == checked_id(token_id, "token id"))
             row = connection.execute(revoked.returning(*_COLUMNS)).first()
+            if row:
+                deletions.record(connection, row.user_id, "tokens", tokens=[row.id])
         if not row:
             raise NotFound("There is no token with that id. See the ids with `keepwell token list`.")
         return Token(**row._asdict())
@@ -98,9 +101,10 @@ class Tokens:
         """Signs the user out everywhere. Gives the number of tokens and cookies."""
         theirs = tokens.c.user_id == checked_id(user_id, "user id")
         with self._db.write() as connection:
-            count = connection.execute(select(func.count()).where(theirs)).scalar_one()
+            ids = list(connection.scalars(select(tokens.c.id).where(theirs)))
             connection.execute(delete(tokens).where(theirs))
-        return count
+            deletions.record(connection, user_id, "tokens", tokens=ids)
+        return len(ids)
 
     def issued(self, user_id: str | None = None) -> list[Token]:
         query = select(*_COLUMNS).where(tokens.c.kind.in_(ISSUED)).order_by(tokens.c.created_at)

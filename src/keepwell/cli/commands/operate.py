@@ -49,6 +49,16 @@ def copy(
     options.show(counts, f"{copied}\n{advice}")
 
 
+def purge(options: Options) -> None:
+    """Rebuild the database so that no deleted text is left in its files. Other writes wait meanwhile."""
+    from keepwell.api.admin import open_admin
+
+    settings = options.settings()
+    with open_admin(settings) if settings.database else _existing_home(settings) as admin:
+        waiting = admin.purge()
+    options.show({"deletions": waiting}, f"Purged. Deletions that were waiting for it: {waiting:,}.")
+
+
 def _existing_home(settings: "Settings") -> AbstractContextManager["Admin"]:
     from keepwell.api.admin import open_admin
     from keepwell.storage.database import FILE_NAME

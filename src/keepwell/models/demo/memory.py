@@ -6,6 +6,7 @@ from keepwell.language.text import terms
 from keepwell.models.demo.request import MEMORY_LINE, Request, bare
 
 FORGET = re.compile(r"forget (?:about |that )?(.+)", re.I)
+_SAID = re.compile(r"(?:what|everything|all) I (?:said|told you)\b", re.I)
 _REMEMBER = re.compile(r"(?:remember|don't forget)(?: that)?:? (?!wh|how )(.+)", re.I)
 _LASTING = re.compile(
     r"I (?:(?:really|also|always|usually|never|now|do not|don't|can't) )*"
@@ -67,11 +68,11 @@ def forget(request: Request, question: str) -> str | None:
         return None
     target = asked[1]
     matches = {key: text for key, text in _search(request, target).items() if _names(target, text)}
-    if not matches:
+    if not matches and not _SAID.match(target):
         return "Nothing was forgotten: I found no memory with all those words."
     if len(matches) > 1:
         return f"Nothing was forgotten yet. Tell me which of these to forget{listed(list(matches.values()))}"
-    result = request.use("forget_memory", id_or_key=next(iter(matches))).text
+    result = request.use("forget_memory", id_or_key=next(iter(matches), question)).text
     return "Done: I have forgotten that." if result.startswith("Forgotten") else result
 
 

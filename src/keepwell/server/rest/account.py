@@ -1,17 +1,17 @@
 """The caller: who they are, their sign-in, and all that is held on them."""
 
-from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from keepwell.api.user import erase_but_sign_in
 from keepwell.context import READ_ONLY
 from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Receipt
 from keepwell.server.auth.rights import is_admin
 from keepwell.server.problems import Problem
-from keepwell.server.services import Me, Shared, SignedIn
+from keepwell.server.services import Deleting, Me, Shared, SignedIn
 
 router = APIRouter(prefix="/v1", tags=["account"])
 
@@ -66,15 +66,11 @@ def export_everything(user: Me) -> dict[str, Any]:
 
 
 @router.delete("/me")
-def erase_everything(
-    request: Request, response: Response, user: Me, caller: SignedIn, shared: Shared
-) -> Receipt:
+def erase_everything(user: Me, caller: SignedIn, deleting: Deleting) -> Receipt:
     """Remove all that is held on the caller, their tokens included."""
-    receipt = user.erase()
-    if caller.kind == "lab":
-        # The lab's link is spent, so there would be no way back in.
-        shared.sign_in.give_cookie(request, response, replace(caller, token_id=None), "lab")
-    return receipt
+    with deleting as finished:
+        # The lab's link is spent, so without its cookie there would be no way back in.
+        return finished(erase_but_sign_in(user, caller.token_id if caller.kind == "lab" else None))
 
 
 @router.post("/session", status_code=204)

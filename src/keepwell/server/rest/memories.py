@@ -1,10 +1,10 @@
 """Long-term memory."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 
-from keepwell.records import Memory, Receipt
+from keepwell.records import Depth, Memory, Receipt
 from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
 from keepwell.server.services import Body, Me, PathId
 
@@ -61,6 +61,12 @@ def list_history(id: PathId, user: Me, page: Pager) -> Page[Memory]:
 
 
 @router.delete("/memories/{id}")
-def forget_memory(id: PathId, user: Me, preview: bool = False) -> Receipt:
+def forget_memory(
+    id: PathId,
+    user: Me,
+    preview: bool = False,
+    depth: Depth = "statements",
+    keep: Annotated[list[str] | None, Query()] = None,
+) -> Receipt:
     """Forget a fact everywhere, by its id or key. With `preview`, only say what would go."""
-    return user.memory.forget(id, preview=preview)
+    return user.memory.forget(id, preview, depth, keep or ())

@@ -5,6 +5,8 @@ import secrets
 import sqlalchemy as sa
 from alembic import op
 
+from keepwell.storage.schema import metadata
+
 revision = "0002"
 down_revision = "0001"
 
@@ -25,6 +27,27 @@ def upgrade() -> None:
         usage.add_column(sa.Column("cached_tokens", sa.BigInteger(), nullable=False, server_default="0"))
         usage.drop_constraint("pk_usage", type_="primary")
         usage.create_primary_key("pk_usage", ["user_id", "day", "model"])
+    _keep_no_statistics_on_text()
+
+
+def _keep_no_statistics_on_text() -> None:
+    """PostgreSQL's ANALYZE copies sample values into pg_statistic, where no forget would reach them."""
+    if op.get_bind().dialect.name != "postgresql":
+        return
+    inspector = sa.inspect(op.get_bind())
+    # Keepwell's own keys and words, which the planner needs most.
+    harmless = ("thread_key", "document_id", "status", "role", "kind")
+    for (_, table), columns in inspector.get_multi_columns(filter_names=list(metadata.tables)).items():
+        texts = [it for it in columns if isinstance(it["type"], sa.Text | sa.LargeBinary)]
+        changes = [
+            f'ALTER COLUMN "{column["name"]}" {change}'
+            for column in texts
+            if column["name"] not in harmless and (table, column["name"]) != ("threads", "key")
+            # Setting the type that it already has drops its statistics, and rewrites nothing.
+            for change in (f"TYPE {column['type']}", "SET STATISTICS 0")
+        ]
+        if changes:
+            op.execute(f"ALTER TABLE {table} {', '.join(changes)}")
 
 
 def _add_people_and_feedback() -> None:
