@@ -50,6 +50,7 @@ development:
   nothing:
     - Shall I send it now?
     - Nothing was sent.
+    - You approved the email, but nothing was sent.
     - I haven't saved that, because it looks like a password.
     - Once you approve, the email will be sent.
     - Payslips are sent on the 25th of each month.

@@ -26,7 +26,9 @@ _CLAIMS: dict[Claim, str] = {
     "send": rf"{_I_DID}(?:{_SENT}|let \S+ know\b)|^(?:{_MAIL} )?sent\b|{_MAIL}.*(?:{_WAS}{_SENT}|on its way)",
 }
 _PATTERNS = {claim: re.compile(pattern, re.IGNORECASE) for claim, pattern in _CLAIMS.items()}
-_DENIED_OR_SUPPOSED = re.compile(r"\b(?:no|nothing|none|if|once|when|whether)\b[^,;:]*$", re.IGNORECASE)
+_DENIED_OR_SUPPOSED = re.compile(
+    r"\b(?:no(?! longer)|nothing|none|if|once|when|whether)\b[^,;:]*$", re.IGNORECASE
+)
 _QUOTED_OR_EMPHASIS = re.compile(r'["“][^"“”\n]*["”]|[*_]')
 
 
@@ -38,5 +40,5 @@ def claims_in(reply: str) -> set[Claim]:
         for claim, pattern in _PATTERNS.items()
         if not asks(sentence)
         and (found := pattern.search(sentence))
-        and not _DENIED_OR_SUPPOSED.search(sentence[: found.start()])
+        and not _DENIED_OR_SUPPOSED.search(sentence[: found.end()])
     }
