@@ -168,6 +168,7 @@ class Price(Section):
 
 class ServerSettings(Section):
     title: str = "Keepwell"
+    starters: list[str] = []
     public_url: str | None = None
     allowed_hosts: list[str] = []
     requests_per_minute: Count = 300

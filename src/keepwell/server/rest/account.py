@@ -56,7 +56,7 @@ def get_account(caller: SignedIn, shared: Shared) -> Account:
         tools=tools,
         can_switch_user=caller.kind == "lab",
         title=assistant.settings.server.title,
-        starters=[],
+        starters=assistant.settings.server.starters,
     )
 
 

@@ -14,7 +14,7 @@ const DOUBLE_CLICK_MS = 700;
 const cardBox = $("cards");
 const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
-function cardView({ action, repeats }) {
+function cardView({ action, repeats, message_id }) {
   const pending = action.status === "pending";
   const title = pending ? "Approval needed" : "Did this happen?";
   const header = el(
@@ -25,7 +25,7 @@ function cardView({ action, repeats }) {
     el("span.tool", { title: action.tool }, toolLabel(action.tool)),
     action.dry_run && el("span.badge.write", { title: "Approving records the action and runs nothing" }, "Dry run"),
   );
-  const body = pending ? approval(action, repeats) : resolution(action);
+  const body = pending ? approval(action, repeats) : resolution(action, message_id);
   return el("section.action", { "aria-label": `${title}: ${action.tool}`, tabindex: -1 }, header, body);
 }
 
@@ -74,7 +74,7 @@ function approval(action, repeats) {
   );
 }
 
-function resolution(action) {
+function resolution(action, messageId) {
   const [fieldset, error] = [el("fieldset.stack"), el("p.error", { role: "alert" })];
   const answer = (happened) =>
     guarded(fieldset, error, async () => {
@@ -85,7 +85,7 @@ function resolution(action) {
     fieldset,
     el("p", {}, "It was started, and its outcome is unknown. Keepwell never runs it again by itself. Check, then say."),
     argumentList(action.args),
-    el("div.passage", {}, argumentList({ started: moment(action.decided_at ?? action.created_at), cause: action.result, reference: action.id })),
+    el("div.passage", {}, argumentList({ started: moment(action.decided_at ?? action.created_at), cause: action.result, ...(messageId ? { "Message-ID": messageId } : { reference: action.id }) })),
     error,
     el("footer", {}, el("button", { onclick: answer(false) }, "It did not"), el("button.primary", { onclick: answer(true) }, "It happened")),
   );
