@@ -60,7 +60,7 @@ class Upkeep:
         ledger.catch_up(self.db, None)
         reports.deliver(self.db)
         if privacy.end_retention(self.db, self.settings.actions):
-            self.db.purge()
+            self.forgetting.purge_deleted_rows()
         if days := self.settings.threads.retention_days:
             old = defaultdict(list)
             with self.db.read() as connection:

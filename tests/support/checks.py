@@ -41,11 +41,11 @@ def places_holding(assistant, word):
             if word.lower() in repr([tuple(row) for row in connection.execute(select(table))]).lower()
         ]
     return places + [
-        file.name for file in home.rglob("*") if file.is_file() and wanted in _bytes(file).lower()
+        file.name for file in home.rglob("*") if file.is_file() and wanted in bytes_of(file).lower()
     ]
 
 
-def _bytes(file):
+def bytes_of(file):
     # Closing a file in this process would drop SQLite's locks on it.
     return subprocess.run(["cat", file], capture_output=True, check=False).stdout
 

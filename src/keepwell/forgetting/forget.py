@@ -187,6 +187,12 @@ class Forgetting:
     def purge(self, quiet_since: datetime | None = None) -> dict[str, str]:
         return purging.purge(self.db, self.settings, quiet_since)
 
+    def purge_deleted_rows(self) -> None:
+        """For text that was deleted without a job, as when its retention ends."""
+        with self.db.write() as connection:
+            jobs.add(connection)
+        self.purge()
+
     def finish_all(self, patience: float, retry_failed: bool) -> None:
         """Make good what was interrupted. One user's failing job holds up nobody else's."""
         deadline = time.monotonic() + patience
