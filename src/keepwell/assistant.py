@@ -351,7 +351,7 @@ class Assistant:
         return Runner(
             agent=agent,
             gate=gate,
-            detached=DetachedRunner(gate, agent.tools, middleware, self._store_for),
+            detached=DetachedRunner(gate, self._leases, agent.tools, middleware, self._store_for),
             db=db,
             leases=self._leases,
             transactions=Transactions(db, settings, self._leases, gate, self._recall),

@@ -13,6 +13,7 @@ from sqlalchemy import select, update
 from keepwell import AlreadyDecided, InvalidInput, NotFound, ToolError
 from keepwell.storage import schema
 from keepwell.testing import ScriptedModel, call
+from tests.support.checks import places_holding
 from tests.support.desk import FINANCE
 from tests.support.proofs import assert_every_call_answered, wait_until
 
@@ -286,7 +287,7 @@ def test_the_operators_middleware_can_refuse_the_run_but_not_change_it(desk):
     assert (desk.status(id), desk.paid) == ("failed", [600])
 
 
-def test_the_hook_names_the_manager_and_supplies_fresh_credentials_that_are_never_stored(desk, home):
+def test_the_hook_names_the_manager_and_supplies_fresh_credentials_that_are_never_stored(desk):
     issued = []
 
     def directory(person):
@@ -298,7 +299,7 @@ def test_the_hook_names_the_manager_and_supplies_fresh_credentials_that_are_neve
     before = len(issued)
     desk.assistant.user("lena").approve(id)
     assert desk.contexts[0][0].token == f"credential-{before}"
-    assert not any(b"credential-" in file.read_bytes() for file in home.iterdir())
+    assert places_holding(desk.assistant, "credential-") == []
     with desk.assistant._db.read() as connection:
         assert connection.scalar(select(schema.actions.c.context)) is None
 
@@ -335,3 +336,25 @@ def test_a_process_without_the_rules_is_no_way_round_them(desk):
     [action] = desk.open().sam.send("Refund 600 for a chair").pending
     desk.open(approvals=[]).sam.approve(action.id)
     assert (desk.status(action.id), desk.paid) == ("submitted", [])
+
+
+@pytest.mark.parametrize(
+    ("private", "owner", "status"),
+    [(False, "sam", "done"), (False, "fay", "unknown"), (True, "sam", "unknown")],
+)
+def test_the_tool_reaches_only_the_memories_that_it_would_in_its_turn(desk, private, owner, status):
+    [action] = desk.open().sam.send("Refund 600 for a chair", "chat", private=private).pending
+    desk.sam.approve(action.id)
+    desk.sam.threads.delete("chat")
+    desk.fault = lambda: desk.assistant.user(owner).memory.save("Bought a chair")
+    desk.fay.approve(action.id)
+    assert desk.status(action.id) == status
+    assert len(desk.assistant.user(owner).memory.list()) == (status == "done")
+
+
+def test_the_inbox_finds_an_approver_by_exactly_their_name(desk_on_both):
+    name = 'Zoë "100%" \\_/'
+    desk = desk_on_both.open(FINANCE | {"approvers": [f"group:{name}"]})
+    id = desk.submit()
+    assert [each.id for each in desk.assistant.user("zoe", groups=[name]).actions.inbox()] == [id]
+    assert desk.assistant.user("zoe", groups=[name.lower(), "%"]).actions.inbox() == []

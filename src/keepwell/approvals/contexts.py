@@ -58,7 +58,7 @@ class Contexts:
         return self.completed(Context(user_id, tuple(stored["groups"]), zone, stored["extra"]))
 
 
-def to_stored(context: Context) -> dict[str, Any]:
+def to_stored(context: Context, private: bool) -> dict[str, Any]:
     supplied = context.extra.maps[0] if isinstance(context.extra, ChainMap) else {}
     extra = {name: value for name, value in context.extra.items() if name not in supplied}
     for name, value in extra.items():
@@ -71,4 +71,4 @@ def to_stored(context: Context) -> dict[str, Any]:
             ) from None
     offset = now().astimezone(context.timezone).utcoffset() or timedelta()
     zone = getattr(context.timezone, "key", None) or offset.total_seconds()
-    return {"groups": list(context.groups), "timezone": zone, "extra": extra}
+    return {"groups": list(context.groups), "timezone": zone, "extra": extra, "private": private}

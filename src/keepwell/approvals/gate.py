@@ -31,7 +31,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.rows import ActionRow, Approval, Need, ThreadRow
 from keepwell.storage.schema import actions, new_id, now
 from keepwell.text import clean_json
-from keepwell.threads import checkpoints
+from keepwell.threads import catalog, checkpoints
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -185,6 +185,7 @@ class Gate:
     def check(self, context: Context, decision: Decision, tool: "BaseTool | None") -> CheckedDecision:
         with self.db.read() as connection:
             action = ledger.shown_to(connection, context, decision.action_id, decision.service)
+            thread = catalog.with_key(connection, action.thread_key)
         ledger.require(action, "pending", "submitted")
         args = action.args if decision.args is None else _validated(action, decision.args, tool)
         if not decision.approve or action.user_id != context.user_id:
@@ -196,7 +197,9 @@ class Gate:
             if action.needs and not any(rule.tool == action.tool for rule in self.settings.approvals):
                 needs = action.needs
             runs_later = (needs or action.submitted_at) and not action.external
-            stored = to_stored(context) if runs_later else None
+            # An action can outlive its thread.
+            private = thread.private if thread else bool(action.context and action.context["private"])
+            stored = to_stored(context, private) if runs_later else None
         except ConfigError as error:
             return CheckedDecision(decision, context, action, args, problem=str(error))
         return CheckedDecision(decision, context, action, args, needs, stored)

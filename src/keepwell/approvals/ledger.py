@@ -1,10 +1,11 @@
 """The durable record of every write. A status only ever moves by compare-and-set."""
 
+import json
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Connection, exists, func, insert, or_, update
+from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, insert, or_, update
 
 from keepwell.approvals import approvers, audit
 from keepwell.approvals.audit import OPERATOR, Actor
@@ -226,7 +227,10 @@ def catch_up(db: Database, user_id: str | None) -> None:
 def inbox(db: Database, context: Context, limit: int | None, offset: int) -> list[Action]:
     with db.read() as connection:
         names = approvers.names_of(connection, context)
-        waiting = where(connection, actions.c.status == "submitted", actions.c.expires_at > now())
+        # Every open page polls this, so only rows that hold one of their names are loaded.
+        needs = cast(actions.c.needs, Text)
+        named = or_(*(needs.contains(json.dumps(n, ensure_ascii=False), autoescape=True) for n in names))
+        waiting = where(connection, actions.c.status == "submitted", actions.c.expires_at > now(), named)
     theirs = [row for row in waiting if approvers.would_meet(row, names)][checked_count(offset, "offset") :]
     shown = theirs if limit is None else theirs[: checked_count(limit, "limit")]
     return [to_action(approvers.without_conversation(row)) for row in shown]

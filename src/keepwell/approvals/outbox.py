@@ -8,7 +8,8 @@ import json
 import logging
 import threading
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Connection, delete, func, select, update
@@ -20,6 +21,9 @@ from keepwell.storage import people
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ActionRow, Need, fetch, select_rows
 from keepwell.storage.schema import actions, now, outbox
+
+if TYPE_CHECKING:
+    import httpx
 
 log = logging.getLogger(__name__)
 
@@ -149,9 +153,13 @@ class Outbox:
         page = self._settings.server.public_url
         return page and f"{page.rstrip('/')}/#action={action.id}"
 
-    def _post(self, notice: Notice, action: ActionRow) -> None:
+    @cached_property
+    def _http(self) -> "httpx.Client":
         import httpx
 
+        return httpx.Client(limits=httpx.Limits(max_keepalive_connections=0))
+
+    def _post(self, notice: Notice, action: ActionRow) -> None:
         hook = self._webhook
         assert hook
         shown = ledger.to_action(approvers.without_conversation(action))
@@ -164,7 +172,9 @@ class Outbox:
             "webhook-timestamp": str(int(at.timestamp())),
             "webhook-signature": _signer(hook).sign(notice.id, at, body),
         }
-        with httpx.stream("POST", hook.url, content=body, headers=headers, timeout=hook.timeout) as response:
+        with self._http.stream(
+            "POST", hook.url, content=body, headers=headers, timeout=hook.timeout
+        ) as response:
             if not response.is_success:
                 raise _Refusal(f"the webhook answered {response.status_code}")
 

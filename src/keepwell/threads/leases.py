@@ -56,6 +56,7 @@ class Leases:
         self._changed = threading.Condition()
         self._beating = False
         self._current: ContextVar[Lease | None] = ContextVar("keepwell_lease", default=None)
+        self._user: ContextVar[tuple[str, bool] | None] = ContextVar("keepwell_user", default=None)
         self.of_graph: Callable[[], Lease | None] = lambda: None
         db.fence = self._fence
 
@@ -64,10 +65,20 @@ class Leases:
         """The lease that this code runs under. It is ambient so that it binds users' own tools too."""
         return self._current.get() or self.of_graph()
 
+    @contextmanager
+    def acting_for(self, user_id: str, private: bool) -> Iterator[None]:
+        """Keeps users' own tools to this user's memories, or away from all memories if it is private."""
+        outer = self._user.set((user_id, private))
+        try:
+            yield
+        finally:
+            self._user.reset(outer)
+
     def require_memory_access(self, user_id: str) -> None:
-        if (lease := self._current.get()) and lease.user_id != user_id:
+        acting_for, private = self._user.get() or (user_id, False)
+        if acting_for != user_id:
             raise Refused("A turn can use only its own user's memories. Use runtime.context.user_id.")
-        if lease and lease.private:
+        if private:
             raise Refused("This thread is private, so it neither reads nor writes long-term memory.")
 
     def take(self, connection: Connection, thread: ThreadRow) -> Lease:
@@ -120,7 +131,8 @@ class Leases:
                 threading.Thread(target=self._beat, name="keepwell-heartbeat", daemon=True).start()
         outer = self._current.set(lease)
         try:
-            yield
+            with self.acting_for(lease.user_id, lease.private):
+                yield
         finally:
             self._current.reset(outer)
             with self._changed:

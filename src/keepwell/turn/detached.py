@@ -23,13 +23,14 @@ from keepwell.caller import Caller
 from keepwell.context import TIMEZONE
 from keepwell.errors import StorageError, ToolError
 from keepwell.storage.rows import ActionRow
-from keepwell.threads import catalog
+from keepwell.threads.leases import Leases
 from keepwell.tools.results import Handler, Result, answer_in, explain
 
 
 @dataclass(frozen=True)
 class DetachedRunner:
     gate: Gate
+    leases: Leases
     tools: Mapping[str, BaseTool]
     middleware: Sequence[AgentMiddleware[Any, Any, Any]]
     store_for: Callable[[Caller], BaseStore]
@@ -50,10 +51,9 @@ class DetachedRunner:
         return self.gate.fail(action, f"It never began. {said}") if action.status == "approved" else action
 
     def _call(self, action: ActionRow) -> str:
-        context = self.gate.contexts.restored(action.user_id, action.context or {})
-        with self.gate.db.read() as connection:
-            thread = catalog.with_key(connection, action.thread_key)
-        caller = Caller(context=context, private=bool(thread and thread.private))
+        assert action.context
+        context = self.gate.contexts.restored(action.user_id, action.context)
+        caller = Caller(context=context, private=action.context["private"])
         answers: list[Result] = []
 
         def through_the_gate(handler: Handler, request: ToolCallRequest) -> Result:
@@ -76,11 +76,12 @@ class DetachedRunner:
         graph.add_edge(START, "tools")
         call = {"name": action.tool, "args": deepcopy(action.args), "id": action.call_id}
         run = {"thread_id": action.thread, "user_id": action.user_id, TIMEZONE: context.timezone}
-        graph.compile(store=self.store_for(caller)).invoke(
-            {"messages": [AIMessage("", id=action.message_id, tool_calls=[call])]},
-            RunnableConfig(configurable=run),
-            context=caller.run_context(),
-        )
+        with self.leases.acting_for(caller.user_id, caller.private):
+            graph.compile(store=self.store_for(caller)).invoke(
+                {"messages": [AIMessage("", id=action.message_id, tool_calls=[call])]},
+                RunnableConfig(configurable=run),
+                context=caller.run_context(),
+            )
         answer = answer_in(answers, action.call_id)
         return explain(ToolError(answer.text if answer else "A middleware refused it."))
 
