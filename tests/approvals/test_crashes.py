@@ -2,7 +2,7 @@
 
 import os
 import signal
-from itertools import count
+from itertools import chain, count
 
 import pytest
 from langchain_core.messages import ToolMessage
@@ -16,6 +16,7 @@ from tests.support.proofs import (
     assert_every_call_answered,
     bodies,
     mailing_model,
+    outcome,
     processes,
     wait_until,
 )
@@ -200,3 +201,58 @@ def test_a_process_that_stalled_past_its_lease_sends_nothing_when_it_wakes(scene
     assert bodies(scene.server) == []
     assert scene.sam.actions.get(action.id).status == "failed"
     assert scene.sam.threads.messages("chat") == transcript
+
+
+BY_FAY = {"approvals": [{"tool": "send_message", "approvers": ["user:fay"]}]}
+
+
+def test_an_approver_killed_at_each_step_and_before_each_commit(scene, open_assistant):
+    replica = open_assistant(model=scene.model, threads={"lease_seconds": 1}, **scene.settings, **BY_FAY)
+    users = []
+    for step in chain(("before the gate", "RCPT", "DATA", "after the gate"), count(1)):
+        users.append(replica.user(f"user-{len(users)}"))
+        [action] = users[-1].send(f"Send {users[-1].id}", "chat").pending
+        users[-1].approve(action.id)
+        if not scene.run(step, "approve", action.id, user="fay", settings=BY_FAY):
+            break
+
+    wait_until(lambda: not replica.admin.actions(status="running"))
+    left = {action.user_id: action for action in replica.admin.actions()}
+    assert {action.status for action in left.values()} == {"submitted", "approved", "unknown", "done"}
+    for action in left.values():
+        sent = bodies(scene.server).count(action.user_id)
+        assert sent in {"submitted": [0], "approved": [0], "unknown": [0, 1], "done": [1]}[action.status]
+        again = outcome(replica.user("fay").approve, action.id)
+        assert again == ("won" if action.status == "submitted" else "AlreadyDecided")
+
+    # What was approved and never began is run by another replica.
+    wait_until(lambda: replica.upkeep() or not replica.admin.actions(status="approved"))
+    for user in users:
+        [action] = user.actions.list()
+        assert action.status == ("unknown" if left[user.id].status == "unknown" else "done")
+        assert bodies(scene.server).count(user.id) in ([1] if action.status == "done" else [0, 1])
+        assert len(replica.admin.audit(action=action.id, event="started")) == 1
+        assert ["approved by fay" in line.text for line in user.threads.messages("chat")].count(True) == 1
+
+
+def test_a_requester_killed_before_each_commit_of_a_submission(scene, open_assistant):
+    replica = open_assistant(model=scene.model, **scene.settings, **BY_FAY)
+    users, seen = [], set()
+    for commit in count(1):
+        users.append(replica.user(f"user-{commit}"))
+        [action] = users[-1].send(f"Send note-{commit}", "chat").pending
+        if not scene.run(commit, "approve", action.id, user=users[-1].id, settings=BY_FAY):
+            break
+
+    assert bodies(scene.server) == []
+    for user in users:
+        scene.wait_for_the_lease(user)
+        [action] = user.actions.list()
+        seen.add(action.status)
+        if action.status == "pending":
+            user.approve(action.id)
+        _, [result] = scene.go_on(user)
+        assert result.startswith("Submitted:")
+        replica.user("fay").approve(action.id)
+        assert bodies(scene.server).count(action.args["body"]) == 1
+    assert seen == {"pending", "submitted"}

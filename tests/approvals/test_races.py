@@ -11,6 +11,7 @@ from tests.support.proofs import (
     assert_every_call_answered,
     bodies,
     mailing_model,
+    method_of,
     outcome,
     processes,
     race,
@@ -18,6 +19,7 @@ from tests.support.proofs import (
 
 RIVALS = 3
 ROUNDS = 9
+APPROVERS = ["user:fay", "user:finn", "user:flo"]
 
 
 @pytest.fixture
@@ -29,26 +31,35 @@ def server(tmp_path):
 @pytest.fixture
 def settings(server, home, database_url):
     shared = {"home": home, "database": database_url, "embedder": "none", "threads": {"lease_seconds": 60}}
-    return shared | {"dry_run": False, "smtp": server.settings}
+    rules = [
+        {"tool": "send_message", "when": {"body": {"in": bodies}}, "approvers": APPROVERS, "count": count}
+        for count, bodies in ((1, ["one"]), (2, ["two", "edited"]))
+    ]
+    return shared | {"dry_run": False, "smtp": server.settings, "approvals": rules}
 
 
 @pytest.fixture
-def sam(open_assistant, settings):
+def assistant(open_assistant, settings):
     model = mailing_model()
-    yield open_assistant(model=model, **settings).user("sam")
+    yield open_assistant(model=model, **settings)
     for request in model.requests:
         assert_every_call_answered(request)
 
 
+@pytest.fixture
+def sam(assistant):
+    return assistant.user("sam")
+
+
 @pytest.fixture(params=["threads", "processes"])
-def at_once(request, sam, settings):
-    """Makes RIVALS calls as sam at one moment, and gives how each went."""
+def at_once(request, assistant, settings):
+    """Makes RIVALS calls at one moment, and gives how each went."""
     if request.param == "threads":
         barrier = threading.Barrier(RIVALS, timeout=PATIENCE)
 
         def attempt(call):
             barrier.wait()
-            return outcome(getattr(sam, call[0]), *call[1:])
+            return outcome(method_of(assistant, call[0]), *call[1:])
 
         with ThreadPoolExecutor(RIVALS) as pool:
             yield lambda calls: list(pool.map(attempt, calls))
@@ -124,3 +135,44 @@ def test_racing_approvals_of_one_turns_actions_run_each_once(sam, at_once, serve
                 sam.approve(action.id)
         assert sorted(bodies(server)[3 * number :]) == notes
         assert sam.threads.messages("chat")[-1].text == "Noted."
+
+
+def test_approvers_that_race_each_other_a_withdrawal_or_an_edit(assistant, sam, at_once, server):
+    def submitted(body):
+        [action] = sam.send(f"Send {body}", "chat").pending
+        sam.approve(action.id)
+        server.envelopes.clear()
+        return action
+
+    def race(number, *calls):
+        calls = turned(list(calls), number)
+        outcomes = at_once(calls)
+        assert set(outcomes) <= {"won", "AlreadyDecided"}
+        return sorted(call[0] for call, how in zip(calls, outcomes, strict=True) if how == "won")
+
+    for number in range(RIVALS):
+        for body, needed in (("one", 1), ("two", 2)):
+            id = submitted(body).id
+            winners = race(number, ("fay.approve", id), ("finn.approve", id), ("flo.approve", id))
+            assert (len(winners), bodies(server)) == (needed, [body])
+
+        id = submitted("two").id
+        assert race(number, *[("fay.approve", id)] * RIVALS) == ["fay.approve"]
+        assert (sam.actions.get(id).status, bodies(server)) == ("submitted", [])
+
+        [winner] = race(number, ("finn.approve", id), ("reject", id), ("flo.reject", id))
+        ending = ("done", ["two"]) if winner == "finn.approve" else ("rejected", [])
+        assert (sam.actions.get(id).status, bodies(server)) == ending
+
+        for editor in ("flo.approve", "approve"):
+            id, edit = (action := submitted("two")).id, action.args | {"body": "edited"}
+            assistant.user("fay").approve(id)
+            outcomes = at_once(
+                turned([("finn.approve", id), (editor, id, edit), ("fay.approve", id)], number)
+            )
+            after = sam.actions.get(id)
+            assert outcomes.count("won") == 1
+            if after.status == "done":
+                assert (after.approved_by, bodies(server)) == (["fay", "finn"], ["two"])
+            else:
+                assert (after.args, after.approved_by, bodies(server)) == (edit, [], [])

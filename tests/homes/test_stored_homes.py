@@ -78,7 +78,8 @@ def test_it_copies_into_postgresql_once(stored, open_assistant, keepwell, postgr
     assert_whole(open_assistant, database=postgres_url)
 
 
-def test_it_migrates_in_postgresql(stored, home, open_assistant, postgres_url):
+def put_in_postgresql(stored, home, postgres_url):
+    """In the format that it has."""
     source = create_engine(f"sqlite:///{home / 'keepwell.db'}")
     target = create_engine(postgres_url.replace("postgresql:", "postgresql+psycopg:"))
     with source.connect() as reading, target.begin() as writing:
@@ -97,4 +98,25 @@ def test_it_migrates_in_postgresql(stored, home, open_assistant, postgres_url):
                 writing.execute(select(func.setval(sequence, func.max(table.c.number))))
     for engine in (source, target):
         engine.dispose()
+
+
+def test_it_migrates_in_postgresql(stored, home, open_assistant, postgres_url):
+    put_in_postgresql(stored, home, postgres_url)
     assert_whole(open_assistant, database=postgres_url)
+
+
+def test_its_waiting_action_follows_a_rule_that_is_newer(stored, home, open_assistant, database_url):
+    if database_url:
+        put_in_postgresql(stored, home, database_url)
+    model = ScriptedModel(lambda messages: "ok")
+    settings = {"model": model, "embedder": DEFAULT_EMBEDDER, "database": database_url}
+    settings["approvals"] = [{"tool": "send_message", "approvers": ["user:lena"]}]
+    sam, lena = open_assistant(**settings).user("sam"), open_assistant(**settings).user("lena")
+    [action] = sam.actions.list(status="pending")
+    sam.approve(action.id)
+    assert [each.id for each in lena.actions.inbox()] == [action.id]
+    lena.approve(action.id)
+    assert sam.actions.get(action.id).status == "dry_run"
+    sam.send("Any news?", thread="waiting")
+    assert_well_formed(model.requests[-1])
+    assert "approved by lena" in text_of(model.requests[-1])

@@ -107,10 +107,16 @@ def outcome(decide, *args, **keywords):
     return "won"
 
 
+def method_of(assistant, name):
+    """ "approve" is sam's, and "fay.approve" is fay's."""
+    user, _, verb = name.rpartition(".")
+    return getattr(assistant.user(user or "sam"), verb)
+
+
 def race(settings, barrier, pipe):
     """Makes each call that arrives on the pipe, at the same moment as its rivals."""
     with Assistant(model=mailing_model(), **settings) as assistant:
         assistant.start()
-        for verb, *args in iter(pipe.recv, None):
+        for method, *args in iter(pipe.recv, None):
             barrier.wait(PATIENCE)
-            pipe.send(outcome(getattr(assistant.user("sam"), verb), *args))
+            pipe.send(outcome(method_of(assistant, method), *args))
