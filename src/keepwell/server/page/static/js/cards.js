@@ -1,18 +1,18 @@
 // The approval card, and the card for an unknown outcome.
 
 import { api, segment } from "./api.js";
-import { argumentList, toolLabel } from "./calls.js";
-import { $, el, fill, sync } from "./dom.js";
+import { argumentList, toolLabel, visible } from "./calls.js";
+import { $, el, fill, moment, sync } from "./dom.js";
 import { editableArguments } from "./editor.js";
 import { icon } from "./icons.js";
 import { refresh } from "./refresh.js";
+import { approversOf, decideRequest } from "./requests.js";
 import { state, watch } from "./state.js";
 import { decide } from "./thread.js";
 
 const DOUBLE_CLICK_MS = 700;
 
 const cardBox = $("cards");
-const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 function cardView({ action, repeats, message_id }) {
   const pending = action.status === "pending";
@@ -55,22 +55,31 @@ function approval(action, repeats) {
   const [fieldset, error] = [el("fieldset.stack"), el("p.error", { role: "alert" })];
   const args = editableArguments(action);
   const reason = el("input", { "aria-label": "Reason for rejecting", placeholder: "Reason, if you reject" });
-  const answer = (decision) => guarded(fieldset, error, () => decide(action, decision()));
+  const answer = (decision) => guarded(fieldset, error, () => (action.submitted_at ? decideRequest : decide)(action, decision()));
+  const goesOn = !action.submitted_at && action.approvers.length > 0;
+  const note = el("input", { "aria-label": "Note for the approvers", placeholder: "A note for the approvers, if you like", maxlength: 2000 });
+  const effect = action.submitted_at
+    ? "If the rules ask for it, it then goes to its approvers again."
+    : goesOn
+      ? `It then waits for approval by ${approversOf(action)}. They see this card, and nothing of the conversation.`
+      : "Approving runs exactly this, once.";
   return fill(
     fieldset,
     repeats && repeatWarning(repeats),
     action.held_because && el("p.notice", {}, action.held_because),
+    action.submitted_at && el("p.notice", {}, `${visible(action.edited_by)} changed the arguments. Confirm them, or withdraw the request.`),
     args.view,
+    goesOn && note,
     error,
     el(
       "footer",
       {},
       args.button,
       reason,
-      el("button", { onclick: answer(() => ({ approve: false, reason: reason.value })) }, "Reject"),
-      el("button.primary", { onclick: answer(() => ({ approve: true, args: args.edits() })) }, "Approve"),
+      el("button", { onclick: answer(() => ({ approve: false, reason: reason.value })) }, action.submitted_at ? "Withdraw" : "Reject"),
+      el("button.primary", { onclick: answer(() => ({ approve: true, args: args.edits(), note: note.value })) }, action.submitted_at ? "Confirm" : goesOn ? "Submit" : "Approve"),
     ),
-    el("p.fine", {}, action.dry_run ? "Dry run: approving records this and runs nothing." : "Approving runs exactly this, once."),
+    el("p.fine", {}, action.dry_run && !goesOn ? "Dry run: approving records this and runs nothing." : effect),
   );
 }
 

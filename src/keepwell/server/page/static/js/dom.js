@@ -51,11 +51,13 @@ const refocus = (node, name) => node.querySelector(`[data-focus="${CSS.escape(na
 
 export const plural = (count, word, many = `${word}s`) => `${count} ${count === 1 ? word : many}`;
 
+export const moment = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
 export function when(iso) {
-  const moment = new Date(iso);
-  const today = moment.toDateString() === new Date().toDateString();
-  const text = moment.toLocaleString([], today ? { timeStyle: "short" } : { dateStyle: "medium" });
-  return el("time", { datetime: iso, title: moment.toLocaleString() }, text);
+  const at = new Date(iso);
+  const today = at.toDateString() === new Date().toDateString();
+  const text = at.toLocaleString([], today ? { timeStyle: "short" } : { dateStyle: "medium" });
+  return el("time", { datetime: iso, title: at.toLocaleString() }, text);
 }
 
 /** `crypto.randomUUID` is missing on plain HTTP beyond localhost. */

@@ -48,6 +48,7 @@ export function editableArguments({ tool, args }) {
   }
   button.onclick = () => (fields ? show() : edit());
   show();
-  const edits = () => (fields?.some((each) => each.changed()) ? Object.fromEntries(fields.map(({ name, read }) => [name, read()])) : undefined);
-  return { view, button, edits };
+  const changed = () => fields?.some((each) => each.changed());
+  const edits = () => (changed() ? Object.fromEntries(fields.map(({ name, read }) => [name, read()])) : undefined);
+  return { view, button, changed, edits };
 }

@@ -12,6 +12,8 @@ export const state = {
   // What the search box found, if it has words in it.
   matches: null,
   inbox: [],
+  // Other people's actions that wait for this user's approval.
+  approvals: [],
   // `{ items, found, total }`, once their panel has been open.
   memories: null,
   // The open thread. It does not exist on the server until its first message.
