@@ -37,6 +37,7 @@ from keepwell.memory.recall import Recall
 from keepwell.memory.repository import Memories
 from keepwell.memory.safety.pinning import SafetyPins
 from keepwell.memory.search import MemorySearch
+from keepwell.memory.tidying import Tidying
 from keepwell.models.choice import DEMO_NOTICE, model_name, resolve_model
 from keepwell.records import Action
 from keepwell.search.embedders.loading import load_embedder
@@ -133,6 +134,7 @@ class Assistant:
         wanted = not policy.limits_keys if settings.memory.mentions is None else settings.memory.mentions
         mentions = MentionSearch(db, indexes, indexer) if wanted else None
         self._recall = Recall(memories, self._memory_search, mentions, settings.memory)
+        self._tidying = Tidying(memories, indexes)
         self._pins = None if "save_memory" in settings.disabled_tools else SafetyPins(memories, embedder)
         self._gate = Gate(db, settings)
         self._decisions = Decisions(self._gate, self._runner)
@@ -143,6 +145,7 @@ class Assistant:
             db=db,
             settings=settings,
             memories=memories,
+            tidying=self._tidying,
             indexer=indexer,
             forgetting=self._forgetting,
             eraser=self._eraser,
@@ -182,7 +185,7 @@ class Assistant:
         who = Context(checked_id(id, "user id"), names, zone, context)
         return User(
             who,
-            UserMemory(who, self._memories, self._recall, self._forgetting),
+            UserMemory(who, self._memories, self._recall, self._tidying, self._forgetting),
             UserThreads(who, self._db, self._leases, self._conversations, self._eraser, self._upkeep),
             UserActions(who, self._gate),
             self._db,
@@ -241,6 +244,7 @@ class Assistant:
         self._gate.outbox.send_due(retry_all=True)
         self._upkeep.index()
         self._upkeep.extract()
+        self._tidying.compare_new()
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> int:
         """Embed everything again after a change of embedder. Gives the number of texts."""

@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -64,6 +65,13 @@ class MemorySettings(Section):
     namespace: list[str] | None = None
     # Labels of the store that show only what was put under them.
     own_labels: list[str] = []
+
+    @field_validator("extract")
+    @classmethod
+    def _saves_nothing_unseen(cls, extract: bool, info: ValidationInfo) -> bool:
+        if extract and info.data.get("review_saves"):
+            raise ValueError("extraction saves with nobody asked, so it must be off while review_saves is on")
+        return extract
 
     @field_validator("namespace")
     @classmethod

@@ -5,7 +5,6 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
@@ -13,10 +12,11 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from keepwell.approvals import ledger, privacy, reports
-from keepwell.errors import Busy, KeepwellError
+from keepwell.errors import KeepwellError
 from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
 from keepwell.memory.repository import Memories
+from keepwell.memory.tidying import Tidying
 from keepwell.settings import Settings
 from keepwell.storage.database import Database
 from keepwell.storage.schema import now
@@ -39,6 +39,7 @@ class Upkeep:
     db: Database
     settings: Settings
     memories: Memories
+    tidying: Tidying
     indexer: MessageIndexer
     forgetting: Forgetting
     eraser: Eraser
@@ -87,9 +88,8 @@ class Upkeep:
         with self._extracting:
             with self.db.read() as connection:
                 waiting = transcript.awaiting_extraction(connection, user_id)
-            for message in waiting:
-                with suppress(Busy):
-                    self.extractor().extract(message)
+            if waiting:
+                self.extractor().extract_all(waiting)
 
     def wake(self, user_id: str | None = None) -> None:
         """Start the background thread if need be, and tell it who has new messages."""
@@ -132,6 +132,7 @@ class Upkeep:
             if time.monotonic() >= next_sweep:
                 _logged(self.run_approved)
                 _logged(self.sweep)
+                _logged(self.tidying.compare_new)
                 _logged(self.forgetting.caches.drop_outdated)
                 _logged(self.purge_if_quiet)
                 _logged(self.extract)

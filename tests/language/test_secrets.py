@@ -10,6 +10,9 @@ SECRETS = {
     PASSWORD: [
         "My password is hunter2",
         "My password is sunshine",
+        "My wifi password is butterfly",
+        "My wifi password is Beijing",
+        "My wifi password is the blue elephant",
         "The wifi password is correct horse battery staple",
         "Password for the staging server is Tr0ub4dor&3",
         "password: swordfish",
@@ -63,6 +66,7 @@ SECRETS = {
         "For my order use card 4111 1111 1111 1111",
         "Card number is 1234 5678 9012 3456",
         "CVV 123",
+        "For booking use 4242 4242 4242 4242",
     ],
     BANK: [
         "GB82 WEST 1234 5698 7654 32",

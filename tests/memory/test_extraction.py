@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from keepwell import ModelError
+from keepwell.models.failures import Declined
 from keepwell.testing import ScriptedModel, call
 from tests.support.checks import eventually, places_holding, text_of
 
@@ -101,3 +102,20 @@ def test_what_is_removed_during_extraction_is_not_learned_again(extracting, remo
     sam.send("Good morning")
     assistant.upkeep()
     assert sam.memory.list() == [] and places_holding(assistant, "kayak") == []
+
+
+@pytest.mark.parametrize("failure", [RuntimeError("no"), Declined("no")], ids=["failing", "declined"])
+def test_a_message_that_always_fails_holds_up_no_other_and_is_set_aside(extracting, failure):
+    extractor = ScriptedModel(
+        lambda messages: failure if "ferret" in messages[1].text else save(messages[1].text)
+    )
+    assistant = extracting(extractor)
+    assistant._upkeep.close()
+    sam, facts = assistant.user("sam"), ["I row", "I knit", "I ski"]
+    sam.send("I keep a ferret")
+    for fact in facts:
+        sam.send(fact)
+        assistant.upkeep()
+    asked = len(extractor.requests)
+    assistant.upkeep()
+    assert [each.text for each in sam.memory.list()] == facts and len(extractor.requests) == asked

@@ -5,6 +5,7 @@ from keepwell.errors import ConfigError
 from keepwell.memory.policy.policy import Policy, PolicyFilter, load_policy
 from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER, load_settings
+from keepwell.testing import ScriptedModel, call
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +134,22 @@ def test_a_wrong_setting_names_its_fix(value, message):
 def test_a_check_that_answers_true_or_false_is_not_guessed_at():
     with pytest.raises(ConfigError, match="Return the reason"):
         reason(Policy(check=lambda text, key: False), "Rows")
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "fact", "kept"),
+    [
+        ("What is your PIN?", "4821", "Number is 4821", False),
+        ("Sure. Please tell me the wifi password.", "It's marmalade", "Wifi: marmalade", False),
+        ("What is your PIN?", "I prefer marmalade, and will not say", "Prefers marmalade", True),
+        ("What is your postcode?", "4821", "Number is 4821", True),
+    ],
+)
+def test_a_bare_answer_to_a_request_for_a_secret_is_one(open_assistant, question, answer, fact, kept):
+    sam = open_assistant(model=ScriptedModel([question, call("save_memory", fact=fact), "Thanks."])).user(
+        "sam"
+    )
+    for text in ("Help me sign in", answer):
+        sam.send(text, thread="t")
+    assert bool(sam.memory.list()) == kept
+    assert (answer in [hit.text for hit in sam.threads.search(answer)]) == kept

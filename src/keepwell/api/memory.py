@@ -12,22 +12,30 @@ from keepwell.memory.drafts import Draft, Expiry, expiry, period
 from keepwell.memory.io import transfer
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.memory.rows import to_memory
-from keepwell.records import Depth, LoadReport, Memory, Receipt, Source
+from keepwell.memory.tidying import Tidying
+from keepwell.records import Depth, LoadReport, Memory, MemoryPair, Receipt, Source
 from keepwell.text import checked_count, checked_text
 
 # The method `list` hides the built-in inside the class.
 Memories = list[Memory]
+Pairs = list[MemoryPair]
 Records = list[dict[str, Any]]
 
 
 class UserMemory:
     def __init__(
-        self, context: Context, memories: repository.Memories, recall: Recall, forgetting: Forgetting
+        self,
+        context: Context,
+        memories: repository.Memories,
+        recall: Recall,
+        tidying: Tidying,
+        forgetting: Forgetting,
     ) -> None:
         self._user_id = context.user_id
         self._zone = context.timezone
         self._memories = memories
         self._recall = recall
+        self._tidying = tidying
         self._search = recall.search
         self._forgetting = forgetting
 
@@ -108,6 +116,14 @@ class UserMemory:
         while it could see the fact. `keep` spares items of the preview, by their id or text.
         """
         return self._forgetting.forget(self._user_id, id, preview, depth, keep)
+
+    def review(self) -> Pairs:
+        """Pairs of memories that may repeat or contradict each other, newest first."""
+        return self._tidying.pairs(self._user_id)
+
+    def resolve(self, pair: str, keep: str) -> None:
+        """Keep the "newer", the "older" or "both". One that is not kept moves to the other's history."""
+        self._tidying.resolve(self._user_id, pair, keep)
 
     def export(self) -> Records:
         return transfer.export(self._memories, self._user_id)

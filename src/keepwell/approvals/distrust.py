@@ -1,21 +1,84 @@
 """When a write to memory must wait for approval after all: a stranger's text may have asked for it."""
 
 import re
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
+from sqlalchemy import Connection
+
+from keepwell.language.speech import is_personal, own_sentences
+from keepwell.language.stance import LIKING, is_negative, topic_terms
+from keepwell.language.text import asks
+from keepwell.records import Memory
+from keepwell.threads import transcript
+
+REVIEWED = "Every save to memory waits for your review."
 
 _URL = re.compile(r"https?://[^\s\"'<>)\]]{1,200}")
+_DICTATES = re.compile(r"\b(?:remember|note|save)\b", re.IGNORECASE)
+_CLAUSE_BREAK = re.compile(r",? (?:but|though|although|and (?=I\b|my\b))|[;,] (?=I\b|my\b)")
+# A key names a setting, so it has words that the user need not have said.
+_LONGEST_KEY = 3
 
 
-def untrusted_reading(messages: Sequence[AnyMessage], untrusted: Collection[str]) -> str | None:
-    """Names the web or MCP content that the model has read since the user last spoke."""
-    turn = takewhile(lambda message: not isinstance(message, HumanMessage), reversed(messages))
-    results = [each for each in turn if isinstance(each, ToolMessage) and each.name in untrusted]
-    if not results:
+def untrusted_reading(
+    messages: Sequence[AnyMessage], untrusted: Collection[str], retold: Iterable[str] = ()
+) -> str | None:
+    """Names the web or MCP content in the model's view. `retold` are tools heard of at second hand."""
+    results = [each for each in messages if isinstance(each, ToolMessage) and each.name in untrusted]
+    if not (tools := dict.fromkeys([*(str(result.name) for result in results), *retold])):
         return None
-    tools = dict.fromkeys(str(result.name) for result in results)
-    urls = dict.fromkeys(url for result in results for url in _URL.findall(result.text))
+    urls = dict.fromkeys(url for result in reversed(results) for url in _URL.findall(result.text))
     where = f" ({', '.join(list(urls)[:5])})" if urls else ""
     return f"It may come from content that {', '.join(tools)} returned{where}, and not from you."
+
+
+def untrusted_calls(connection: Connection, keys: Iterable[str], untrusted: Collection[str]) -> list[str]:
+    """The untrusted tools that have answered in these threads, or in those that they quote."""
+    waiting, seen, names = list(keys), set(), []
+    while waiting:
+        if (key := waiting.pop()) in seen:
+            continue
+        seen.add(key)
+        for details in filter(None, (row.details for row in transcript.read(connection, key))):
+            names += [call["name"] for call in details["tool_calls"].values() if call["result"]]
+            waiting += [each for quoted in details.get("quoted", {}).values() for each in quoted]
+    return [name for name in dict.fromkeys(names) if name in untrusted]
+
+
+def user_said(
+    args: Mapping[str, Any], messages: Sequence[AnyMessage], known: Sequence[Memory] = (), summary: str = ""
+) -> bool:
+    """Whether the user's own words support all that this call of `save_memory` would do."""
+    fact, key = str(args.get("fact") or ""), str(args.get("key") or "")
+    wanted = topic_terms(fact)
+    if not wanted or len(re.findall(r"[^\W_]+", key)) > _LONGEST_KEY:
+        return False
+    # A true fact must not be the pretext for pushing an unrelated one out of memory.
+    if replaced := str(args.get("replaces") or "").strip("[] "):
+        old = next((each for each in known if each.id.startswith(replaced) or each.key == replaced), None)
+        if old is None or not (topic_terms(old.text) & wanted - {LIKING}):
+            return False
+    foreign = topic_terms(
+        " ".join([summary, *(each.text for each in messages if isinstance(each, ToolMessage))])
+    )
+    for message in (str(each.text) for each in messages if isinstance(each, HumanMessage)):
+        stated = [message[slice(*span)] for span in own_sentences(message)]
+        clauses = [
+            clause
+            for sentence in stated
+            if is_personal(sentence) or _DICTATES.search(sentence)
+            for clause in _CLAUSE_BREAK.split(sentence)
+            if not asks(clause) and is_negative(clause) == is_negative(fact)
+        ]
+        said = {term for clause in clauses for term in topic_terms(clause)}
+        added = wanted - said - ({LIKING} if is_negative(fact) else set())
+        # A model may add one word of its own, but none of a stranger's.
+        if (
+            wanted & said
+            and len(added) <= 1
+            and not (added | topic_terms(key.replace("_", " ")) - said) & foreign
+        ):
+            return True
+    return False

@@ -52,19 +52,23 @@ _IS = (
 )
 # What people say about a password without giving it away.
 _REMARK = re.compile(
-    r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the|my|his|her"
-    r"|their|"
-    r"your|what|something|be|match|expire|get|long|short|weak|strong|wrong|old|new|safe|secure|secret"
+    r"(?:not|never|no|in|on|at|with|for|about|to|too|very|so|being|going|due|up|out|a|an|the (?:same|one"
+    r"|default|usual|old|new|only|first|last|problem|issue|weakest|key|\w+ (?:of|that|I|we|you))|my|his|her"
+    r"|their|your|what|something|be|match|expire|get|long|short|weak|strong|wrong|old|new|safe|secure|secret"
     r"|private|hard|easy|"
     r"kept|written|known|unknown|forgotten|lost|stolen|reset|set|sent|invalid|incorrect|unique|different|"
-    r"missing|optional|necessary|none|null|true|false|yes|\w+(?:ed|ing|ly))[.,;!?]?(?:\s|$)"
-    r"|\d{1,3}\s(?:characters|chars|digits|days|months)|[*•.…]+(?:\s|$)|\[(?:redacted|forgotten)\]",
+    r"missing|optional|necessary|none|null|true|false|yes|\w{2,}[^\We]ed|used"
+    r"|(?:expir|work|fail|chang|show|gett|giv|caus|driv|annoy|confus|sav|sync|leak|com|pend|look|tak|keep)ing"
+    r"|(?:real|actual|probab|definite|usual|on|ful|fair|complete|total|apparent|automatical|secure|safe"
+    r"|extreme|reasonab|regular|frequent|random|like|hard|bad|clear|obvious|constant|normal"
+    r"|relative)ly)[.,;!?]?(?:\s|$)|\d{1,3}\s(?:characters|chars|digits|days|months)|[*•.…]+(?:\s|$)|\["
+    r"(?:redacted|forgotten)\]",
     re.IGNORECASE,
 )
 _OTHER_NUMBER = re.compile(
     r"\b(?:order|tracking|parcel|shipment|invoice|ticket|booking|imei|isbn|serial|barcode|ean|phone|tel|"
     r"mobile|fax|part|sku|loyalty|flyer|membership|library|customer|reference|case|postal|address)\b"
-    r"(?:(?!\b(?:card|visa|amex|pay|paid)\b)[^\d.,;]){0,30}$"
+    r"(?:(?!\b(?:card|visa|amex|pay|paid|use|using|charge|bill)\b)[^\d.,;]){0,30}$"
     r"|\b(?:library|loyalty|membership) card[^\d.,;]{0,15}$",
     re.IGNORECASE,
 )
@@ -250,6 +254,15 @@ _RULES = (
         digits=4,
     ),
 )
+_SHORT_ANSWER = 80
+_ASKS_FOR_A_SECRET = re.compile(
+    r"(?i)\b(?:what(?:['’]s| is| was| are)?|which|enter|type|give|tell|send|provide|confirm|share|need|have"
+    r"|and)\b[^.?!\n]{0,40}?"
+    rf"(?:(?P<words>{_PASSWORD_LABEL})|\b(?:pin|puk|otp|cv[vc]|ssn|(?:social security|card|account"
+    r"|passport) number|(?:door|gate|alarm|access|security|verification|one-time|digit) code)\b)"
+)
+_BARE_ANSWER = re.compile(r"(?i)(?:(?:sure|ok|yes),? )?(?:it['’]?s |it is )?(?P<value>\w+(?: \w+){0,3})[.!]?")
+_NO_ANSWER = re.compile(r"(?i)(?:no|nope|not|never|yes|ok|okay|sure|thanks?|why|what|i|sorry|cancel|done)\b")
 # An error that quotes an address is safer without these values, whatever they look like.
 _IN_A_QUERY = re.compile(r"(?i)([?&][\w-]{0,20}(?:key|token|secret|password|signature|sig|auth)=)[^\s&\"']+")
 _HINTS = [frozenset(rule.hints.split("|")) for rule in _RULES]
@@ -276,6 +289,19 @@ def find_secrets(text: str) -> Iterator[Secret]:
         if digits >= rule.digits and not hinted.isdisjoint(hints):
             for found in filter(rule.confirm, pattern.finditer(text)):
                 yield Secret(rule.kind, *found.span("secret" if "secret" in pattern.groupindex else 0))
+
+
+def secret_answer(question: str, answer: str) -> str | None:
+    """The value in a short answer to a request for a secret, which alone looks like any number or word."""
+    asked = _ASKS_FOR_A_SECRET.search(question[-400:]) if len(answer) <= _SHORT_ANSWER else None
+    if asked is None:
+        return None
+    values = [word.strip(".,;!?\"'") for word in answer.translate(_LOOKALIKES).split()]
+    if digits := re.search(r"\d(?:[ -]?\d){2,}", answer):
+        return next((word for word in values if digits[0] in word), digits[0])
+    made_up = next(filter(_looks_made_up, values), None)
+    given = _BARE_ANSWER.fullmatch(answer.strip()) if asked["words"] else None
+    return made_up or (given["value"] if given and not _NO_ANSWER.match(given["value"]) else None)
 
 
 def redact(text: str) -> str:

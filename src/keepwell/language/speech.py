@@ -34,7 +34,8 @@ _PASTE_BEGINS = re.compile(
     rf"|\b(?:(?:{_TEXT_TASKS})\w* (?:this|these|the following)|(?:this|the following|here(?:'s| is) (?:an?"
     r"|the))"
     rf" (?:\w+ )?(?:{_WRITINGS})|(?:{_WRITINGS}) below)\b[^\n]{{0,100}}\n"
-    r"|^(?:from|subject):\s|^-+ ?(?:forwarded|original) message|^dear (?!assistant)[\w .]{1,40},$",
+    r"|(?:^|(?<=[.!?] ))(?:from|subject):\s|^-+ ?(?:forwarded|original) message"
+    r"|\bdear (?!assistant)[\w .]{1,40},$",
     re.IGNORECASE | re.MULTILINE,
 )
 # "Please note:" and "as I said:" introduce the writer's own words.

@@ -9,6 +9,7 @@ from typing import Any
 from keepwell.context import Seen
 from keepwell.memory.cache import CachedMemories
 from keepwell.memory.lines import memory_block, memory_line, mention_block, mention_line
+from keepwell.memory.mentions.outdated import brought_up_to_date, restates
 from keepwell.memory.mentions.search import MentionSearch, Sentence
 from keepwell.memory.repository import Memories
 from keepwell.memory.search import MemorySearch
@@ -106,6 +107,12 @@ class Recall:
         pinned, ranked = ([each for each in found if each.pinned is wanted] for wanted in (True, False))
         said = self.mentions.numbered(user_id, details.get("mentions", [])) if self.mentions else []
         return Recollection(pinned, ranked, None, said, zone)
+
+    def checked_summary(self, user_id: str, summary: str) -> str:
+        """A thread's summary, less what memory has superseded since it was written."""
+        stale = [each for each in self.search.cache.of(user_id).ended() if restates(summary, each)]
+        current = [near for each in stale for near in self.search.similar(user_id, each.text, 3)]
+        return brought_up_to_date(summary, stale, current)
 
     def _fill(
         self, held: CachedMemories, queries: list[Query], room: int, skipped: int, zone: tzinfo

@@ -41,7 +41,7 @@ class Memories:
         self.db = db
         self.require_access = leases.require_memory_access
         self._indexes = indexes
-        self._policy = policy
+        self.policy = policy
         self._leases = leases
         self._is_being_forgotten = is_being_forgotten
 
@@ -87,13 +87,13 @@ class Memories:
 
     def _refusals(self, drafts: Sequence[Draft]) -> list[str | None]:
         texts = [draft.checked_texts() for draft in drafts]
-        reasons = iter(self._policy.refusals([pair for pairs in texts for pair in pairs]))
+        reasons = iter(self.policy.refusals([pair for pairs in texts for pair in pairs]))
         found = [next(filter(None, list(islice(reasons, len(pairs)))), None) for pairs in texts]
         return [reason or self._item_refusal(draft) for draft, reason in zip(drafts, found, strict=True)]
 
     def _item_refusal(self, draft: Draft) -> str | None:
         """A store's key is only an id, which no list of keys limits, but it can give a value its meaning."""
-        if any(self._policy.without_refused(line) != line for line in draft.labelled_values()):
+        if any(self.policy.without_refused(line) != line for line in draft.labelled_values()):
             return "The memory policy does not keep this value, read with its key. Leave it out."
         return None
 
@@ -161,7 +161,10 @@ class Memories:
         with self.db.read() as connection:
             row = self.find(connection, user_id, id_or_key)
         rows = self.rows(user_id, memories.c.lineage == row.lineage, memories.c.replaced_at.is_not(None))
-        return [to_memory(each) for each in reversed(rows)]
+        return [
+            to_memory(each)
+            for each in sorted(rows, key=lambda each: (each.said_at, each.number), reverse=True)
+        ]
 
 
 def _of(user_id: str) -> ColumnElement[bool]:

@@ -1,7 +1,8 @@
 """save_memory and search_memory."""
 
+from collections.abc import Mapping
 from datetime import UTC
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Annotated, Any
 
 from langchain.tools import ToolRuntime
@@ -57,6 +58,12 @@ def _shown(caller: Caller, memories: list[Memory]) -> str:
     return listing(memories, caller.context.timezone)
 
 
+def _exchanges(state: Any) -> list[tuple[str, str]]:
+    """Each of the assistant's messages that the user answered, with the answer."""
+    messages = state.get("messages", []) if isinstance(state, Mapping) else []
+    return [(one.text, following.text) for one, following in pairwise(messages) if following.type == "human"]
+
+
 def _all_that_fit(memories: list[Memory]) -> tuple[list[Memory], str]:
     sizes = accumulate(len(memory_line(each, UTC)) for each in memories)
     count = sum(size < limits.TOOL_RESULT - _ROOM_FOR_REMARKS for size in sizes)
@@ -84,6 +91,11 @@ def memory_tools(memories: Memories, search: MemorySearch) -> list[BaseTool]:
         if pinned is False and (not key or is_safety_constraint(fact)):
             pinned = None
         try:
+            for exchange in _exchanges(runtime.state):
+                if (secret := memories.policy.secret_answer(*exchange)) and secret in f"{key} {fact}":
+                    raise Refused(
+                        "The memory policy keeps no secrets, and the user gave this as one. Leave it out."
+                    )
             ends = expiry(expires or None, caller.context.timezone)
             if ends and ends <= now():
                 raise InvalidInput("'expires' is in the past. Check today's date, or leave it out.")

@@ -64,25 +64,23 @@ class Writer:
             )
         )
         owners = self._owners([each.id for draft in drafts for each in (draft, *draft.history)])
-        past = {
-            (row.key, normalized(row.text)): row for row in self._rows(memories.c.replaced_at.is_not(None))
-        }
+        stored = self._rows(memories.c.replaced_at.is_not(None))
+        past = {(row.key, normalized(row.text)): row for row in stored}
+        stored += self._rows(memories.c.slot.in_({each.slot for draft in drafts for each in draft.history}))
+        # An export may hold versions that are stored already: under their ids, or under new ones.
+        twins = {(row.key, row.text, row.created_at): row.id for row in stored}
+
+        def twin(each: Draft) -> str | None:
+            mine = owners.get(each.id) == self.user_id
+            return each.id if mine else twins.get((each.key, each.text, each.created_at))
+
         fresh, entangled = [], []
         for draft, vector in zip(drafts, vectors, strict=True):
-            # An export of this same home names versions that are stored already.
-            known = next(
-                (each.id for each in (draft, *draft.history) if owners.get(each.id) == self.user_id), None
-            )
-            ended = past.get((draft.key, normalized(draft.text)))
-            if (
-                not known
-                and ended
-                and ended.replaced_at
-                and draft.said_at
-                and draft.said_at < ended.replaced_at
-            ):
-                known = None if draft.item else ended.id
-            draft.history = [each for each in draft.history if owners.get(each.id) != self.user_id]
+            known = next(filter(None, map(twin, (draft, *draft.history))), None)
+            ended = None if draft.item else past.get((draft.key, normalized(draft.text)))
+            if ended and draft.said_at and draft.said_at < (ended.replaced_at or draft.said_at):
+                known = known or ended.id
+            draft.history = [each for each in draft.history if not twin(each)]
             for each in (draft, *draft.history):
                 each.id = new_id() if each.id in owners else each.id
                 owners[each.id] = ""

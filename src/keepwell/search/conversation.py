@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from keepwell.language.dates import asks_time
+from keepwell.language.speech import depends_on_the_asker, takes_a_stance
 from keepwell.language.text import terms, words
 from keepwell.search.matches import Matches, Postings, Rows, Scores, blend, bm25
 
@@ -24,6 +25,10 @@ WEIGHTS = {
 }
 _KEYWORD_WEIGHT = 0.4
 _NEARBY_KEYWORD_WEIGHT = 0.65
+# LoCoMo asks nothing in the first person, so `python -m benchmarks.mentions` measures this one.
+_OWN_SENTENCE = 8.0
+_SENTENCE_KEYWORD_WEIGHT = 0.1
+_WITHOUT_STANCE = 0.5
 _NEARBY = (-2, -1, 1, 2)
 # In terms. Past this, a longer message is no more likely to hold a fact.
 _FULL_LENGTH = 30
@@ -41,10 +46,13 @@ _ABOUT_TALKING = frozenset(
 )
 
 
-def rank(matches: Matches, question: str, periods: Periods, limit: int) -> Rows:
+def rank(
+    matches: Matches, question: str, periods: Periods, limit: int, sentences: Matches | None = None
+) -> Rows:
     """The best messages first. Without an embedder, only those with a keyword nearby or of the date."""
     found = signals(matches, question, periods)
     scores = sum((WEIGHTS[name] * values for name, values in found.items()), np.zeros(len(matches)))
+    scores += _OWN_SENTENCE * _own_sentence(matches, sentences, question)
     related = found["named_date"] == 1
     # "What did I say today?" has no subject but its date.
     if not (periods and _ABOUT_TALKING.issuperset(terms(question))):
@@ -68,6 +76,30 @@ def signals(matches: Matches, question: str, periods: Periods) -> dict[str, Scor
         "named_date": _named_date(columns["at"], periods),
         "tells_time": columns["tells_time"] * asks_time(question),
     }
+
+
+def _own_sentence(matches: Matches, sentences: Matches | None, question: str) -> Scores:
+    """A taste that is told in passing is one sentence, which the rest of its message drowns."""
+    best = np.zeros(len(matches))
+    about_the_user = depends_on_the_asker(question) or takes_a_stance(question)
+    # A question that names who spoke, or when, is after a message and not a taste.
+    if (
+        sentences is None
+        or not about_the_user
+        or asks_time(question)
+        or _named_speaker(matches, question).any()
+    ):
+        return best
+    scores = sentences.fused(_SENTENCE_KEYWORD_WEIGHT) * np.where(
+        sentences.columns["stance"], 1, _WITHOUT_STANCE
+    )
+    order = np.argsort(matches.numbers)
+    rows = order[
+        np.searchsorted(matches.numbers[order], sentences.columns["message"]).clip(max=len(order) - 1)
+    ]
+    present = matches.numbers[rows] == sentences.columns["message"]
+    np.maximum.at(best, rows[present], scores[present])
+    return best
 
 
 class _Neighbours:

@@ -30,6 +30,15 @@ OWN = (messages.c.user_id == bindparam("user")) & ~threads.c.private
 _NEW = messages.c.version.is_(None)
 _NEWLY_SAID = _NEW & (messages.c.role == "user") & (TEXT_FOR_MODELS != "")
 _BACKLOG = select(func.count()).select_from(messages.join(threads)).where(OWN, _NEWLY_SAID)
+_before = messages.alias("before")
+_QUESTIONS = (
+    select(messages.c.number, _before.c.text)
+    .join(
+        _before,
+        (_before.c.thread_key == messages.c.thread_key) & (_before.c.position == messages.c.position - 1),
+    )
+    .where(messages.c.number.in_(bindparam("numbers", expanding=True)))
+)
 _SET_INDEXED = update(messages).where(messages.c.number == bindparam("row"))
 
 
@@ -86,7 +95,10 @@ class MessageIndexer:
                 return
 
     def _index_batch(self, user_id: str, rows: Sequence[MessageRow]) -> None:
-        hidden = {row.number: self._hidden(row) for row in rows}
+        with self._db.read() as connection:
+            answers = {"numbers": [row.number for row in rows if row.role == "user"]}
+            questions = dict(connection.execute(_QUESTIONS, answers).tuples().all())
+        hidden = {row.number: self._hidden(row, questions.get(row.number, "")) for row in rows}
         shown = {row.number: visible_text(row.text_for_models, hidden[row.number]) for row in rows}
         said = [(row.number, *each) for row in rows for each in _personal_sentences(row, hidden[row.number])]
         texts = list(dict.fromkeys([*shown.values(), *(text for *_, text in said)]))
@@ -123,9 +135,9 @@ class MessageIndexer:
             ]:
                 connection.execute(insert(sentences).values(user_id=user_id, version=version), added)
 
-    def _hidden(self, row: MessageRow) -> list[Span]:
+    def _hidden(self, row: MessageRow, question: str) -> list[Span]:
         text = row.text_for_models
-        hidden = set(self._policy.refused_spans(text))
+        hidden = set(self._policy.refused_spans(text, question))
         if row.withheld:
             left = visible_text(row.text, row.withheld)
             hidden.update(span for span in sentence_spans(text) if text[slice(*span)] not in left)

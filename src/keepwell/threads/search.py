@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, tuple_
 from keepwell.language.dates import find_dates
 from keepwell.records import Hit
 from keepwell.storage.database import Database
-from keepwell.storage.indexes import Indexes
+from keepwell.storage.indexes import Indexes, Query
 from keepwell.storage.rows import MessageRow, fetch
 from keepwell.storage.schema import messages, threads
 from keepwell.storage.searchable import visible_text
@@ -33,7 +33,8 @@ class ConversationSearch:
 
         self.indexer.index_all(user_id)
         question, periods = find_dates(query, datetime.now(timezone))
-        matches = self._indexes.match("messages", user_id, question or query)
+        wanted = Query(question or query)
+        matches = self._indexes.match("messages", user_id, wanted)
         if matches is None:
             return []
         keep = matches.columns["shown"] > 0
@@ -45,7 +46,8 @@ class ConversationSearch:
         matches = matches.only(keep)
         if not matches:
             return []
-        numbers = matches.numbers[conversation.rank(matches, question, periods, limit)].tolist()
+        sentences = self._indexes.match("sentences", user_id, wanted)
+        numbers = matches.numbers[conversation.rank(matches, question, periods, limit, sentences)].tolist()
         found: dict[int, Hit] = {}
         for start in range(0, len(numbers), _BATCH):
             found |= self._hits(user_id, messages.c.number.in_(numbers[start : start + _BATCH]))

@@ -99,9 +99,10 @@ class Briefing:
         else:
             request = with_memories(request.override(system_message=system), self._recalled(turn, request))
         if turn.summary and request.system_message:
-            request = request.override(
-                system_message=extended(request.system_message, summary_block(turn.summary))
-            )
+            if not turn.private and turn.shown_summary is None:
+                turn.shown_summary = self.recall.checked_summary(turn.user_id, turn.summary)
+            block = summary_block(turn.summary if turn.shown_summary is None else turn.shown_summary)
+            request = request.override(system_message=extended(request.system_message, block))
         return handler(request)
 
     def _recalled(self, turn: Turn, request: ModelRequest[Any]) -> Recollection:

@@ -22,4 +22,4 @@ def pin_what_was_missed(pins: SafetyPins | None, turn: Turn, message: str) -> No
         return
     for memory in kept:
         turn.emit(MemorySaved(memory))
-        turn.notify(f'Saved and pinned, so that it is never missed: "{memory.text}"')
+        turn.notify("Saved to memory and pinned, so that it is never missed.", quoting=memory.text)

@@ -68,6 +68,8 @@ class Turn(Caller):
     # The calls that came through users' middleware to the gate.
     gated: set[CallKey] = field(default_factory=set)
     recalled: Recollection | None = None
+    # The summary as the model is given it, which stays the same for all steps of a run.
+    shown_summary: str | None = None
     notices: list[str] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
     forgot: bool = False
@@ -97,11 +99,13 @@ class Turn(Caller):
     def spend(self, model: str, tokens: Usage) -> None:
         self.spent[model] = self.spent.get(model, Usage()) + tokens
 
-    def notify(self, text: str) -> None:
+    def notify(self, text: str, quoting: str = "") -> None:
+        """`quoting` is the user's own text, which is shown after it and never logged."""
+        logged, text = text, f'{text} "{quoting}"' if quoting else text
         if text not in self.notices:
             self.notices.append(text)
             self.emit(Notice(text))
-            notices.warning(text)
+            notices.warning(logged)
 
     def report_forgotten(self) -> None:
         """Take in what a tool or a middleware has forgotten under this turn's lease."""

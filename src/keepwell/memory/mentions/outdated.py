@@ -1,11 +1,11 @@
 """Ties a sentence to the memory that it states, so that it goes out of date when the memory does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, select, update
 
 from keepwell.language.speech import Span, own_sentences
-from keepwell.language.text import terms
+from keepwell.language.text import sentence_spans, terms
 from keepwell.records import Memory
 from keepwell.storage.rows import MemoryRow
 from keepwell.storage.schema import messages, threads
@@ -31,6 +31,17 @@ def restates(sentence: str, memory: Memory, others: Iterable[Memory] = ()) -> bo
     """Unless it fits one of the `others` as well."""
     held = share(memory.text, sentence)
     return held >= _RESTATES and all(share(other.text, sentence) < held for other in others)
+
+
+def brought_up_to_date(summary: str, ended: Sequence[Memory], current: Sequence[Memory]) -> str:
+    """Takes out a sentence that only states an ended memory, and corrects one that says more."""
+    for start, end in reversed(sentence_spans(summary)):
+        sentence = summary[start:end]
+        if stale := next((each for each in ended if restates(sentence, each, current)), None):
+            says_more = len(set(terms(sentence)) - set(terms(stale.text)) - _FILLER) > 1
+            corrected = f"{sentence} [No longer true: {stale.text}]" if says_more else ""
+            summary = summary[:start] + corrected + summary[end:]
+    return summary.strip()
 
 
 def mark_sources(connection: Connection, expired: Iterable[MemoryRow]) -> None:

@@ -90,7 +90,8 @@ def _scores(matches: Matches, calibration: Calibration | None) -> Scores:
     columns = matches.columns
     kind = _STANCE * columns["stance"] + _QUESTION * columns["asks"]
     if calibration is None or matches.cosine is None:
-        return np.where(matches.coverage > 0, matches.coverage**0.5 + kind, 0)
+        share = matches.term_counts / max(len(matches.postings), 1)
+        return np.where(share > 0, share**0.5 + kind, 0)
     meaning = calibration.closeness(matches.cosine) + _ABOUT_ONESELF * matches.cosines(calibration.direction)
     return meaning + _COVERAGE * matches.coverage + kind
 

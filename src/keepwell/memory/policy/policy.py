@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from keepwell import limits
 from keepwell.errors import ConfigError, suggest
-from keepwell.language.secrets import find_secrets
+from keepwell.language.secrets import find_secrets, secret_answer
 from keepwell.language.text import is_unspaced, sentence_spans, stem, words
 from keepwell.memory.policy.topics import TOPICS, is_calibrated_for, topic_by_rules, topics_by_meaning
 
@@ -141,13 +141,18 @@ class PolicyFilter:
             reasons[index] = _topic_reason(topic) if topic else self._by_own_check(*items[index])
         return reasons
 
+    def secret_answer(self, question: str, answer: str) -> str | None:
+        return secret_answer(question, answer) if "secrets" in self._policy.categories else None
+
     def without_refused(self, text: str) -> str:
         if not (refused := set(self.refused_spans(text))):
             return text
         return " ".join(text[slice(*span)] for span in sentence_spans(text) if span not in refused)
 
     def refused_spans(self, text: str, question: str = "") -> list[tuple[int, int]]:
-        """Each sentence that is in a refused category or holds a blocked word."""
+        """Each sentence that is in a refused category or holds a blocked word. `question` came before it."""
+        if self.secret_answer(question, text):
+            return sentence_spans(text)
         spans = {span: text[slice(*span)] for span in sentence_spans(text)}
         # Secrets are sought in the whole text, since one can span lines or follow its label's line.
         secret = bytearray(len(text))

@@ -57,11 +57,14 @@ class SafetyPins:
 
 def _holders(statement: str, known: list[Memory], source: Source) -> list[Memory]:
     """The memories that between them say all that the statement does. In doubt there are none."""
+    language = language_of(statement)
+    # The model may have saved it in English, and then no word can be compared.
+    if language.code != "en" and (saved := [each for each in known if each.source == source and each.pinned]):
+        return saved
     wanted = set(terms(statement)) - _GENERAL
     whom = whom_about(statement)
     related = [each for each in known if each.about == whom and wanted.intersection(terms(each.text))]
     held = {term for each in related for term in terms(each.text)}
-    language = language_of(statement)
     rare = [word for word in words(statement) if word.isalpha() and language.per_million(word) < _RARE]
     named = set(terms(" ".join([*subjects(statement), *rare]))) - _GENERAL
     # With nothing named, only a memory of this very message, or one with most of its words, is the same.
