@@ -48,10 +48,7 @@ class BehindGuards:
             # A middleware that builds the message anew may leave out its id.
             asked = [each for each in asked if each.id == message_id(turn.start.position)] or asked
             turn.passed = str(asked[-1].text) if asked else ""
-        messages = [
-            self._masked(each) if isinstance(each, ToolMessage) and each.name in LONG_TERM_TOOLS else each
-            for each in request.messages
-        ]
+        messages = [self._masked(each) if _may_be_unchecked(each) else each for each in request.messages]
         prompt = len(request.system_message.content) if request.system_message else 0
 
         def masking(briefed: ModelRequest[Any]) -> ModelResponse[Any]:
@@ -75,6 +72,13 @@ class BehindGuards:
                 for each in content[start:]
             ]
         return message.model_copy(update={"content": content[:start] + rest})
+
+
+def _may_be_unchecked(message: BaseMessage) -> bool:
+    """`PIIMiddleware` reads only the newest message, so it never sees an imported one."""
+    return isinstance(message, HumanMessage) or (
+        isinstance(message, ToolMessage) and message.name in LONG_TERM_TOOLS
+    )
 
 
 def _hooks(middleware: AgentMiddleware[Any, Any, Any], *names: str) -> list[Any]:
