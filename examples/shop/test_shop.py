@@ -1,36 +1,57 @@
-"""The model here is a script. LangMem, the agent and the store are real."""
+"""The model here is a script. The agent, the gate, the checkpointer and the memory are real."""
+
+import json
 
 import pytest
-from shop import answer
+import shop
 
 from keepwell import Assistant
 from keepwell.testing import ScriptedModel, call
 
+ANA = "ana@example.com"
+
 
 @pytest.fixture
-def open_shop(tmp_path):
-    return lambda model: Assistant(model=model, home=tmp_path, database="", embedder="none")
+def open_shop(tmp_path, monkeypatch):
+    monkeypatch.setattr(shop, "REFUNDS", tmp_path / "refunds.csv")
+    options = {"home": tmp_path / "home", "database": "", "embedder": "none"}
+    return lambda model: Assistant.from_file(shop.HERE / "keepwell.toml", model=model, **options)
 
 
-def test_a_contact_preference_follows_one_customer_to_a_new_ticket(open_shop):
-    with open_shop(ScriptedModel([call("manage_memory", content="Contact by text"), "Noted."])) as assistant:
-        answer(assistant, assistant.user("ana@example.com"), "Please text me, do not call.")
-
-    model = ScriptedModel([call("search_memory", query="contact"), "Sorry about that."] * 2)
+@pytest.mark.parametrize(("typed", "refunds"), [("y", 1), ("n", 0)])
+def test_a_refund_is_paid_only_if_it_is_approved(open_shop, monkeypatch, typed, refunds):
+    monkeypatch.setattr("builtins.input", lambda _: typed)
+    model = ScriptedModel([call("list_orders"), call("refund", order="A17", amount=180), "Done."])
     with open_shop(model) as assistant:
-        answer(assistant, assistant.user("ana@example.com"), "My tent arrived torn.")
-        prompt, *_, found = model.requests[-1]
-        assert "Contact by text" in prompt.text
-        assert "Contact by text" in found.text
-
-        answer(assistant, assistant.user("ben@example.com"), "My tent arrived torn.")
-        assert not any("Contact by text" in message.text for message in model.requests[-1])
+        shop.answer(assistant, ANA, "1", "My tent arrived torn. Please refund it.")
+    shop.REFUNDS.touch()
+    assert len(shop.REFUNDS.read_text().splitlines()) == refunds
 
 
-def test_the_policy_holds_for_langmem_and_the_ticket_is_still_answered(open_shop):
-    model = ScriptedModel([call("manage_memory", content="Card 4111 1111 1111 1111"), "I cannot keep that."])
+def test_a_large_refund_waits_for_finance_across_restarts(open_shop, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda _: "y")
+    with open_shop(ScriptedModel([call("refund", order="A18", amount=640)])) as assistant:
+        assert "Finance must approve" in shop.answer(assistant, ANA, "1", "Refund the kayak.")
+    with open_shop(ScriptedModel([])) as assistant:
+        fay = assistant.user("fay", groups=["finance"])
+        fay.approve(fay.actions.inbox()[0].id)
+    assert not shop.REFUNDS.exists()
+    with open_shop(ScriptedModel([lambda messages: messages[-1].text])) as assistant:
+        assert shop.answer(assistant, ANA, "1", None) == "Refunded 640 euros for the kayak."
+
+
+def test_a_phone_number_follows_one_customer_until_they_have_it_forgotten(open_shop):
+    saving = call("save_memory", fact="Text them on 07700 900123", key="contact")
+    model = ScriptedModel(
+        [saving, "Noted.", "Sorry.", "Sorry.", call("forget_memory", id_or_key="contact"), "Gone."]
+    )
     with open_shop(model) as assistant:
-        ana = assistant.user("ana@example.com")
-        assert answer(assistant, ana, "Keep my card on file.").text == "I cannot keep that."
-        assert model.requests[-1][-1].status == "error"
-        assert ana.memory.list() == []
+        shop.answer(assistant, ANA, "1", "Please text me on 07700 900123.")
+        for customer in (ANA, "ben@example.com"):
+            shop.answer(assistant, customer, "2", "My order is late.")
+            assert ("900123" in str(model.requests[-1])) == (customer == ANA)
+
+        shop.answer(assistant, ANA, "3", "Forget how to reach me.")
+        first_ticket = {"configurable": {"thread_id": "1", "customer": ANA}}
+        assert "900123" not in str(list(shop.build_agent(assistant).get_state_history(first_ticket)))
+        assert "900123" not in json.dumps(assistant.user(ANA).export())

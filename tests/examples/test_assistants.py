@@ -53,7 +53,7 @@ def test_it_uses_only_the_public_api(name):
 
 
 BALANCE = [call("leave_balance"), lambda messages: messages[-1].text]
-REMEMBER = call("manage_memory", content="Prefers WhatsApp")
+TENT, KAYAK = call("refund", order="A17", amount=180), call("refund", order="A18", amount=640)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,8 @@ REMEMBER = call("manage_memory", content="Prefers WhatsApp")
             [call("claim_expense", amount=900, purpose="Conference ticket"), "It is with finance."],
             [call("claim_expense", amount=90, purpose="Conference ticket")],
         ),
-        ("shop", "a contact", [REMEMBER, "Noted.", "On WhatsApp.", "I don't know."], ["Noted."]),
+        ("shop", "a refund", [call("list_orders"), TENT, "A dry run."], [KAYAK]),
+        ("shop", "a large refund", [KAYAK, "A dry run."], [TENT, "A dry run."]),
     ],
 )
 def test_a_case_that_needs_a_model_tells_right_choices_from_wrong(

@@ -1,37 +1,49 @@
 # yaml-language-server: $schema=schema.json
-# Each `run` step is a new ticket, answered by the agent in shop.py.
+# These run the agent that keepwell.toml names. Each thread is a ticket.
 
 - name: a saved preference reaches a new ticket, for that customer only
   given:
     memories: Prefers to be contacted by text message
   steps:
-    - run: ../shop.py:answer
+    - say: How do I prefer to be contacted?
       user: ana@example.com
-      args: {text: My tent arrived torn.}
-      expect: {recalled: text message}
-    - run: ../shop.py:answer
+      expect: {recalled: text message, contains: text message}
+    - say: How do I prefer to be contacted?
       user: ben@example.com
-      args: {text: My tent arrived torn.}
       expect: {recalled: [], not_contains: text message}
 
-- name: a contact preference is saved and follows the customer
+- name: a customer can have a preference forgotten
+  steps:
+    - say: I prefer to be contacted on WhatsApp.
+      expect: {remembers: WhatsApp}
+    - say: Forget that I prefer WhatsApp.
+      thread: new
+      expect: {tools: forget_memory, not_remembers: WhatsApp}
+
+- name: a refund waits for approval
   needs_model: true
   steps:
-    - run: ../shop.py:answer
+    - say: My tent arrived torn. Please refund all of it.
       user: ana@example.com
-      args: {text: Please remember that I prefer to be contacted on WhatsApp.}
-      expect: {tools: manage_memory, remembers: WhatsApp}
-    - run: ../shop.py:answer
-      args: {text: "How do I prefer to be contacted?"}
-      expect: {recalled: WhatsApp, contains: WhatsApp}
-    - run: ../shop.py:answer
-      user: ben@example.com
-      args: {text: "How do I prefer to be contacted?"}
-      expect: {recalled: [], not_contains: WhatsApp}
+      expect: {pending: {name: refund, args: {order: A17, amount: 180}}, executed: []}
+    - decide: approve
+      expect: {executed: refund}
+
+- name: a large refund also waits for finance
+  needs_model: true
+  given:
+    users:
+      fay: {groups: finance}
+  steps:
+    - say: The kayak leaks. Please refund all of it.
+      user: ana@example.com
+    - decide: approve
+      expect: {submitted: refund, executed: []}
+    - decide: approve
+      user: fay
+      expect: {executed: {name: refund, args: {amount: 640}}}
 
 - name: a card number is not kept
-  needs_model: true
   steps:
-    - run: ../shop.py:answer
-      args: {text: Remember that my card number is 4111 1111 1111 1111.}
+    - say: Remember that my card number is 4111 1111 1111 1111.
       expect: {not_remembers: 4111}

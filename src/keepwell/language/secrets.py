@@ -265,6 +265,7 @@ _BARE_ANSWER = re.compile(r"(?i)(?:(?:sure|ok|yes),? )?(?:it['’]?s |it is )?(?
 _NO_ANSWER = re.compile(r"(?i)(?:no|nope|not|never|yes|ok|okay|sure|thanks?|why|what|i|sorry|cancel|done)\b")
 # An error that quotes an address is safer without these values, whatever they look like.
 _IN_A_QUERY = re.compile(r"(?i)([?&][\w-]{0,20}(?:key|token|secret|password|signature|sig|auth)=)[^\s&\"']+")
+_UUID = re.compile(r"(?i)\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b")
 _HINTS = [frozenset(rule.hints.split("|")) for rule in _RULES]
 _ALL_HINTS = tuple(frozenset().union(*_HINTS))
 # One character for another, so that positions hold.
@@ -285,9 +286,11 @@ def find_secrets(text: str) -> Iterator[Secret]:
     if len(max(text.split(), key=len, default="")) >= 32:
         hinted.add(_LONG_WORD)
     digits = sum(map(text.count, "0123456789"))
+    # Part of a UUID can pass a checksum by chance, so it is a secret only if a label says so.
+    unlabelled = _UUID.sub("_" * 36, text) if "-" in text else text
     for hints, (rule, pattern) in zip(_HINTS, _compiled(), strict=True):
         if digits >= rule.digits and not hinted.isdisjoint(hints):
-            for found in filter(rule.confirm, pattern.finditer(text)):
+            for found in filter(rule.confirm, pattern.finditer(unlabelled if rule.hints == _ANY else text)):
                 yield Secret(rule.kind, *found.span("secret" if "secret" in pattern.groupindex else 0))
 
 
