@@ -12,7 +12,7 @@ from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from keepwell import ConfigError, idempotency_key, read_only
 from keepwell.testing import ScriptedModel, call
@@ -217,6 +217,34 @@ def test_dry_runs_unattended_rules_and_a_new_message(open_assistant, refund, pai
     assert twos == ["dry_run", "expired", "pending"]
 
 
+@pytest.mark.parametrize("amount", [10, 900])
+def test_after_a_new_message_nobody_is_asked_and_every_call_has_a_result(open_assistant, refund, amount):
+    assistant = open_assistant(approvals=FINANCE)
+    agent = agent_of(assistant, model := ScriptedModel([call("refund", amount=amount), "Fine."]), refund)
+    agent.invoke(ASK, SAM)
+    if amount > 500:
+        agent.invoke(resume(APPROVE), SAM)
+    agent.invoke({"messages": [("user", "Never mind.")]}, SAM)
+    assert_well_formed(model.requests[-1])
+    assert "Not run" in text_of(model.requests[-1])
+    assert [each.status for each in assistant.user("sam").actions.list()] == ["expired"]
+
+
+def test_a_write_that_ran_before_the_graph_was_left_is_not_reported_as_not_run(open_assistant, refund, paid):
+    @wrap_tool_call
+    def crash(request, handler):
+        handler(request)
+        raise RuntimeError
+
+    model = ScriptedModel([call("refund", amount=10), "Fine."])
+    agent = agent_of(open_assistant(dry_run=False), model, refund, before=[crash])
+    agent.invoke(ASK, SAM)
+    with pytest.raises(RuntimeError):
+        agent.invoke(resume(APPROVE), SAM)
+    agent.invoke({"messages": [("user", "Did that work?")]}, SAM)
+    assert "Paid 10" in text_of(model.requests[-1]) and paid == [10]
+
+
 def test_middleware_outside_sees_an_edit_and_middleware_inside_is_an_error(open_assistant, refund, paid):
     @wrap_tool_call
     def limit(request, handler):
@@ -304,3 +332,31 @@ def test_forget_memory_cleans_the_graphs_own_conversation(open_on_both):
     agent.invoke({"messages": [("user", "My ferret is called Zorblat.")]}, SAM)
     agent.invoke({"messages": [("user", "Forget my pet.")]}, SAM)
     assert places_holding(assistant, "Zorblat") == []
+
+
+@pytest.mark.parametrize("decision", [APPROVE, REJECT])
+def test_forgetting_what_was_never_saved_waits_with_its_preview(open_assistant, decision):
+    assistant = open_assistant()
+    model = ScriptedModel(["Hi!", call("forget_memory", id_or_key="my ferret Zorblat"), "Done."])
+    agent = agent_of(assistant, model)
+    agent.invoke({"messages": [("user", "My ferret is called Zorblat.")]}, SAM)
+    [request] = asked(agent.invoke({"messages": [("user", "Forget my pet.")]}, SAM))
+    assert "In t: My ferret is called Zorblat." in request["description"]
+    agent.invoke(resume(decision), SAM)
+    assert bool(places_holding(assistant, "Zorblat")) == (decision is REJECT)
+
+
+def test_with_another_checkpointer_forget_memory_says_what_it_could_not_reach(open_assistant):
+    assistant = open_assistant()
+    saved = assistant.user("sam").memory.save("Has a ferret")
+    model = ScriptedModel([call("forget_memory", id_or_key=saved.id), "Gone."])
+    assert "could not be cleaned" in elsewhere(assistant, model).invoke(ASK, SAM)["messages"][-2].text
+
+
+def test_a_tool_that_interrupts_is_refused_before_anyone_is_asked(open_assistant):
+    def refund(amount: int) -> str:
+        """Pay it back."""
+        return interrupt(amount)
+
+    with pytest.raises(ConfigError, match="interrupt"):
+        agent_of(open_assistant(), refunds(1), refund).invoke(ASK, SAM)

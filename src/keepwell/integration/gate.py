@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
@@ -21,7 +21,8 @@ from keepwell.approvals.distrust import untrusted_reading
 from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
 from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
-from keepwell.context import CHANGES_MEMORY, READ_ONLY, UNTRUSTED, notices
+from keepwell.caller import Caller
+from keepwell.context import CHANGES_MEMORY, HOLD, READ_ONLY, UNTRUSTED, notices
 from keepwell.errors import ConfigError, InvalidInput
 from keepwell.integration.interrupts import await_decisions
 from keepwell.integration.mirror import as_messages
@@ -63,16 +64,14 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        self._learn(request.tools)
-        return handler(request)
+        return handler(self._prepared(request))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        self._learn(request.tools)
-        return await handler(request)
+        return await handler(await asyncio.to_thread(self._prepared, request))
 
     def after_model(self, state: Any, runtime: Any) -> dict[str, Any] | None:
         messages = _up_to_the_calls(state)
@@ -111,6 +110,30 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         # ends and is recorded.
         running = workers.start(run)
         return await asyncio.shield(asyncio.wrap_future(running))
+
+    def _prepared(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        """A new message can leave calls with no result, and providers refuse such a history."""
+        self._learn(request.tools)
+        messages: list[Any] = []
+        unanswered: dict[str, AIMessage] = {}
+        for message in request.messages:
+            if isinstance(message, ToolMessage):
+                unanswered.pop(message.tool_call_id, None)
+            else:
+                messages += [self._left_behind(asking, call_id) for call_id, asking in unanswered.items()]
+                calls = message.tool_calls if isinstance(message, AIMessage) else []
+                unanswered = {str(call["id"]): cast(AIMessage, message) for call in calls}
+            messages.append(message)
+        return request.override(messages=messages)
+
+    def _left_behind(self, asking: AIMessage, call_id: str) -> ToolMessage:
+        _, thread, position = self._runs.place([])
+        action = self._gate.find(WriteCall(thread, position, str(asking.id), call_id))
+        if action and action.status not in (*ledger.NOT_BEGUN, "expired"):
+            return outcome_message(action)
+        return ToolMessage(
+            "Not run: the user sent a new message first. Nothing was done.", tool_call_id=call_id
+        )
 
     def _learn(self, offered: Iterable[object]) -> dict[str, BaseTool]:
         """Checks the rules against each tool when it is first seen."""
@@ -192,10 +215,10 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
                 continue
             try:
                 args = clean_json(validate_args(tool, call["args"]))
+                held_because = _held_because(caller, tool, args, messages, tools)
             except InvalidInput as error:
                 found[call_id] = error
                 continue
-            held_because = _held_because(tool, messages, tools)
             if held_because or not _has(tool, CHANGES_MEMORY):
                 action = found[call_id] = gate.propose(place, tool.name, args, caller.context, held_because)
                 if action.status == "pending":
@@ -255,10 +278,14 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         return results[0]
 
 
-def _held_because(tool: BaseTool, messages: list[Any], tools: Mapping[str, BaseTool]) -> str | None:
+def _held_because(
+    caller: Caller, tool: BaseTool, args: dict[str, Any], messages: list[Any], tools: Mapping[str, BaseTool]
+) -> str | None:
     if not _has(tool, CHANGES_MEMORY):
         return None
-    return untrusted_reading(messages, [name for name, each in tools.items() if _has(each, UNTRUSTED)])
+    distrust = untrusted_reading(messages, [name for name, each in tools.items() if _has(each, UNTRUSTED)])
+    hold = (tool.metadata or {}).get(HOLD)
+    return " ".join(filter(None, (distrust, hold and hold(caller, args)))) or None
 
 
 def _unfit(action: ActionRow, tool: BaseTool) -> str | None:

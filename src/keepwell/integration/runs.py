@@ -24,7 +24,7 @@ from keepwell.storage.schema import actions, messages, now
 from keepwell.threads import catalog
 from keepwell.threads.leases import Lease, Leases
 
-_MOVED_ON = "The user sent a new message instead of deciding."
+_MOVED_ON = "The user sent a new message before it ran."
 
 
 @dataclass(kw_only=True, eq=False)
@@ -109,7 +109,10 @@ class Runs:
         if run is None or position is None:
             return
         if position >= thread.length:
-            ledger.close_pending(connection, thread.key, _MOVED_ON, actions.c.created_at < run.began)
+            # Submitted and approved ones too: the graph has left the step that would have run them.
+            left = (actions.c.status.in_(ledger.NOT_BEGUN), actions.c.created_at < run.began)
+            for action in ledger.where(connection, actions.c.thread_key == thread.key, *left):
+                ledger.move(connection, action, "expired", "expired", result=_MOVED_ON)
         run.position = position
         # A graph that recalls by itself leaves no record, so its replies count as having seen everything.
         if run.watched and run.recorded.get(position) != run.seen:
