@@ -44,10 +44,10 @@ class Caller:
         return context
 
 
-def caller_of(context: Any) -> Caller:
+def caller_of(context: Any, user_field: str = "user_id") -> Caller:
     if isinstance(carried := getattr(context, _CARRIED, None), Caller):
         return carried
-    return Caller(context=context_of(context, get_config().get("configurable", {})))
+    return Caller(context=context_of(context, get_config().get("configurable", {}), user_field))
 
 
 def context_of(

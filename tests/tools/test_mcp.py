@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from langchain.agents import create_agent
 
 from keepwell.context import READ_ONLY, UNTRUSTED
 from keepwell.errors import ConfigError, InvalidInput, OutcomeUnknown, ToolError
@@ -117,11 +118,13 @@ def test_each_user_reaches_a_server_with_their_own_credentials(open_assistant, s
     server = over_http(
         tmp_path / "log", stack, free_port(), read_only=["surroundings"], user_headers=credentials
     )
-    model = ScriptedModel([call("shop_surroundings"), "Done."] * 3)
-    assistant = open_assistant(model=model, mcp={"shop": server})
+    model = ScriptedModel([call("shop_surroundings"), "Done."] * 4)
+    assistant = open_assistant(model=model, mcp={"shop": server}, user_field="customer")
     ana, ben, cy = (assistant.user(name).send("Look.").tool_calls[0] for name in ("ana", "ben", "cy"))
     assert [json.loads(each.result)["headers"]["x-key"] for each in (ana, ben)] == ["ana's", "ben's"]
     assert cy.failed and "no credentials" in cy.result
+    own = create_agent(model, assistant.tools).invoke({"messages": ["Look."]}, context={"customer": "ben"})
+    assert json.loads(own["messages"][2].text)["headers"]["x-key"] == "ben's"
 
 
 def test_a_tools_own_error_is_a_failure(shop):

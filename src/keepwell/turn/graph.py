@@ -76,7 +76,7 @@ def build_agent(
     if settings.mcp:
         from keepwell.tools.mcp.tools import mcp_tools
 
-        remote, problems = mcp_tools(settings.mcp, [tool.name for tool in tools], stack)
+        remote, problems = mcp_tools(settings.mcp, [tool.name for tool in tools], stack, settings.user_field)
         tools = tools + remote
     brought = [tool for each in middleware for tool in getattr(each, "tools", ())]
     by_name = {tool.name: tool for tool in (*brought, *tools)}

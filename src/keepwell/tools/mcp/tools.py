@@ -25,16 +25,20 @@ class _McpTool(BaseTool):
 
     connection: Connection
     remote: RemoteTool
+    user_field: str
 
     def _run(self, /, **arguments: Any) -> str:
         headers = {}
         if self.connection.settings.user_headers:
-            headers = self.connection.headers_for(caller_of(get_runtime().context).context)
+            headers = self.connection.headers_for(caller_of(get_runtime().context, self.user_field).context)
         return run_async(self.connection.call(self.remote, arguments, headers))
 
 
 def mcp_tools(
-    servers: dict[str, McpServerSettings], taken: Collection[str], stack: ExitStack
+    servers: dict[str, McpServerSettings],
+    taken: Collection[str],
+    stack: ExitStack,
+    user_field: str = "user_id",
 ) -> tuple[list[BaseTool], list[str]]:
     """The tools of every server that answers, and a line for each problem. `stack` closes the servers."""
     connections = [Connection(name, settings) for name, settings in servers.items()]
@@ -42,7 +46,9 @@ def mcp_tools(
         stack.callback(connection.close)
 
     async def list_all() -> list[list[BaseTool] | BaseException]:
-        return await asyncio.gather(*map(_listed, connections), return_exceptions=True)
+        return await asyncio.gather(
+            *(_listed(each, user_field) for each in connections), return_exceptions=True
+        )
 
     tools: list[BaseTool] = []
     problems: list[str] = []
@@ -67,7 +73,7 @@ def mcp_tools(
     return tools, problems
 
 
-async def _listed(connection: Connection) -> list[BaseTool]:
+async def _listed(connection: Connection, user_field: str) -> list[BaseTool]:
     return [
         _McpTool(
             name=remote.name,
@@ -77,6 +83,7 @@ async def _listed(connection: Connection) -> list[BaseTool]:
             metadata={UNTRUSTED: True, READ_ONLY: connection.is_read_only(remote)},
             connection=connection,
             remote=remote,
+            user_field=user_field,
         )
         for remote, adapted in await connection.list_tools()
     ]
