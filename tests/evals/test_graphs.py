@@ -84,12 +84,23 @@ def play(run):
         ("stock", "recalled: kayak, not_recalled: tea", "recalled: tea, not_recalled: kayak"),
         ("tea", "remembers: tea, not_remembers: coffee", "remembers: coffee, not_remembers: tea"),
         ("refund", "pending: refund, executed: []", "pending: [], executed: refund"),
+        ("refund", "submitted: [], tools: refund", "submitted: refund, tools: []"),
+        ("stock", "not_contains: sold, order: [Result, left]", "not_contains: left, order: [left, Result]"),
+        ("stock", "matches: '\\d left', not_matches: '^3'", "matches: '^3', not_matches: '\\d left'"),
+        ("stock", "python: 'c.py:yes', max_tokens: 100000", "python: 'c.py:no', max_tokens: 1"),
     ],
 )
-def test_each_check_goes_green_and_red(play, say, right, wrong):
+def test_each_check_goes_green_and_red(play, case_file, say, right, wrong):
+    case_file("def yes(r, user): return bool(r.tool_calls)\ndef no(r, user): return not r.tool_calls", "c.py")
     play(gated, f"{{say: {say}, expect: {{{right}}}}}", "{memories: Owns a kayak}").assert_passed()
     [attempt] = play(gated, f"{{say: {say}, expect: {{{wrong}}}}}", "{memories: Owns a kayak}").attempts
     assert len(attempt.failures) == 2 and not attempt.error
+
+
+def test_a_judge_sees_the_graphs_tool_results_and_can_fail_it(play):
+    judge = ScriptedModel(['{"reason": "It is rude.", "verdict": "fail"}'])
+    assert play(gated, "{say: stock, expect: {judge: It is polite.}}", judge=judge).status == "failed"
+    assert all(words in judge.requests[0][-1].text for words in ("tent", "3 left"))
 
 
 @pytest.mark.parametrize("agent", [gated, gated_async, stock_approvals])
