@@ -208,7 +208,8 @@ class Assistant:
         """Recall and the memory tools for your own `create_agent`. Its context must have a `user_id`."""
         from keepwell.integration.middleware import MemoryMiddleware
 
-        return MemoryMiddleware(self._recall, self._runs(), self._pins, self._memory_tools())
+        tools = [tool for tool in self._memory_tools() if tool.name not in self.settings.disabled_tools]
+        return MemoryMiddleware(self._recall, self._runs(), self._pins, tools)
 
     def middleware(self) -> "list[AgentMiddleware[Any, Any, Any]]":
         """Memory, then the approval gate, for your own `create_agent`. Put other middleware before them."""

@@ -325,6 +325,11 @@ def test_keepwells_own_tools_work_with_a_context_of_any_shape(open_assistant, tm
     assert (saved.source.thread, saved.source.position) == ("t", 0)
 
 
+def test_a_memory_tool_that_is_switched_off_is_not_offered(open_assistant):
+    memory, _ = open_assistant(disabled_tools=["forget_memory"]).middleware()
+    assert [tool.name for tool in memory.tools] == ["save_memory", "search_memory"]
+
+
 def test_forget_memory_cleans_the_graphs_own_conversation(open_on_both):
     assistant = open_on_both()
     saved = assistant.user("sam").memory.save("Has a ferret called Zorblat")
