@@ -120,6 +120,21 @@ def test_a_stated_fact_is_saved_in_the_users_own_words(small):
     assert [memory.text for memory in sam.memory.list()] == ["Ich wohne in Cork."]
 
 
+@pytest.mark.parametrize(
+    ("message", "told"), [("I like plums.", "will remember it"), ("My password is Tr0mbone!42", "not saved")]
+)
+def test_the_model_is_told_how_a_save_ended(small, message, told):
+    assistant, server = small(pick("save_memory"), say("Right."))
+    assistant.user("sam").send(message)
+    assert server.requests[-1]["messages"][-1]["content"].endswith(f"{told}.")
+
+
+def test_a_request_is_not_saved_after_its_look_up(small):
+    assistant, server = small(pick("search_memory"), pick(NO_TOOL), say("Good luck!"))
+    assistant.user("sam").send("Wish me luck.")
+    assert [kind_of("save_memory") in offered(each) for each in server.requests[:2]] == [True, False]
+
+
 def test_a_key_comes_only_from_the_prompt(small):
     assistant, _ = small(*[pick("save_memory"), say("Noted.")] * 2, prompt="Use the key seat_preference.")
     sam = assistant.user("sam")

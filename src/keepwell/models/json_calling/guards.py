@@ -30,7 +30,8 @@ def on_offer(history: ChatHistory, names: list[str]) -> list[str]:
     ):
         return []
     ruled_out = {*_SEARCHES, "save_memory", "forget_memory"}.intersection(done)
-    if not statements:
+    # A lone sentence that needed another tool was a request, and no fact to keep.
+    if not statements or (count == 1 and steps):
         ruled_out.add("save_memory")
     if not _recipients(history):
         ruled_out.add("send_message")

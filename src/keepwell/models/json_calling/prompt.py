@@ -12,7 +12,7 @@ from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from keepwell.context import status_of
+from keepwell.context import MEMORY, status_of
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
@@ -71,6 +71,7 @@ class Step:
     args: dict[str, object]
     failed: bool
     action_status: str | None
+    saved: bool
 
 
 @dataclass
@@ -116,7 +117,9 @@ class ChatHistory:
         return _RECALLED.sub("", text).strip()
 
     def _add_result(self, message: ToolMessage, args: dict[str, object]) -> None:
-        self.steps.append(Step(str(message.name), args, message.status == "error", status_of(message)))
+        artifact = message.artifact if isinstance(message.artifact, dict) else {}
+        saved = artifact.get(MEMORY, {}).get("status") == "saved"
+        self.steps.append(Step(str(message.name), args, message.status == "error", status_of(message), saved))
         shown = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
         # Results travel in the user's turn, so none may close its block and speak as the user.
         result = message.text.replace("</tool_result", "<\\/tool_result")
@@ -136,7 +139,8 @@ def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list
     if history.steps and history.steps[-1].action_status == "rejected":
         note = "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
     elif history.steps and history.steps[-1].tool == "save_memory" and len(sentences(history.request)) == 1:
-        note = "Tell me in a few words whether that was saved."
+        outcome = "that you will remember it" if history.steps[-1].saved else "why that was not saved"
+        note = f"Tell me in a few words {outcome}."
     elif history.steps:
         note = note or "Now reply to me briefly."
     elif history.recalled:
