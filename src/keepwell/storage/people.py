@@ -50,6 +50,10 @@ def everyone(connection: Connection) -> list[Person]:
     return [known.get(id) or Person(id=id) for id in sorted(ids)]
 
 
+def names(connection: Connection) -> dict[str, str]:
+    return {id: name for id, name in connection.execute(select(people.c.user_id, people.c.name)) if name}
+
+
 def _signed_in(connection: Connection, user_id: str | None = None) -> dict[str, Person]:
     rows = connection.execute(_PEOPLE if user_id is None else _PEOPLE.where(people.c.user_id == user_id))
     return {

@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from keepwell import OutcomeUnknown
 from keepwell.evals import load_cases
+from keepwell.records import Person
+from keepwell.storage import people
 from keepwell.testing import call
 from tests.support.browser import button, expect_accessible
 
@@ -87,7 +89,9 @@ def test_documents_are_uploaded_searched_replaced_and_removed(console, enter):
 
 
 def test_feedback_an_unknown_action_and_a_person_are_dealt_with(workplace, enter, tmp_path):
+    people.save(workplace.assistant._db, Person(id="sam", name="Sam Okafor"))
     page, dialog = enter(workplace, "quality"), "#dialog"
+    expect(page.locator(".byline")).to_contain_text("Sam Okafor")
     expect(page.locator(".quoted")).to_have_text(MARKUP)
     page.get_by_text("The reply", exact=True).click()
     expect(page.locator(".prose strong")).to_have_text("20")
@@ -107,7 +111,7 @@ def test_feedback_an_unknown_action_and_a_person_are_dealt_with(workplace, enter
     page.get_by_role("link", name="People").click()
     page.get_by_label("Find a person").fill("SAM")
     expect(page.locator("tbody tr")).to_have_count(1)
-    button(page, "sam").click()
+    button(page, "Sam Okafor").click()
     with page.expect_download() as saved:
         button(page, "Export").click()
     assert len(json.loads(saved.value.path().read_text())["threads"]) == 2
@@ -118,7 +122,7 @@ def test_feedback_an_unknown_action_and_a_person_are_dealt_with(workplace, enter
     assert "sam" in workplace.assistant.admin.users()
     page.get_by_label("Type erase").fill("Erase")
     page.keyboard.press("Enter")
-    expect(page.locator(dialog)).to_contain_text("Erased sam")
+    expect(page.locator(dialog)).to_contain_text("Erased Sam Okafor")
     button(page, "Done").click()
     expect(page.get_by_text("Nobody matches.")).to_be_visible()
     page.get_by_role("link", name="Audit log").click()

@@ -41,7 +41,7 @@ def report_cost(shared: Shared, days: Days) -> CostReport:
     with shared.db.read() as connection:
         by_day, by_user = (usage.split_by_model(connection, key, days[0]) for key in ("day", "user_id"))
         by_model = usage.by_model(connection, since=days[0])
-        names = {each.id: each.name for each in people.everyone(connection) if each.name}
+        names = people.names(connection)
 
     def ranked(spent: Mapping[str, Mapping[str, Usage]]) -> list[Spending]:
         rows = [_priced(key, models, settings.prices) for key, models in spent.items()]

@@ -60,6 +60,13 @@ def find_users(
     return page(lambda limit, offset: list(map(UserSummary.model_validate, found[offset : offset + limit])))
 
 
+@router.get("/names")
+def list_names(shared: Shared) -> dict[str, str]:
+    """The names of those who have one, by id. An identity provider's ids mean nothing to a reader."""
+    with shared.db.read() as connection:
+        return people.names(connection)
+
+
 @router.get("/users/{id}")
 def get_user(person: Known, shared: Shared) -> UserDetail:
     """How much is held on them, and none of its text."""

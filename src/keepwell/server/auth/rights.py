@@ -7,6 +7,8 @@ from keepwell.server.problems import Problem
 from keepwell.settings import ServerSettings
 
 PROBES = ("/healthz", "/readyz")
+RECEIPT = "/v1/page/receipt"
+_OPEN_PATHS = ("/", "/admin", "/sign-in", "/sign-in/options", RECEIPT, *PROBES)
 _OPEN_FOLDERS = ("/static/", "/oidc/", "/.well-known/")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
 # A service token can name any user, so it must not take all that is held on one, or become them.
@@ -19,7 +21,7 @@ _IN_PERSON = {
 
 
 def is_open(path: str) -> bool:
-    return path in ("/", "/admin", "/sign-in", "/sign-in/options", *PROBES) or path.startswith(_OPEN_FOLDERS)
+    return path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS)
 
 
 def is_admin(caller: Caller, settings: ServerSettings) -> bool:

@@ -3,7 +3,7 @@
 import { api, download } from "./api.js";
 import { form, showDialog } from "./dialog.js";
 import { $, el } from "./dom.js";
-import { showReceipt } from "./receipts.js";
+import { remove } from "./removal.js";
 import { signOut, startAfresh } from "./sign-in.js";
 import { fromSlot } from "./slots.js";
 import { state, watch } from "./state.js";
@@ -28,8 +28,8 @@ function switcher() {
 }
 
 function confirmErase() {
-  const submit = async () => showReceipt("Erased", await api("DELETE", "me"), startAfresh);
-  const warning = el("p", {}, `Every memory, thread and action of ${state.me.user} goes for good.`);
+  const submit = () => remove("Erased", "DELETE", "me");
+  const warning = el("p", {}, `Every memory, thread and action of ${state.me.name ?? state.me.user} goes for good.`);
   showDialog("Erase everything?", form(warning, { label: "Erase", danger: true, submit }));
 }
 

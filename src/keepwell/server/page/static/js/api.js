@@ -31,10 +31,12 @@ export async function request(method, path, body, { headers, signal } = {}) {
       ...(state.me && { "X-Keepwell-User": segment(state.me.user) }),
       ...headers,
     },
-  }).catch(() => {
+  }).catch(() => null);
+  // Keepwell's own errors are JSON. Any other is a proxy's, which did not reach it or gave up waiting.
+  if (!response || (response.status >= 500 && !response.headers.get("Content-Type")?.includes("json"))) {
     if (!signal?.aborted) updateIfChanged({ offline: true });
     throw new ApiError(UNREACHABLE, "unreachable");
-  });
+  }
   updateIfChanged({ offline: false });
   if (response.ok && method !== "GET") tabs.postMessage("changed");
   if (response.ok) return response;
@@ -46,7 +48,8 @@ export async function request(method, path, body, { headers, signal } = {}) {
 
 export async function api(method, path, body, options) {
   const response = await request(method, path, body, options);
-  return response.status === 204 ? null : parseJson(await response.text());
+  const text = await response.text().catch(() => Promise.reject(new ApiError(UNREACHABLE, "unreachable")));
+  return response.status === 204 ? null : parseJson(text);
 }
 
 /** Every page of a list. */

@@ -14,6 +14,7 @@ const scroller = $("scroller");
 // What each turn's element was last drawn from.
 const drawn = new WeakMap();
 
+const isAtTheEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
 const said = (text, tools) => el("div.asked", {}, el("div.tools", {}, tools), el("p.said", { dir: "auto" }, text));
 const working = (text) => el("p.working", { role: "status" }, el("i"), el("i"), el("i"), el(text ? "span" : "span.unseen", {}, text || "Working"));
 const showMemory = () => update({ showMemory: true, view: "mind" });
@@ -29,7 +30,7 @@ function savedView(memory) {
 }
 
 function failureView(message, ...buttons) {
-  return el("div.failure", { role: "alert" }, icon("alert"), el("p", {}, message), buttons);
+  return el("div.failure", { role: "alert" }, icon("alert"), el("p", {}, message), el("footer", {}, buttons));
 }
 
 const retryButton = (onclick) => el("button", { onclick, disabled: state.running }, icon("retry"), "Retry");
@@ -124,7 +125,7 @@ function unsentEntry(message) {
 let revealed;
 
 watch(["turns", "unsent", "sending", "running", "memories"], ({ turns, unsent, sending, thread, chosen }) => {
-  const follows = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_THE_END;
+  const follows = isAtTheEnd();
   const [first, height] = [$("turns").firstChild, scroller.scrollHeight];
   sync($("turns"), [...turns.map(turnEntry), ...unsent.map(unsentEntry)]);
   $("welcome").hidden = thread.exists || unsent.length > 0;
@@ -136,6 +137,17 @@ watch(["turns", "unsent", "sending", "running", "memories"], ({ turns, unsent, s
   } else if (!$("welcome").hidden) scroller.scrollTop = 0;
   else if (first && first !== $("turns").firstChild && first.isConnected) scroller.scrollTop += scroller.scrollHeight - height;
   else if (!chosen.action && (follows || !first || unsent.some(({ id }) => id === sending))) scroller.scrollTop = scroller.scrollHeight;
+  offerTheEnd();
 });
 
+// It would cover a card's buttons.
+function offerTheEnd() {
+  $("to-end").hidden = isAtTheEnd() || !state.turns.length || state.cards.length > 0;
+}
+
+scroller.onscroll = offerTheEnd;
+$("to-end").onclick = () => {
+  scroller.scrollTop = scroller.scrollHeight;
+  scroller.focus();
+};
 $("earlier").onclick = showEarlier;

@@ -21,6 +21,8 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 export const closeDialog = () => dialog.close();
+// Back leads to another thread, which the dialog is not about.
+addEventListener("popstate", closeDialog);
 
 export function showDialog(title, ...content) {
   const close = el("button.quiet", { "aria-label": "Close", onclick: closeDialog }, icon("close"));

@@ -1,6 +1,6 @@
 // What surrounds the chat: the title, the panels that are open, and a phone's tabs.
 
-import { $, el, fill } from "./dom.js";
+import { $, announce, el, fill } from "./dom.js";
 import { icon } from "./icons.js";
 import { state, update, watch } from "./state.js";
 
@@ -45,4 +45,6 @@ watch(["thread"], ({ thread, me }) => {
   if (wasHidden && matchMedia("(pointer: fine)").matches) $("message").focus();
 });
 
+// The last reply that was read out may since have been forgotten.
+watch(["turns"], () => announce(""));
 watch(["offline"], ({ offline }) => ($("offline").hidden = !offline));

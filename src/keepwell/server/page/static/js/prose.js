@@ -19,7 +19,7 @@ function citations(written, sources) {
     const source = sources[number - 1];
     return el("button.cite", { onclick: () => showPassage(source), "aria-label": `Source ${number}: ${source.title}` }, number);
   };
-  return numbers.map(cite);
+  return el("span.cites", {}, numbers.map(cite));
 }
 
 function nodeOf(tree, sources) {

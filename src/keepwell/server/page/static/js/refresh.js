@@ -52,6 +52,7 @@ function poll() {
 
 export function keepRefreshing() {
   tabs.onmessage = ononline = document.onvisibilitychange = poll;
+  addEventListener("changed", poll);
   watch(["offline"], pollLater);
   poll();
 }

@@ -77,5 +77,5 @@ async function showDoor() {
 }
 
 addEventListener("user-changed", startAfresh);
-// A reload drops what was on the screen. The address and the draft stay.
-addEventListener("signed-out", () => (state.me ? location.reload() : (door ??= showDoor())));
+// A reload drops what was on the screen. The address and the draft stay. An erase shows its receipt first.
+addEventListener("signed-out", () => (state.me ? sessionStorage.removal || location.reload() : (door ??= showDoor())));

@@ -163,9 +163,9 @@ async function run(route, body, onStart) {
   if (mine !== visit) return;
   await refresh().catch(() => {});
   if (mine !== visit || state.running) return;
-  const said = turn.parts.findLast((part) => part.kind === "text");
-  const reply = state.turns.at(-1)?.parts.findLast((part) => part.kind === "text");
-  announce(state.cards.length ? "An action is waiting for you." : (turn.failure?.message ?? (said && reply?.text) ?? ""));
+  // As it is drawn: a screen reader would spell out the Markdown.
+  const reply = [...document.querySelectorAll(".turn:last-child .prose")].at(-1)?.innerText;
+  announce(state.cards.length ? "An action is waiting for you." : (turn.failure?.message ?? reply ?? ""));
 }
 
 /** In a frame, null stands for a part or a block that is as it was. */

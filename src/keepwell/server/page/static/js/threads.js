@@ -4,8 +4,8 @@ import { api, segment } from "./api.js";
 import { closeDialog, form, showDialog } from "./dialog.js";
 import { $, el, sync, when } from "./dom.js";
 import { iconButton } from "./icons.js";
-import { showReceipt } from "./receipts.js";
 import { loader, loadOlderThreads, refresh } from "./refresh.js";
+import { remove } from "./removal.js";
 import { state, watch } from "./state.js";
 import { newThread, openThread } from "./thread.js";
 
@@ -33,10 +33,8 @@ function rename(thread) {
 
 function confirmDeletion(thread) {
   async function submit() {
-    const receipt = await api("DELETE", path(thread));
-    if (thread.id === state.thread.id) newThread(false, false);
-    showReceipt("Thread deleted", receipt);
-    await refresh();
+    const isGone = await remove("Thread deleted", "DELETE", path(thread));
+    if (isGone && thread.id === state.thread.id) newThread(false, false);
   }
   const content = [el("p.subject", {}, thread.title), el("p.muted", {}, "Its messages go for good. Long-term memories stay until you forget them.")];
   showDialog("Delete this thread?", form(content, { label: "Delete", danger: true, submit }));

@@ -1,7 +1,7 @@
 // Everyone's actions, and recording what became of those whose outcome is unknown.
 
 import { api, segment } from "../api.js";
-import { argumentList, gist, toolLabel, visible } from "../calls.js";
+import { argumentList, gist, toolLabel } from "../calls.js";
 import { closeDialog, form, showDialog, toast } from "../dialog.js";
 import { el } from "../dom.js";
 import { box, chooser, moment, paged, table, twoLines, words } from "./parts.js";
@@ -23,13 +23,13 @@ function resolver(action, list) {
   return form(choices, { label: "Record", submit });
 }
 
-function showAction(action, list) {
+function showAction(action, list, who) {
   const { id, status, user_id, created_at, args, result, reason, decided_by, approved_by, resolved_by } = action;
   const facts = { Result: result, Reason: reason, "Decided by": decided_by, "Approved by": approved_by.join(", "), "Resolved by": resolved_by, Id: id };
   const content = el(
     "div.stack",
     {},
-    el("div.byline", {}, statusBadge(status), el("span.fine", {}, `${visible(user_id)} · `, moment(created_at))),
+    el("div.byline", {}, statusBadge(status), el("span.fine", {}, who(user_id), " · ", moment(created_at))),
     el("div.passage", {}, argumentList(args)),
     argumentList(Object.fromEntries(Object.entries(facts).filter(([, value]) => value))),
     status === "unknown" && resolver(action, list),
@@ -38,13 +38,13 @@ function showAction(action, list) {
 }
 
 function draw() {
-  const columns = [
-    ["Action", (action) => twoLines(el("button.link", { onclick: () => showAction(action, list) }, toolLabel(action.tool)), gist(action.args).slice(0, 90))],
+  const columns = (who) => [
+    ["Action", (action) => twoLines(el("button.link", { onclick: () => showAction(action, list, who) }, toolLabel(action.tool)), gist(action.args).replace(/(?<=^.{90}).+/su, "…"))],
     ["Status", (action) => statusBadge(action.status)],
-    ["User", (action) => visible(action.user_id)],
+    ["User", (action) => who(action.user_id)],
     ["Proposed", (action) => moment(action.created_at)],
   ];
-  const list = paged("actions", (items) => table(columns, items), "No actions.");
+  const list = paged("actions", (items, who) => table(columns(who), items), "No actions.");
   const statuses = [["", "Any status"], ...STATUSES.map((status) => [status, words(status)])];
   return box("All users’ actions", chooser("Status", statuses, (status) => list.filter({ status })), list);
 }

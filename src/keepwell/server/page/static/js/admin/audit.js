@@ -10,16 +10,16 @@ function what({ event, tool, target, details }) {
   return [line, details && el("details", {}, el("summary.fine", {}, "Details"), argumentList(details))];
 }
 
-const COLUMNS = [
+const columns = (who) => [
   ["Event", what],
   ["Status", ({ status }) => status && statusBadge(status)],
-  ["By", ({ actor, service }) => [el("div", {}, actor ? visible(actor) : el("span.muted", {}, "The system")), service && el("div.fine", {}, `Service token ${visible(service)}`)]],
-  ["Concerning", ({ subject }) => subject && visible(subject)],
+  ["By", ({ actor, service }) => [el("div", {}, actor ? who(actor) : el("span.muted", {}, "The system")), service && el("div.fine", {}, `Service token ${visible(service)}`)]],
+  ["Concerning", ({ subject }) => subject && who(subject)],
   ["When", ({ at }) => moment(at)],
 ];
 
 function draw() {
-  const list = paged("audit", (items) => table(COLUMNS, items), "No entries.");
+  const list = paged("audit", (items, who) => table(columns(who), items), "No entries.");
   const onchange = ({ target }) => list.filter({ user: target.value.trim() });
   return box("Newest first", el("input", { type: "search", "aria-label": "Only the user with this id", placeholder: "A user’s id, then Enter", onchange }), list);
 }

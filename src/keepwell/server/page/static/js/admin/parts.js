@@ -1,6 +1,7 @@
 // What the sections are built from.
 
 import { api } from "../api.js";
+import { visible } from "../calls.js";
 import { el, fill } from "../dom.js";
 
 const PAGE = 50;
@@ -49,13 +50,14 @@ export function get(path, query) {
   return api("GET", `admin/${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
 }
 
-/** A list from a route, a page at a time. Changing a filter goes back to its first page. */
+/** A list from a route, a page at a time. `draw` is also given a function from a user's id to their name. */
 export function paged(path, draw, empty) {
   const node = loading(async (query) => {
-    const { items, next_offset: next } = await get(path, { ...query, limit: PAGE });
+    const [{ items, next_offset: next }, names] = await Promise.all([get(path, { ...query, limit: PAGE }), get("names", {})]);
+    const who = (id) => el("span", { title: id }, visible(Object.hasOwn(names, id) ? names[id] : id));
     const offset = query.offset ?? 0;
     const turn = (label, to) => el("button", { "data-focus": label, onclick: () => node.load({ offset: to }) }, label);
-    return [items.length ? draw(items) : nothing(empty), el("footer", {}, offset > 0 && turn("Previous", offset - PAGE), next && turn("Next", next))];
+    return [items.length ? draw(items, who) : nothing(empty), el("footer", {}, offset > 0 && turn("Previous", offset - PAGE), next && turn("Next", next))];
   });
   node.filter = (changes) => node.load({ ...changes, offset: 0 });
   return node;

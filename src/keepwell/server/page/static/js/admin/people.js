@@ -3,7 +3,7 @@
 import { api, download, segment } from "../api.js";
 import { closeDialog, form, showDialog, toast } from "../dialog.js";
 import { el, plural, when } from "../dom.js";
-import { showReceipt } from "../receipts.js";
+import { remove } from "../removal.js";
 import { box, field, figures, number, paged, table, twoLines } from "./parts.js";
 
 const TYPING_MS = 200;
@@ -13,18 +13,15 @@ const nameOf = ({ id, name }) => name ?? id;
 
 function confirmErase(person, list) {
   const typed = el("input", { required: true, autofocus: true, autocomplete: "off", autocapitalize: "off" });
-  const waiting = el("p.notice", { role: "status", hidden: true }, "Erasing. It waits for their running turns, and cannot be stopped now.");
   async function submit() {
     if (typed.value.trim().toLowerCase() !== "erase") throw new Error("Type the word erase to go on.");
-    waiting.hidden = false;
-    const receipt = await api("DELETE", address(person)).finally(() => (waiting.hidden = true));
-    showReceipt(`Erased ${nameOf(person)}`, receipt, () => list.load());
+    await remove(`Erased ${nameOf(person)}`, "DELETE", address(person));
+    list.load();
   }
   const content = [
     el("p.subject", {}, [person.name, person.email, person.id].filter(Boolean).join("\n")),
     el("p", {}, "Every memory, thread and action of theirs goes for good, and their sign-ins end."),
     field("Type erase to confirm", typed),
-    waiting,
   ];
   showDialog("Erase this person?", form(content, { label: "Erase", danger: true, submit }));
 }

@@ -15,7 +15,7 @@ async function coverage(query) {
   return [figures({ Questions: number(searched), "Not covered": number(uncovered), "Share not covered": share }), chart("Questions each day", items, series, number)];
 }
 
-function rating({ id, rating, user_id, at, comment, question, reply, sources }) {
+function rating({ id, rating, user_id, at, comment, question, reply, sources }, who) {
   const answer = el("div.stack");
   async function ontoggle() {
     if (answer.firstChild) return;
@@ -27,7 +27,7 @@ function rating({ id, rating, user_id, at, comment, question, reply, sources }) 
   return el(
     "li",
     {},
-    el("div.byline", {}, verdict, el("span.fine.grow", {}, `${user_id} · `, moment(at)), save),
+    el("div.byline", {}, verdict, el("span.fine.grow", {}, who(user_id), " · ", moment(at)), save),
     el("p.lead", { dir: "auto" }, question),
     comment && el("p.quoted", { dir: "auto" }, comment),
     el("details", { ontoggle }, el("summary", {}, "The reply"), answer),
@@ -36,7 +36,7 @@ function rating({ id, rating, user_id, at, comment, question, reply, sources }) 
 
 function draw() {
   const report = loading(coverage);
-  const ratings = paged("feedback", (items) => el("ul.entries", {}, items.map(rating)), "No ratings yet.");
+  const ratings = paged("feedback", (items, who) => el("ul.entries", {}, items.map((item) => rating(item, who))), "No ratings yet.");
   const kinds = chooser("Rating", [["", "All ratings"], ["down", "Not helpful"], ["up", "Helpful"]], (rating) => ratings.filter({ rating }));
   return [box("Questions put to the documents", periodChooser(report), report), box("Feedback", kinds, ratings)];
 }
