@@ -28,6 +28,7 @@ from keepwell.server.mcp import mcp_server
 from keepwell.server.metrics import Metrics
 from keepwell.server.openai import routes as openai
 from keepwell.server.page import routes as page
+from keepwell.server.page.receipts import Receipts
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
 from keepwell.server.rest import account, actions, documents, feedback, forgetting, memories, probes, threads
 from keepwell.server.rest import lab as lab_only
@@ -63,6 +64,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
         exception_handlers={HTTPException: _answer, RequestValidationError: _answer},
     )
     app.state.services = services
+    app.add_middleware(Receipts)
     app.add_middleware(Guard, services=services, rules=BrowserRules(settings, host))
     for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes, discovery):
         app.include_router(module.router)
