@@ -188,6 +188,8 @@ class Action:
     # How often the arguments were edited, and by whom last.
     revision: int = 0
     edited_by: str | None = None
+    # For an approver: the name from the requester's sign-in.
+    user_name: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
