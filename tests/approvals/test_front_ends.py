@@ -18,7 +18,7 @@ def test_the_terminal_submits_lists_decides_and_exports_the_audit(keepwell):
     Path("keepwell.toml").write_text(RULE)
     id = keepwell("ask", "Email ana@example.com saying hello", "--json").json["pending"][0]["id"]
     sent = keepwell("actions", "approve", id, "--note", "Urgent")
-    assert "waits for approval by the group legal" in sent.out + sent.err
+    assert "sent for approval by the group legal" in sent.out + sent.err
     assert keepwell("actions", "approve", id, "--group", "legal").code == 1
 
     lou = ("--user", "=lou", "--group", "legal")

@@ -190,6 +190,8 @@ class User:
             for thread in self.threads.list()
         ]
         held = {"memories": self.memory.export(), "threads": threads, "actions": self.actions.list()}
+        if decisions := [each for each in audit.entries(self._db, self.id) if each.details]:
+            held["audit"] = decisions
         self._audit("exported")
         with self._db.read() as connection:
             if (person := people.get(connection, self.id)).signed_in_at:

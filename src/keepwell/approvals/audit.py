@@ -80,12 +80,12 @@ def _add(connection: Connection, event: Event, actor: Actor, subject: str | None
 def entries(
     db: Database,
     user: str | None,
-    action: str | None,
-    event: str | None,
-    since: datetime | None,
-    limit: int | None,
-    offset: int,
-    newest_first: bool,
+    action: str | None = None,
+    event: str | None = None,
+    since: datetime | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+    newest_first: bool = False,
 ) -> list[AuditEntry]:
     kept = (audit_details.c.entry == audit.c.number) & (audit_details.c.kept_until > now())
     query = select(audit, audit_details.c.details).outerjoin(audit_details, kept)

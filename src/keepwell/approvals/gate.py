@@ -348,6 +348,11 @@ class Gate:
     def _move(self, action: ActionRow, status: ActionStatus, **values: Any) -> ActionRow | None:
         event: audit.Event = "started" if status == "running" else "finished"
         with self.db.write() as connection:
+            if action.status == "running" and action.lease_token is None:
+                # A forget waits for turns, but not for this. The result may repeat what it scrubbed.
+                stored = ledger.where(connection, actions.c.id == action.id, lock=True)
+                if any(each.args != action.args for each in stored):
+                    values["result"] = "Its result was dropped, since the user had part of it forgotten."
             moved = ledger.move(connection, action, status, event, **values)
         if action.notify and event == "finished":
             self.outbox.wake()

@@ -34,7 +34,8 @@ def edit_note(action: ActionRow) -> str:
 
 
 def submitted_notice(action: ActionRow) -> str:
-    return f"{action.tool} has not run yet. It waits for approval by {wording.waits_for(action)}."
+    """It stays in the thread, so it must still be true after the decision."""
+    return f"{action.tool} was sent for approval by {wording.waits_for(action)}, and runs only if approved."
 
 
 def unknown_notice(action: ActionRow) -> str:
