@@ -20,7 +20,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
-_UNSURE = 0.15
+_UNSURE = 0.2
 
 
 def clean(text: str) -> str:
@@ -83,16 +83,19 @@ def checked_id(value: object, what: str) -> str:
     return value
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
-    """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
+def encoding_of(data: bytes, name: str | None) -> str | None:
     import chardet
 
     guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
-    found = encoding or guess["encoding"]
-    if data and not encoding and guess["confidence"] < _UNSURE:
-        log.warning(
-            "%s is read as %s, which is a guess. If letters are wrong, save it as UTF-8.", name, found
-        )
+    if data and name and guess["confidence"] < _UNSURE:
+        warning = "%s is read as %s, which is a guess. If letters are wrong, save it as UTF-8."
+        log.warning(warning, name, guess["encoding"])
+    return guess["encoding"]
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
+    found = encoding or encoding_of(data, name)
     try:
         # chardet names none for what looks binary, as text can: "BMW" starts like a bitmap.
         # What it does name fits all but a last character that was cut short.

@@ -6,9 +6,7 @@ def test_add_search_list_and_remove(keepwell):
     assert keepwell("docs", "add", SAMPLES).out == "Documents: 5 added.\n"
     assert keepwell("docs", "add", SAMPLES).out == "Documents: 5 unchanged.\n"
     found = keepwell("docs", "search", "carry over leave", "--limit", "1").out
-    assert found.startswith(
-        f"[1] Leave policy > Carrying leave over ({SAMPLES / 'leave-policy.md'})\n    You"
-    )
+    assert found.startswith("[1] Leave policy > Carrying leave over (leave-policy.md)\n    You")
     assert keepwell("docs", "search", "zebra").out == "No match.\n"
     assert keepwell("docs", "search", "VPN-417", "--json").json[0]["section"] == "VPN"
     assert keepwell("docs", "remove", SAMPLES / "it-help.md", "--json").json == {

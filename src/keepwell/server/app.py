@@ -30,7 +30,17 @@ from keepwell.server.openai import routes as openai
 from keepwell.server.page import routes as page
 from keepwell.server.page.receipts import Receipts
 from keepwell.server.problems import MEDIA_TYPE, ProblemBody, to_problem
-from keepwell.server.rest import account, actions, documents, feedback, forgetting, memories, probes, threads
+from keepwell.server.rest import (
+    account,
+    actions,
+    documents,
+    feedback,
+    forgetting,
+    imports,
+    memories,
+    probes,
+    threads,
+)
 from keepwell.server.rest import lab as lab_only
 from keepwell.server.services import Services
 from keepwell.server.turns import Turns
@@ -69,6 +79,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     for module in (threads, feedback, memories, actions, documents, account, agui, openai, probes, discovery):
         app.include_router(module.router)
     app.include_router(forgetting.router)
+    app.include_router(imports.router)
     app.include_router(admin.router)
     app.include_router(page.router)
     if settings.oidc:

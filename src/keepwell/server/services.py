@@ -29,6 +29,8 @@ class Services:
     turns: Turns
     metrics: Metrics
     receipts: Receipts = field(default_factory=Receipts)
+    # The users whose import is running in this process.
+    importing: set[str] = field(default_factory=set)
 
     def user(self, caller: Caller, timezone: str | None = None) -> User:
         user = self.assistant.user(caller.user_id, groups=caller.groups, timezone=timezone)

@@ -129,7 +129,6 @@ def test_a_value_in_doubt_refuses_its_row(cells, cause):
         ("a.csv", "style,short\ncity,Leeds", "no column is named text"),
         ("a.csv", 'key,text\n,"Rows\n,Sings\n', "line 2 has a quote that is never closed"),
         ("a.csv", "text,text\na,b", "names the column text twice"),
-        ("a.csv", "user_id,text\nsam,Rows\nana,Sings", "line 3 belongs to a second user"),
         ("a.yaml", "a: b", "Save it as JSON"),
         ("a.md", " \n", "it is empty"),
     ],

@@ -1,9 +1,6 @@
 """`keepwell docs`: the documents that the assistant answers from."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from textwrap import indent
@@ -12,6 +9,7 @@ from typing import Annotated
 import typer
 
 from keepwell.cli.common import Options, print_json, say, table, warn
+from keepwell.cli.progress import progress_bar
 from keepwell.documents.reports import AddReport, Document, citation
 from keepwell.errors import InvalidInput
 
@@ -30,10 +28,15 @@ def add(
     if groups and public:
         raise InvalidInput("--group and --public contradict each other. Give one of them.")
     report = AddReport()
-    with options.open() as assistant, _progress_bar() as progress:
+    with options.open() as assistant, progress_bar("Adding", "files") as show_progress:
         for path in paths:
             try:
-                _merge(report, assistant.docs.add(path, groups or (), progress, public=public))
+                _merge(
+                    report,
+                    assistant.docs.add(
+                        path, groups or (), lambda done, total, _: show_progress(done, total), public=public
+                    ),
+                )
             except InvalidInput as error:
                 report.failed[str(path)] = str(error)
         documents = assistant.docs.list()
@@ -49,25 +52,6 @@ def _merge(total: AddReport, report: AddReport) -> None:
     for field in fields(report):
         into = getattr(total, field.name)
         (into.update if isinstance(into, dict) else into.extend)(getattr(report, field.name))
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int, str], None]]:
-    if not sys.stderr.isatty():
-        yield _progress_lines
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Adding", total=None)
-        yield lambda done, total, _: bar.update(task, completed=done, total=total)
-
-
-def _progress_lines(done: int, total: int, _path: str) -> None:
-    if done % 50 == 0:
-        warn(f"{done} of {total} files")
 
 
 def _print_report(report: AddReport, documents: list[Document]) -> None:

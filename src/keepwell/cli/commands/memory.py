@@ -1,15 +1,16 @@
 """`keepwell memory`: read, correct, move and forget what is remembered."""
 
+import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Encoding, Options, as_json, confirm, read_stdin, say, table, warn
+from keepwell.cli.common import Encoding, Options, as_json, confirm, say, table, warn
+from keepwell.cli.progress import progress_bar
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Memory
-from keepwell.text import read_text
 
 if TYPE_CHECKING:
     from keepwell.api.user import User
@@ -137,32 +138,37 @@ def import_memories(
     file: Annotated[
         Path,
         typer.Argument(
-            help="JSON, JSON Lines, CSV or a Markdown list; - for standard input.", readable=False
+            help="JSON, JSON Lines, CSV, a Markdown list, or an export of ChatGPT, Claude or mem0; "
+            "- for standard input.",
+            readable=False,
         ),
     ],
     encoding: Encoding = None,
+    restore_forgotten: Annotated[
+        bool, typer.Option("--restore-forgotten", help="Also bring back what was forgotten since the export.")
+    ] = False,
 ) -> None:
     """Add the memories in a file. Exits 1 if a row was refused; the others are still saved."""
-    from keepwell.memory.io.reading import LIMIT_MB, read_rows
+    from keepwell.imports.files import Export, opened, spooled
+    from keepwell.imports.memories import MemoryImport
 
-    if str(file) == "-":
-        rows = read_rows(read_stdin("input", LIMIT_MB * 2**20, f"{LIMIT_MB} MB", encoding), "the input")
-    else:
-        rows = read_rows(read_text(file, LIMIT_MB, encoding), str(file))
-    readable = [row for row in rows if not row.problem]
-    with options.open_user() as user:
-        report = user.memory.load([row.record for row in readable])
-    refused = [(row.line, row.problem) for row in rows if row.problem and not row.skipped]
-    refused = sorted(refused + [(readable[index].line, reason) for index, reason in report.refused])
-    skipped = [(row.line, row.problem) for row in rows if row.problem and row.skipped]
+    is_piped = str(file) == "-"
+    with spooled(sys.stdin.buffer) if is_piped else opened(file) as source:
+        job = MemoryImport(Export(source, "the input" if is_piped else str(file), encoding))
+        with options.open() as assistant, progress_bar("Importing", "memories") as show_progress:
+            for done in job.run(assistant.user(options.user), assistant.user, restore_forgotten):
+                show_progress(done, job.total)
+    saved, refused, skipped = job.report.saved, job.report.refused, job.report.skipped
     lines = {"refused": refused, "skipped": skipped}
     if not options.json:
         for name, each in lines.items():
             for line, reason in each:
                 warn(f"{name.title()} line {line}: {reason}")
     listed = {name: [{"line": line, "reason": why} for line, why in each] for name, each in lines.items()}
-    summary = f"Imported {report.saved:,}" + (f", refused {len(refused):,}." if refused else ".")
-    options.show({"saved": report.saved, **listed}, summary)
+    summary = f"Imported {saved.total():,}" + (f", refused {len(refused):,}." if refused else ".")
+    by_user = {"users": saved} if saved.keys() - {options.user} else {}
+    summary += "".join(f"\n  {user}: {count:,}" for user, count in by_user.get("users", {}).items())
+    options.show({"saved": saved.total(), **listed, **by_user}, summary)
     if refused:
         raise typer.Exit(1)
 

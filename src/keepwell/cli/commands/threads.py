@@ -1,16 +1,12 @@
 """`keepwell threads`, and `export` and `erase`, which cover all that is held on a user."""
 
-from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from keepwell.cli.common import Encoding, Options, confirm, local_time, one_line_json, print_json, table
-from keepwell.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from keepwell import User
+from keepwell.cli.common import Encoding, Options, confirm, local_time, one_line_json, print_json, table, warn
+from keepwell.cli.progress import progress_bar
 
 ThreadId = Annotated[str, typer.Argument(help="The thread's id.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
@@ -55,56 +51,40 @@ def search(
 def import_threads(
     options: Options,
     file: Annotated[
-        Path, typer.Argument(help="JSON or JSON Lines of {role, content, name, at}, or an export.")
+        Path,
+        typer.Argument(
+            help="An export of ChatGPT, Claude, Open WebUI or Keepwell, zipped or not; "
+            "or JSON or JSON Lines of {role, content, name, at}."
+        ),
     ],
     thread: Annotated[
         str | None, typer.Option(help="The thread to make or add to. Default: a new one.")
     ] = None,
     encoding: Encoding = None,
 ) -> None:
-    """Import past conversations."""
-    from keepwell.threads.files import read_conversations
+    """Import past conversations. A second import adds only what is new."""
+    from keepwell.imports.files import Export, opened
+    from keepwell.imports.threads import ThreadImport
 
-    conversations = read_conversations(file, encoding)
-    if thread is not None and len(conversations) > 1:
-        raise InvalidInput(f"{file} holds {len(conversations)} conversations. Leave out --thread.")
-    with options.open_user() as user:
-        new = conversations if thread is not None else _not_yet_held(user, conversations)
-        loaded = [
-            user.threads.load(each["messages"], thread or _name(each), private=each.get("private") is True)
-            for each in new
-        ]
-    lines = [f"Imported into the thread {made.id}, which now has {made.length} messages." for made in loaded]
-    if skipped := len(conversations) - len(new):
-        lines.append(f"Skipped {skipped} whose thread already exists.")
-    options.show(loaded, "\n".join(lines))
-
-
-def _not_yet_held(user: "User", conversations: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """So that a file can be imported again after an interruption."""
-    from keepwell.threads.transcript import checked_lines
-
-    threads = user.threads.list()
-    ids = {each.id for each in threads}
-    by_texts: dict[tuple[str, ...], list[datetime]] = {}
-    if not all(map(_name, conversations)):
-        for each in threads:
-            if said := user.threads.messages(each.id):
-                by_texts.setdefault(tuple(message.text for message in said), []).append(said[0].at)
-
-    def is_held(conversation: dict[str, Any]) -> bool:
-        if _name(conversation):
-            return _name(conversation) in ids
-        lines = checked_lines(conversation["messages"], user.timezone)
-        starts = by_texts.get(tuple(line["text"] for line in lines), [])
-        is_dated = conversation["messages"][0].get("at")
-        return lines[0]["at"] in starts if is_dated else bool(starts)
-
-    return [each for each in conversations if not is_held(each)]
-
-
-def _name(conversation: dict[str, Any]) -> str | None:
-    return None if conversation.get("id") is None else str(conversation["id"])
+    with opened(file) as source, options.open() as assistant:
+        job = ThreadImport(assistant, assistant.user(options.user), Export(source, str(file), encoding))
+        with progress_bar("Importing", "conversations") as show_progress:
+            for done in job.run(thread):
+                show_progress(done, job.total)
+        report = job.report
+        lines = [f"Imported {report.messages:,} messages in {len(report.threads):,} threads."]
+        if len(report.threads) == 1:
+            (made,) = report.threads
+            lines = [f"Imported into the thread {made.id}, which now has {made.length} messages."]
+        skipped = [f"Skipped {what}: {count:,}" for what, count in report.skipped.most_common()]
+        options.show(report.threads, "\n".join(lines + skipped))
+        for line in skipped if options.json else []:
+            warn(line)
+        with progress_bar("Indexing", "messages indexed") as show_progress:
+            job.index(show_progress)
+        if job.has_memories:
+            command = options.command_line("memory", "import", str(file))
+            warn(f"It holds saved memories too. For those: {command}")
 
 
 def delete(options: Options, thread: ThreadId) -> None:

@@ -10,6 +10,10 @@ from keepwell.errors import InvalidInput
 from keepwell.memory.io.records import TEXT_NAMES, Row, field_name, row_of
 
 _RECORD_FIELDS = {*TEXT_NAMES, "id", "key", "pinned", "source", "history", "item", "user_id", "metadata"}
+# What a list of records stands under.
+LISTS = ("memories", "results", "facts")
+# How mem0's API pages its results.
+_PAGING = ("count", "next", "previous")
 _NEXT_TOKEN = re.compile(r"[^\s,:\]}]")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -68,9 +72,10 @@ def _document_rows(root: _Node, by_line: bool) -> list[Row]:
         return _record_rows(root)
     members = root.members() if isinstance(root.value, dict) else []
     for name, node in members:
-        if name.lower() in ("memories", "results", "facts") and isinstance(node.value, list):
+        if name.lower() in LISTS and isinstance(node.value, list):
             # The rest of a whole user's export is expected, and needs no remark.
-            rest = (other.line for key, other in members if name not in (key, "memories"))
+            others = ((key, other) for key, other in members if key not in _PAGING and other.value)
+            rest = (other.line for key, other in others if name not in (key, "memories"))
             skipped = [Row(line, problem=f"It is outside {name!r}.", skipped=True) for line in rest]
             return _record_rows(node) + skipped
     if by_line or not isinstance(root.value, dict) or _is_record(root.value):
@@ -107,5 +112,5 @@ def _is_record(value: dict[str, Any]) -> bool:
     """As against keys and values, one of which happens to be called "note"."""
     names = set(map(field_name, value))
     known = all(name in _RECORD_FIELDS or name.endswith("_at") for name in names)
-    is_described = "text" in names and len(names & _RECORD_FIELDS) > 1
+    is_described = ("text" in names and len(names & _RECORD_FIELDS) > 1) or {"id", "memory"} <= names
     return is_described or (known and len(names.intersection(TEXT_NAMES)) == 1)

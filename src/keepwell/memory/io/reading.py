@@ -19,14 +19,9 @@ def read_rows(text: str, name: str) -> list[Row]:
     if fenced := _FENCED.fullmatch(text.rstrip()):  # As a chat model writes a file.
         text = "\n" * fenced[1].count("\n") + fenced[2]
     try:
-        rows = _rows(text, PurePath(name).suffix.lower())
-        users = {str(row.record["user_id"]): row.line for row in reversed(rows) if row.record.get("user_id")}
-        if len(users) > 1:
-            line = sorted(users.values())[1]
-            raise InvalidInput(f"line {line} belongs to a second user. Make one file for each user.")
+        return _rows(text, PurePath(name).suffix.lower())
     except InvalidInput as error:
         raise InvalidInput(f"Cannot import {name}: {error}") from None
-    return rows
 
 
 def _rows(text: str, ending: str) -> list[Row]:

@@ -15,6 +15,7 @@ from keepwell.server.auth.rates import Rates
 from keepwell.server.auth.rights import PROBES, is_open, require_rights
 from keepwell.server.logs import request_id
 from keepwell.server.problems import to_problem
+from keepwell.server.rest.imports import IMPORT_PATH
 from keepwell.server.services import Services
 from keepwell.storage.schema import new_id
 
@@ -52,7 +53,8 @@ class Guard:
             if not is_open(path):
                 await run_in_threadpool(self._admit, request, path)
                 limit_mb = self._settings.upload_mb if path == "/v1/admin/documents" else BODY_MB
-                receive = _replay(await _bounded_body(request, limit_mb), receive)
+                if path != IMPORT_PATH:  # That route writes its body to disk, under a limit of its own.
+                    receive = _replay(await _bounded_body(request, limit_mb), receive)
             await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass

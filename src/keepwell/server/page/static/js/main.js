@@ -5,6 +5,7 @@ import "./account.js";
 import "./chat.js";
 import "./cards.js";
 import "./feedback.js";
+import "./importing.js";
 import "./inbox.js";
 import "./memories.js";
 import "./rack.js";

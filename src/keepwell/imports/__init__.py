@@ -1,0 +1,1 @@
+"""Brings conversations and memories in from files, other assistants' exports among them."""
