@@ -32,6 +32,7 @@ _SWEEP_SECONDS = 60
 # Turns that end close together share one round of embedding.
 _GATHER_SECONDS = 0.5
 _CLOSING_SECONDS = 30
+_INDEXING_SECONDS = 5.0
 
 
 @dataclass(kw_only=True)
@@ -50,6 +51,7 @@ class Upkeep:
         self._extracting = threading.Lock()
         self._changed = threading.Condition()
         self._active_users: set[str] = set()
+        self._behind: set[str] = set()
         self._closed = False
         self._worker: threading.Thread | None = None
 
@@ -112,9 +114,24 @@ class Upkeep:
         if self._worker:
             self._worker.join(_CLOSING_SECONDS)
 
+    def _queue_backlogs(self) -> None:
+        for user_id in self.indexer.users_behind():
+            self._behind.add(user_id)
+            self.wake(user_id)
+
+    def _index_for_a_while(self, user_id: str) -> None:
+        """An imported history can take hours, and approved actions and other users must not wait for it."""
+        until = time.monotonic() + _INDEXING_SECONDS
+        index = self.indexer.index_all if user_id in self._behind else self.indexer.index_new
+        self._behind.discard(user_id)
+        index(user_id, lambda: self._closed or time.monotonic() > until)
+        if time.monotonic() > until:
+            self._behind.add(user_id)
+            self.wake(user_id)
+
     def _work(self) -> None:
         _logged(self.extract)
-        _logged(self.index)
+        _logged(self._queue_backlogs)
         next_sweep = time.monotonic() + _SWEEP_SECONDS
         while True:
             with self._changed:
@@ -125,7 +142,7 @@ class Upkeep:
                 users, self._active_users = self._active_users, set()
             for user_id in users:
                 if not self._closed:
-                    _logged(self.indexer.index_new, user_id)
+                    _logged(self._index_for_a_while, user_id)
                 _logged(self.extract, user_id)
             if closed:
                 return

@@ -63,12 +63,14 @@ class MessageIndexer:
         # So that a turn and upkeep do not embed the same batch. Users share them by hash.
         self._locks = [threading.Lock() for _ in range(_LOCKS)]
 
-    def index_new(self, user_id: str) -> None:
+    def index_new(self, user_id: str, stopped: Callable[[], bool] = bool) -> None:
         """New and scrubbed messages."""
-        self._index(user_id, _NEW)
+        self._index(user_id, _NEW, stopped)
 
     def index_all(self, user_id: str, stopped: Callable[[], bool] = bool) -> None:
         """Also those that were indexed under another policy, or by an earlier version."""
+        # Mentions need only the user's own words, which are a small part of an imported history.
+        self._index(user_id, _NEWLY_SAID, stopped)
         self._index(user_id, self._due, stopped)
 
     def users_behind(self) -> list[str]:
