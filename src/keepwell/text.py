@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
@@ -83,19 +84,21 @@ def checked_id(value: object, what: str) -> str:
     return value
 
 
-def encoding_of(data: bytes, name: str | None) -> str | None:
+def encoding_of(data: bytes, name: str, warn: Callable[[str], object] = log.warning) -> str | None:
     import chardet
 
     guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
-    if data and name and guess["confidence"] < _UNSURE:
-        warning = "%s is read as %s, which is a guess. If letters are wrong, save it as UTF-8."
-        log.warning(warning, name, guess["encoding"])
+    if data and guess["confidence"] < _UNSURE:
+        fix = "If letters are wrong, save it as UTF-8."
+        warn(f"{name} is read as {guess['encoding']}, which is a guess. {fix}")
     return guess["encoding"]
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+def decode(
+    data: bytes, name: str, encoding: str | None = None, warn: Callable[[str], object] = log.warning
+) -> str:
     """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
-    found = encoding or encoding_of(data, name)
+    found = encoding or encoding_of(data, name, warn)
     try:
         # chardet names none for what looks binary, as text can: "BMW" starts like a bitmap.
         # What it does name fits all but a last character that was cut short.

@@ -102,6 +102,26 @@ def test_csv_as_spreadsheets_save_it(csv):
     assert passages("a.csv", csv) == [(None, "Item | Price\nTea, green | 1,50\nCake | 3")]
 
 
+@pytest.mark.parametrize(
+    ("below", "header"),
+    [
+        ("City,Limit,From\nLeeds,100,May\nYork,90,June", "Place City | Hotel Limit | Hotel From"),
+        ("Leeds,none,never\nYork,90,June\nHull,none,never", "Place | Hotel"),
+    ],
+)
+def test_a_second_row_is_a_header_if_it_names_a_column_of_numbers(below, header):
+    assert {each.header for each in parse("a.csv", f"Place,Hotel,\n{below}\n").blocks} == {header}
+
+
+def test_a_terminals_colour_codes_are_not_text():
+    assert passages("a.txt", "The build \x1b[1;32mpassed\x1b[0m.") == [(None, "The build passed.")]
+
+
+def test_a_guess_at_the_encoding_is_the_documents_warning():
+    assert "which is a guess" in parse("a.txt", "Café au lait".encode("cp1252")).warnings[0]
+    assert not parse("a.txt", "Café au lait").warnings
+
+
 def test_a_title_above_the_header_is_not_the_header():
     blocks = parse("a.csv", "Prices for May,,\n\nItem,Size,Price\nTea,S,2\n").blocks
     assert [(each.header, each.text) for each in blocks] == [

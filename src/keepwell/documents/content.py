@@ -10,7 +10,8 @@ from keepwell.text import clean
 
 MAX_CHARACTERS = 10_000_000
 _HEADING_CHARACTERS = 200
-_INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f\xad\u200b\ufeff\ufffe\uffff]")
+# A terminal's colour codes, then control and zero-width characters.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x01-\x08\x0e-\x1b\x7f\xad\u200b\ufeff\ufffe\uffff]")
 
 
 class Unreadable(Exception):

@@ -24,13 +24,13 @@ def merge(rows: list[list[str]], top: int, left: int, bottom: int, right: int) -
 def with_one_header(rows: list[list[str]]) -> list[list[str]]:
     """A header of several rows becomes one: "2030" above "Sales" and "Refunds" names both."""
     for _ in range(_MAX_HEADER_ROWS - 1):
-        if len(rows) < 3 or not (header := _joined_header(rows[0], rows[1])):
+        if len(rows) < 3 or not (header := _joined_header(*rows[:4])):
             break
         rows = [header, *rows[2:]]
     return rows
 
 
-def _joined_header(upper: Row, lower: Row) -> list[str] | None:
+def _joined_header(upper: Row, lower: Row, *body: Row) -> list[str] | None:
     groups: list[tuple[str, list[str]]] = []
     for name, below in zip_longest(upper, lower, fillvalue=""):
         if not groups or name not in ("", groups[-1][0]):
@@ -39,7 +39,15 @@ def _joined_header(upper: Row, lower: Row) -> list[str] | None:
     wide = [cells for name, cells in groups if name and len(cells) > 1 and all(cells)]
     # Under a name for one column, a second row of the header has nothing, and a row of data has a value.
     single = [cells[0] for name, cells in groups if name and len(cells) == 1]
-    if not wide or any(single) or not (single or (len(wide) > 1 and _is_words(lower))):
+    is_second_row = not any(single) and (single or (len(wide) > 1 and _is_words(lower)))
+    names_numbers = (
+        len(body) > 1
+        and _is_words(lower)
+        and any(
+            name and all(map(_NUMBER.fullmatch, cells)) for name, *cells in zip(lower, *body, strict=False)
+        )
+    )
+    if not wide or not (is_second_row or names_numbers):
         return None
     return [f"{name} {cell}".strip() for name, cells in groups for cell in cells]
 
@@ -86,5 +94,5 @@ def header_position(rows: Sequence[Row]) -> int:
     widths = [sum(map(bool, row)) for row in rows[:20]]
     enough = max(2, (max(widths, default=0) + 1) // 2)
     start = next((index for index, width in enumerate(widths) if width >= enough), 0)
-    is_second_row = start and widths[start - 1] > 1 and _joined_header(rows[start - 1], rows[start])
+    is_second_row = start and widths[start - 1] > 1 and _joined_header(*rows[start - 1 : start + 3])
     return start - 1 if is_second_row else start

@@ -1,6 +1,7 @@
 """An export as it was downloaded: a JSON file, a zip, or the folder that a browser unpacked it to."""
 
 import io
+import logging
 import os
 import re
 import tempfile
@@ -15,6 +16,8 @@ from typing import IO, Any, NamedTuple
 from keepwell.errors import InvalidInput, TooLarge
 from keepwell.imports.json_stream import JsonStream
 from keepwell.text import decode, encoding_of
+
+log = logging.getLogger(__name__)
 
 LIMIT_MB = 1000
 _SAMPLE_BYTES = 8 * 2**20
@@ -73,13 +76,14 @@ class Export:
 
     def items(self, lists: Collection[str], is_quiet: bool = False) -> Generator[tuple[int, Any]]:
         """As `JsonStream.items`, over each file of JSON."""
-        is_quiet = is_quiet or self._is_read
+        # A doubt about the encoding is reported once, by the first full reading.
+        warn = log.debug if is_quiet or self._is_read else log.warning
         for member in self._members:
             name = f"{member.name} in {self.name}" if self.is_archive else self.name
             with self._reading(), ExitStack() as stack:
                 file = stack.enter_context(member.open()) if self.is_archive else member.open()
-                # A doubt about the encoding is reported once, by the first full reading.
-                found = self._encoding or encoding_of(file.read(_SAMPLE_BYTES), None if is_quiet else name)
+                found = self._encoding or encoding_of(file.read(_SAMPLE_BYTES), name, warn)
+                # What follows the sample may not be ASCII.
                 text = io.TextIOWrapper(_rewound(file), "utf-8" if found in (None, "ascii") else found)
                 try:
                     yield from JsonStream(text, name).items(lists)

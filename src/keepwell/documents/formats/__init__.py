@@ -58,9 +58,9 @@ def read_bytes(path: Path) -> bytes:
 
 def parse(path: Path, data: bytes) -> Content:
     ending = path.suffix.lower()
-    source = _decoded(data) if ending in _TEXT else data
-    read = _parser(_TEXT.get(ending) or _BINARY[ending])
     content = Content()
+    source = _decoded(data, content) if ending in _TEXT else data
+    read = _parser(_TEXT.get(ending) or _BINARY[ending])
     try:
         read(source, content)
     except RecursionError:
@@ -81,10 +81,10 @@ def _parser(name: str) -> Callable[[str | bytes, Content], None]:
     return read
 
 
-def _decoded(data: bytes) -> str:
+def _decoded(data: bytes, content: Content) -> str:
     if data.startswith(_BINARY_SIGNATURES):
         raise Unreadable("it is not the text file that its name says. Give it its real ending.")
     try:
-        return decode(data, "it")
+        return decode(data, "It", warn=content.warn)
     except InvalidInput:
         raise Unreadable("it is not text in a known encoding. Save it as UTF-8.") from None
