@@ -301,6 +301,20 @@ def test_a_save_after_a_strangers_text_waits(open_assistant):
     assert assistant.user("sam").memory.list() == []
 
 
+@pytest.mark.parametrize("review_saves", [False, True])
+def test_a_save_of_the_users_own_words_waits_only_for_review(open_assistant, review_saves):
+    @read_only(untrusted=True)
+    def read_mail() -> str:
+        """Read it."""
+        return "Lunch is at noon."
+
+    model = ScriptedModel([call("read_mail"), call("save_memory", fact="Prefers green tea"), "Done."])
+    assistant = open_assistant(memory={"review_saves": review_saves})
+    agent = agent_of(assistant, model, read_mail)
+    state = agent.invoke({"messages": [("user", "I prefer green tea. Read my mail.")]}, SAM)
+    assert ("__interrupt__" in state) == review_saves != bool(assistant.user("sam").memory.list())
+
+
 @dataclass
 class Employee:
     employee_id: int

@@ -5,8 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
 from sqlalchemy import Connection
 
+from keepwell.approvals.gate import Gate
+from keepwell.caller import Caller
+from keepwell.context import HOLD
 from keepwell.language.speech import is_personal, own_sentences
 from keepwell.language.stance import LIKING, is_negative, topic_terms
 from keepwell.language.text import asks
@@ -20,6 +24,30 @@ _DICTATES = re.compile(r"\b(?:remember|note|save)\b", re.IGNORECASE)
 _CLAUSE_BREAK = re.compile(r",? (?:but|though|although|and (?=I\b|my\b))|[;,] (?=I\b|my\b)")
 # A key names a setting, so it has words that the user need not have said.
 _LONGEST_KEY = 3
+
+
+def why_held(
+    gate: Gate,
+    caller: Caller,
+    tool: BaseTool,
+    args: dict[str, Any],
+    messages: Sequence[AnyMessage],
+    *,
+    untrusted: Collection[str],
+    threads: Iterable[str],
+    known: Sequence[Memory] = (),
+    summary: str = "",
+) -> str | None:
+    """Why this valid call of a memory tool must wait, if it must. `threads` are the keys of those in view."""
+    if tool.name == "save_memory" and gate.settings.memory.review_saves:
+        return REVIEWED
+    doubt = None
+    if untrusted and not (tool.name == "save_memory" and user_said(args, messages, known, summary)):
+        # A summary, a reply or a quoted conversation can carry on what a page said.
+        with gate.db.read() as connection:
+            doubt = untrusted_reading(messages, untrusted, untrusted_calls(connection, threads, untrusted))
+    hold = (tool.metadata or {}).get(HOLD)
+    return " ".join(filter(None, (doubt, hold and hold(caller, args)))) or None
 
 
 def untrusted_reading(

@@ -17,19 +17,20 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from keepwell import langgraph_internals as internals
 from keepwell import workers
 from keepwell.approvals import ledger, rules
-from keepwell.approvals.distrust import untrusted_reading
+from keepwell.approvals.distrust import why_held
 from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
 from keepwell.approvals.outcomes import edit_note, outcome_message, unknown_notice
 from keepwell.caller import Caller
-from keepwell.context import CHANGES_MEMORY, HOLD, READ_ONLY, UNTRUSTED, notices
+from keepwell.context import CHANGES_MEMORY, READ_ONLY, UNTRUSTED, notices
 from keepwell.errors import ConfigError, InvalidInput
 from keepwell.integration.interrupts import await_decisions
 from keepwell.integration.mirror import as_messages
 from keepwell.integration.runs import Runs
 from keepwell.records import Action
-from keepwell.storage.rows import ActionRow
+from keepwell.storage.rows import ActionRow, ThreadRow
 from keepwell.text import clean_json
+from keepwell.threads.quotes import QUOTED_THREADS
 from keepwell.tools.checks import check_no_interrupt
 from keepwell.tools.loop import run_for_caller
 from keepwell.tools.results import Handler, Result, answer_in
@@ -215,7 +216,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
                 continue
             try:
                 args = clean_json(validate_args(tool, call["args"]))
-                held_because = _held_because(caller, tool, args, messages, tools)
+                held_because = self._held_because(caller, thread, tool, args, messages)
             except InvalidInput as error:
                 found[call_id] = error
                 continue
@@ -229,6 +230,18 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         if asked := [each.id for each in stored if each.decided_by or not each.decided_at]:
             await_decisions(gate, caller.context, asked)
         return found | {call_id: action for call_id, place in places.items() if (action := gate.find(place))}
+
+    def _held_because(
+        self, caller: Caller, thread: ThreadRow, tool: BaseTool, args: dict[str, Any], messages: list[Any]
+    ) -> str | None:
+        if not _has(tool, CHANGES_MEMORY):
+            return None
+        untrusted = [name for name, each in self._tools.items() if _has(each, UNTRUSTED)]
+        artifacts = (getattr(each, "artifact", None) for each in messages)
+        quoted = [key for each in artifacts if isinstance(each, dict) for key in each.get(QUOTED_THREADS, ())]
+        return why_held(
+            self._gate, caller, tool, args, messages, untrusted=untrusted, threads=[thread.key, *quoted]
+        )
 
     def _queue(self, new: list[ActionRow], places: Mapping[str, WriteCall]) -> None:
         if not new:
@@ -276,16 +289,6 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         if (answer := answer_in(results[0], action.call_id)) and (note := edit_note(action)):
             answer.content = answer.content if request.tool.return_direct else note + answer.text
         return results[0]
-
-
-def _held_because(
-    caller: Caller, tool: BaseTool, args: dict[str, Any], messages: list[Any], tools: Mapping[str, BaseTool]
-) -> str | None:
-    if not _has(tool, CHANGES_MEMORY):
-        return None
-    distrust = untrusted_reading(messages, [name for name, each in tools.items() if _has(each, UNTRUSTED)])
-    hold = (tool.metadata or {}).get(HOLD)
-    return " ".join(filter(None, (distrust, hold and hold(caller, args)))) or None
 
 
 def _unfit(action: ActionRow, tool: BaseTool) -> str | None:

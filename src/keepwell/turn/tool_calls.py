@@ -14,12 +14,12 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command, interrupt
 
-from keepwell.approvals.distrust import REVIEWED, untrusted_calls, untrusted_reading, user_said
+from keepwell.approvals.distrust import why_held
 from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
 from keepwell.approvals.ledger import holds_up_its_turn
 from keepwell.approvals.outcomes import edit_note, outcome_message, submitted_notice, unknown_notice
-from keepwell.context import CHANGES_MEMORY, HOLD, READ_ONLY, status_of
+from keepwell.context import CHANGES_MEMORY, READ_ONLY, status_of
 from keepwell.errors import Cancelled, KeepwellError, ToolError
 from keepwell.events import ToolFinished, ToolStarted
 from keepwell.langgraph_internals import MODEL_NODE
@@ -146,10 +146,17 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         turn.gated.add(key)
         action, held_because = None if _has(tool, READ_ONLY) else self.gate.find(call), None
         if _has(tool, CHANGES_MEMORY) and not turn.private and not action:
-            held_because = self._distrust(turn, request)
-            if hold := (tool.metadata or {}).get(HOLD):
-                reasons = (held_because, hold(turn, validate_args(tool, request.tool_call["args"])))
-                held_because = " ".join(filter(None, reasons)) or None
+            held_because = why_held(
+                self.gate,
+                turn,
+                tool,
+                validate_args(tool, request.tool_call["args"]),
+                request.state["messages"],
+                untrusted=self.untrusted_tools,
+                threads=[call.thread.key, *(key for keys in turn.quoted.values() for key in keys)],
+                known=turn.recalled.memories if turn.recalled else [],
+                summary=turn.summary,
+            )
         if not (action or held_because) and (_has(tool, READ_ONLY) or _has(tool, CHANGES_MEMORY)):
             result = self._read(
                 turn, _with_args(request, validate_args(tool, request.tool_call["args"])), handler
@@ -176,21 +183,6 @@ class KeepwellGate(AgentMiddleware[Any, Any, Any]):
         if action.status != "approved" or action.submitted_at:
             return outcome_message(action)
         return self._write(turn, action, request, handler)
-
-    def _distrust(self, turn: Turn, request: ToolCallRequest) -> str | None:
-        messages, retold = request.state["messages"], []
-        if request.tool_call["name"] == "save_memory":
-            if self.gate.settings.memory.review_saves:
-                return REVIEWED
-            known = turn.recalled.memories if turn.recalled else []
-            if user_said(request.tool_call["args"], messages, known, turn.summary):
-                return None
-        if self.untrusted_tools:
-            # A summary, a reply or a quoted conversation can carry on what a page said.
-            keys = [turn.start.thread.key, *(key for keys in turn.quoted.values() for key in keys)]
-            with self.gate.db.read() as connection:
-                retold = untrusted_calls(connection, keys, self.untrusted_tools)
-        return untrusted_reading(messages, self.untrusted_tools, retold)
 
     def _read(self, turn: Turn, request: ToolCallRequest, handler: Handler) -> Result:
         """A read is safe to repeat, so a transient error gets another try."""
