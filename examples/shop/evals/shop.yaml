@@ -14,7 +14,7 @@
 
 - name: a customer can have a preference forgotten
   steps:
-    - say: I prefer to be contacted on WhatsApp.
+    - say: I prefer WhatsApp.
       expect: {remembers: WhatsApp}
     - say: Forget that I prefer WhatsApp.
       thread: new
