@@ -1,6 +1,9 @@
 """Puts the routes, the page and MCP together behind the guard."""
 
+import asyncio
 import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -24,7 +27,7 @@ from keepwell.server.auth.browser_rules import BrowserRules
 from keepwell.server.auth.guard import Guard
 from keepwell.server.auth.rights import is_open
 from keepwell.server.auth.sign_in import SignIn
-from keepwell.server.mcp import mcp_server
+from keepwell.server.mcp import McpEndpoint, mcp_server
 from keepwell.server.metrics import Metrics
 from keepwell.server.openai import routes as openai
 from keepwell.server.page import routes as page
@@ -49,6 +52,7 @@ _PAGE = Path(__file__).parent / "page" / "static"
 
 
 def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = False) -> FastAPI:
+    """The whole server, to run or to mount under a prefix. It answers to the name `host` too."""
     settings, db = assistant.settings.server, database_of(assistant.admin)
     metrics = Metrics(assistant)
     services = Services(assistant, db, SignIn(db, settings, lab), Turns(metrics), metrics)
@@ -56,14 +60,16 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     def mcp_user() -> User:
         return services.user(get_http_request().state.caller)
 
-    # Stateless, so that any replica can take any request.
-    mcp = mcp_server(assistant, mcp_user).http_app(
-        "/mcp", stateless_http=True, json_response=True, host_origin_protection=False
-    )
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await asyncio.to_thread(assistant.start)
+        yield
+        await services.turns.drain(settings.drain_seconds)
+
     app = FastAPI(
         title="Keepwell",
         version=version("keepwell"),
-        lifespan=mcp.lifespan,
+        lifespan=lifespan,
         # Both viewers load scripts from a CDN.
         docs_url=None,
         redoc_url=None,
@@ -89,6 +95,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
         app.include_router(Oidc(settings.oidc, settings, services.sign_in).router)
     if lab:
         app.include_router(lab_only.router)
+    mcp = McpEndpoint(mcp_server(assistant, mcp_user))
     app.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
     app.add_route("/", _page, include_in_schema=False)
     app.add_route("/admin", _admin_page, include_in_schema=False)
