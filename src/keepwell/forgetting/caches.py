@@ -29,7 +29,7 @@ class Caches:
         """Follow the deletions of other processes."""
         with self.db.read() as connection:
             counts = select(deletions.c.pseudonym, func.count()).group_by(deletions.c.pseudonym)
-            before, self._logged = self._logged, dict(connection.execute(counts).tuples().all())
+            before, self._logged = self._logged, dict(connection.execute(counts).all())
             if changed := {name for name, count in self._logged.items() if count != before.get(name)}:
                 self._drop(lambda owner: pseudonym(connection, owner) in changed)
 
