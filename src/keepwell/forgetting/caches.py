@@ -13,6 +13,8 @@ from keepwell.storage.indexes import Indexes
 from keepwell.storage.pseudonyms import pseudonym
 from keepwell.storage.schema import deletions
 
+_OF_TEXT = ("forget", "threads", "erase")
+
 
 @dataclass
 class Caches:
@@ -29,6 +31,7 @@ class Caches:
         """Follow the deletions of other processes."""
         with self.db.read() as connection:
             counts = select(deletions.c.pseudonym, func.count()).group_by(deletions.c.pseudonym)
+            counts = counts.where(deletions.c.kind.in_(_OF_TEXT))
             before, self._logged = self._logged, dict(connection.execute(counts).all())
             if changed := {name for name, count in self._logged.items() if count != before.get(name)}:
                 self._drop(lambda owner: pseudonym(connection, owner) in changed)

@@ -7,6 +7,7 @@ import { editableArguments } from "./editor.js";
 import { icon } from "./icons.js";
 import { refresh } from "./refresh.js";
 import { approversOf, decideRequest } from "./requests.js";
+import { fromSlot } from "./slots.js";
 import { state, watch } from "./state.js";
 import { decide } from "./thread.js";
 
@@ -53,7 +54,8 @@ function repeatWarning({ status, finished_at, created_at }) {
 
 function approval(action, repeats) {
   const [fieldset, error] = [el("fieldset.stack"), el("p.error", { role: "alert" })];
-  const args = editableArguments(action);
+  const own = fromSlot("cardEditors", action).find(Boolean);
+  const args = own ?? editableArguments(action);
   const reason = el("input", { "aria-label": "Reason for rejecting", placeholder: "Reason, if you reject" });
   const answer = (decision) => guarded(fieldset, error, () => (action.submitted_at ? decideRequest : decide)(action, decision()));
   const goesOn = !action.submitted_at && action.approvers.length > 0;
@@ -66,7 +68,7 @@ function approval(action, repeats) {
   return fill(
     fieldset,
     repeats && repeatWarning(repeats),
-    action.held_because && el("p.notice", {}, action.held_because),
+    action.held_because && el("p.notice", {}, own ? action.held_because.split("\n")[0] : action.held_because),
     action.submitted_at && el("p.notice", {}, `${visible(action.edited_by)} changed the arguments. Confirm them, or withdraw the request.`),
     args.view,
     goesOn && note,

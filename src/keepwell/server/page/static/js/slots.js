@@ -7,6 +7,8 @@ export const slots = {
   turnNotes: [],
   /** `(turn, part)`: beside Copy, under a stored reply. */
   replyTools: [],
+  /** `(action)`: in place of a waiting action's arguments, what `editableArguments` gives. */
+  cardEditors: [],
   /** `()`: a `section.setting` in the account's dialog. */
   account: [],
   /** `()`: a section of the inbox's dialog. */
