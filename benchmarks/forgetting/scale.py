@@ -151,7 +151,7 @@ def provenance_size(turns: int) -> bool:
 
 def main() -> None:
     parser = arguments(__doc__, data=False)
-    parser.add_argument("--users", type=int, default=2_000, help="each takes about 0.5 MB; 0 skips it")
+    parser.add_argument("--users", type=int, default=2_000, help="each takes about 0.7 MB; 0 skips it")
     parser.add_argument("--turns", type=int, default=500, help="for the size of provenance; 0 skips it")
     options = parser.parse_args()
     print(hardware(), end="\n\n")

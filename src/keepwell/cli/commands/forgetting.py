@@ -1,6 +1,8 @@
-"""The three ways to forget: `keepwell memory forget`, `keepwell forget` and `keepwell threads forget`."""
+"""The three ways to forget (a memory, a topic, a message), and `keepwell threads why`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
 from enum import StrEnum
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -78,6 +80,30 @@ def forget_message(
     with options.open_user() as user:
         forget = partial(user.threads.forget, thread, position, depth=depth.value, keep=keep or ())
         _after_asking(options, forget, preview, yes)
+
+
+def why(
+    options: Options,
+    thread: Annotated[str, typer.Argument(help="The thread's id.")],
+    position: Annotated[int, typer.Argument(help="The reply's position, from 0.")],
+) -> None:
+    """List the memories that the model could see when it wrote a reply."""
+    with options.open_user() as user:
+        seen = user.threads.memories_seen(thread, position)
+    lines = [f"[{each.id}] {each.key + ': ' if each.key else ''}{each.text}" for each in seen]
+    options.show(seen, "\n".join(lines) or "It saw none of the memories that are held now.")
+
+
+@contextmanager
+def known_user(options: Options) -> Iterator["User"]:
+    """A misspelt id must not pass for an export or an erase that worked."""
+    with options.open() as assistant:
+        user = assistant.user(options.user)
+        if user.id not in (ids := assistant.admin.users()):
+            near = [it for it in ids if get_close_matches(user.id.casefold(), [it.casefold()])]
+            advice = f"Near ids: {', '.join(map(repr, near[:5]))}." if near else "Check --user and --home."
+            raise NotFound(f"Nothing is held on a user with the id {user.id!r}. {advice}")
+        yield user
 
 
 def _after_asking(options: Options, forget: Callable[..., Receipt], preview: bool, yes: bool) -> None:
