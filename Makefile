@@ -32,7 +32,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-WITH_DATA := locomo prefeval handbook xquad
+WITH_DATA := locomo prefeval handbook xquad forgetting.precision
 WITHOUT_DATA := policy search_speed cost cache
 bench: $(INSTALLED)-dev
 	@test -n "$(DATA)" || { echo "Name the data: make bench DATA=folder. See docs/benchmarks.md."; exit 2; }

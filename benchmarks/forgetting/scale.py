@@ -127,7 +127,9 @@ def large_home(users: int) -> bool:
                 threading.Event().wait(2)  # Until the turns before are indexed.
                 written = max(written_mb(work) for _ in range(REPEATS))
                 times = [each for _ in range(REPEATS) for each in turns_during(assistant, work)]
-                rows.append((name, f"{written:.1f}", len(times), times.count(float("inf")), f"{max(times):.2f}"))
+                rows.append(
+                    (name, f"{written:.1f}", len(times), times.count(float("inf")), f"{max(times):.2f}")
+                )
                 within &= written < MOST_WRITTEN_MB and max(times) < LONGEST_TURN_SECONDS
             print_table(("", "Most written, MB", "Others' turns", "Failed", "Slowest, s"), rows)
             print(f"One purge for them all: {seconds(assistant.admin.purge):.0f} s\n")

@@ -34,7 +34,9 @@ _CHANCE = re.compile(r"[0-9a-f]{6,}|\d+")
 
 def code_of(messages):
     seen = sorted(re.findall(r"\w+", _CHANCE.sub("", text_of(messages))))
-    return "zq" + "".join(chr(ord("g") + each % 16) for each in hashlib.sha256(str(seen).encode()).digest()[:8])
+    return "zq" + "".join(
+        chr(ord("g") + each % 16) for each in hashlib.sha256(str(seen).encode()).digest()[:8]
+    )
 
 
 class Notes(AgentState):

@@ -61,7 +61,9 @@ def test_over_rest(assistant):
         ):
             assert client.post("/v1/forget", json=body).json()["complete"]
         assert client.post("/v1/forget", json={"thread": "t"}).is_client_error
-        assert server.client("lena").post("/v1/forget", json={"thread": "t", "position": 1}).status_code == 404
+        assert (
+            server.client("lena").post("/v1/forget", json={"thread": "t", "position": 1}).status_code == 404
+        )
     assert_forgotten(assistant)
 
 
@@ -72,7 +74,9 @@ def test_over_mcp_words_are_previewed_unless_the_client_says_otherwise(assistant
             async def forget(**arguments):
                 return (await client.call_tool("forget_memory", arguments)).structured_content
 
-            await forget(text="the divorce", preview=False, keep=[id_of_second(await forget(text="the divorce"))])
+            await forget(
+                text="the divorce", preview=False, keep=[id_of_second(await forget(text="the divorce"))]
+            )
             await forget(thread="t", position=2)
             await forget(id_or_key="boat", depth="derived")
 

@@ -46,7 +46,9 @@ def test_sentences_and_actions_that_only_share_a_word_stay(open_assistant, embed
     ("source", "fact"), [("Got laid off on Monday", "Is unemployed"), ("Ich bin schwanger", "Is pregnant")]
 )
 def test_the_source_goes_with_the_title_in_any_words(open_assistant, embedder, source, fact):
-    assistant = open_assistant(model=ScriptedModel([call("save_memory", fact=fact), "Okay."]), embedder=embedder)
+    assistant = open_assistant(
+        model=ScriptedModel([call("save_memory", fact=fact), "Okay."]), embedder=embedder
+    )
     sam = assistant.user("sam")
     sam.send(source, "t")
     sam.memory.forget(sam.memory.list()[0].id)
@@ -61,7 +63,9 @@ def test_other_wordings_of_the_fact_are_listed_and_each_can_be_kept(open_assista
     preview = memory.forget(first.id, preview=True)
     assert [each.text for each in preview.items] == wordings and preview.similar == [more]
     receipt = memory.forget(first.id, keep=[second.id])
-    assert {each.id for each in memory.list()} == {each.id for each in receipt.similar} == {second.id, more.id}
+    assert (
+        {each.id for each in memory.list()} == {each.id for each in receipt.similar} == {second.id, more.id}
+    )
 
 
 def test_the_preview_is_the_plan_and_any_item_can_be_kept(open_on_both):
@@ -123,7 +127,12 @@ def test_the_depth_derived_lists_and_takes_what_was_written_in_view_of_the_fact(
 def test_what_was_never_saved_is_forgotten_by_its_words_or_its_place(open_on_both):
     assistant = open_on_both()
     sam = assistant.user("sam")
-    said(sam, "a", "I have an interview at the bakery on Friday. It is cold.", "Good luck at the bakery interview!")
+    said(
+        sam,
+        "a",
+        "I have an interview at the bakery on Friday. It is cold.",
+        "Good luck at the bakery interview!",
+    )
     said(sam, "b", "Hello.", "Hi.", "Marek owes me money for the zither.")
     said(sam, "c", "As I said: Marek owes me money for the zither.")
     assert sam.forget("my interview at the bakery").complete and sam.threads.forget("b", 2).complete

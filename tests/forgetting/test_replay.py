@@ -32,7 +32,10 @@ def test_an_older_copy_ends_up_as_the_original_did(open_assistant, home, tmp_pat
     sam.threads.load([{"role": "user", "content": "I sold my zither. Hello."}], "d")
     assistant.user("nobody").erase()  # So that the copy has the key for pseudonyms.
     (older := tmp_path / "older").mkdir()
-    with closing(sqlite3.connect(home / "keepwell.db")) as db, closing(sqlite3.connect(older / "keepwell.db")) as to:
+    with (
+        closing(sqlite3.connect(home / "keepwell.db")) as db,
+        closing(sqlite3.connect(older / "keepwell.db")) as to,
+    ):
         db.backup(to)
 
     sam.memory.forget("boat", depth=depth, keep=[] if depth == "memory" else ["The kayak leaks."])

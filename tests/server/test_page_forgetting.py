@@ -26,7 +26,9 @@ def test_the_preview_lists_all_by_thread_and_what_is_unticked_stays(serve, visit
     dialog = page.get_by_role("dialog")
     button(page.get_by_role("group", name="Owns a kayak", exact=True), "Forget").click()
     expect(dialog.get_by_role("group", name="In “Weekend plans”").get_by_role("checkbox")).to_have_count(12)
-    expect(dialog.get_by_role("group", name="In “Ask Ana”")).to_contain_text("Send message would be cancelled")
+    expect(dialog.get_by_role("group", name="In “Ask Ana”")).to_contain_text(
+        "Send message would be cancelled"
+    )
     expect_accessible(page)
     dialog.get_by_label("My <b>kayak</b> leaks.").uncheck()
     dialog.get_by_label("Owns a kayak and a tent").check()
