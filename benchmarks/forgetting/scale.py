@@ -158,8 +158,8 @@ def main() -> None:
     options = parser.parse_args()
     print(hardware(), end="\n\n")
     parts = [(provenance_size, options.turns), (large_home, options.users)]
-    if not all([measure(size) for measure, size in parts if size]):
-        sys.exit("A figure is over its limit.")
+    if over := [measure.__name__ for measure, size in parts if size and not measure(size)]:
+        sys.exit(f"Over its limit: {', '.join(over)}.")
 
 
 if __name__ == "__main__":
