@@ -199,6 +199,8 @@ class Settings(Section):
     fallback_model: Any = None
     home: Path = Path(".keepwell")
     database: SecretStr | None = None
+    # None is a file in a SQLite home, and no file on PostgreSQL.
+    deletion_log: Path | None = None
     embedder: Any = DEFAULT_EMBEDDER
     prompt: str = ""
     tools: list[Any] = []
@@ -270,6 +272,7 @@ def _from_file(file: Path) -> dict[str, Any]:
     servers = values["mcp"].values() if isinstance(values.get("mcp"), dict) else []
     paths = [
         (values, "home", ".keepwell"),
+        (values, "deletion_log", None),
         (values.get("smtp"), "ca_file", None),
         *((each, "cwd", ".") for each in servers),
     ]

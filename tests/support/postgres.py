@@ -1,11 +1,14 @@
-"""A throwaway PostgreSQL server on loopback."""
+"""A throwaway PostgreSQL server, and a PgBouncer, on loopback."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 
 def free_port():
@@ -48,3 +51,37 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+def find_pgbouncer():
+    return shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+@contextmanager
+def pgbouncer(server_url):
+    """In transaction mode, with each transaction sent to the next of a few sessions. Gives its address."""
+    server, port = urlsplit(server_url), free_port()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        (folder / "users").write_text(f'"{server.username}" "{server.password or ""}"\n')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host={server.hostname} port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder / 'users'}\n"
+            "pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        )
+        owner = "nobody" if os.geteuid() == 0 else None
+        command = [find_pgbouncer(), folder / "ini"]
+        with subprocess.Popen(command, user=owner, stderr=subprocess.DEVNULL) as process:
+            try:
+                while process.poll() is None and not _listens(port):
+                    time.sleep(0.02)
+                yield f"postgresql://{server.username}@127.0.0.1:{port}"
+            finally:
+                process.terminate()
+
+
+def _listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -13,7 +13,7 @@ from keepwell.errors import ConfigError, InvalidInput, StorageError
 from keepwell.forgetting import jobs, purging
 from keepwell.records import Action, AuditEntry, Feedback, Usage
 from keepwell.settings import Settings
-from keepwell.storage import people, schema
+from keepwell.storage import deletion_file, people, schema
 from keepwell.storage.copying import back_up, copy_into
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
@@ -133,6 +133,11 @@ class Admin:
         with closing(Database(self._settings.home, to)) as target:
             return copy_into(self._db, target)
 
+    def export_log(self, to: str | os.PathLike[str]) -> int:
+        """Write the deletion log, which a restore repeats, to a file. Gives the number of its entries."""
+        with self._db.read() as connection:
+            return deletion_file.export(connection, Path(to))
+
     def purge(self) -> int:
         """Rebuild the SQLite file, or rewrite PostgreSQL's tables, so that no deleted text is left in them.
 
@@ -153,6 +158,7 @@ class Admin:
         """Raises StorageError unless the database is sound and writable. Gives where it is."""
         with self._db.write():
             pass
+        self._db.complete_log()
         place = self._db.dialect.place
         with self._db.read() as connection:
             is_sqlite = not self._settings.database
@@ -189,7 +195,7 @@ def _audited(db: Database, event: audit.Event, token: Token) -> Token:
 def open_admin(settings: Settings) -> Iterator[Admin]:
     """The database alone, with no upkeep: a backup or a check must work while the rest is broken."""
     url = settings.database.get_secret_value() if settings.database else None
-    with closing(Database(settings.home, url)) as db:
+    with closing(Database(settings.home, url, settings.deletion_log)) as db:
         yield Admin(settings, db, Indexes(db, None, settings.search))
 
 

@@ -13,6 +13,7 @@ from keepwell.context import Context
 from keepwell.errors import AlreadyDecided, InvalidInput, NotFound, suggest
 from keepwell.records import Action, ActionStatus
 from keepwell.storage import deletions
+from keepwell.storage.copying import require_not_moved
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ActionRow, fetch, fetch_one, paged, select_rows
 from keepwell.storage.schema import actions, new_id, now, outbox, threads
@@ -55,6 +56,8 @@ def move(
     **values: Any,
 ) -> ActionRow | None:
     """None if the action has changed since it was read. Its records and notices commit with the move."""
+    if status in ("submitted", "approved", "running"):
+        require_not_moved(connection)
     if status not in OPEN:
         values |= {"finished_at": action.finished_at or now(), "context": None}
     if action.submitted_at and not action.external:

@@ -19,7 +19,8 @@ from keepwell.storage.schema import actions, audit, audit_details, now, outbox, 
 _THREADS = threads.alias("its")
 THREADLESS = ~exists().where(_THREADS.c.key == actions.c.thread_key)
 _FORGOTTEN = "Its arguments held something that the user asked to forget."
-_RESTORED = "The database was restored from a backup that is older than what became of it."
+_RESTORED = "The database was restored from an older backup, which lacks the details."
+_RESTORED_DONE = "It was done. Its result was lost when the database was restored from an older backup."
 
 
 def edits(connection: Connection, thread_key: str, scrub: Scrub) -> Iterator[Edit]:
@@ -112,7 +113,7 @@ def end_retention(db: Database, settings: ActionSettings) -> bool:
 
 
 def repeat(connection: Connection, action_id: str, status: ActionStatus) -> None:
-    """After a restore: apply an entry of the deletion log that the backup lacks. Give them oldest first.
+    """After a restore: apply the last status that the log has for an action.
 
     Whatever happened to an action since the backup, it never runs from its restored state.
     """
@@ -123,4 +124,5 @@ def repeat(connection: Connection, action_id: str, status: ActionStatus) -> None
         # People were told the first time.
         connection.execute(delete(outbox).where(outbox.c.action_id == action_id))
         if action.status != ending:
-            ledger.move(connection, action._replace(notify=None), ending, "restored", result=_RESTORED)
+            result = _RESTORED_DONE if ending == "done" else _RESTORED
+            ledger.move(connection, action._replace(notify=None), ending, "restored", result=result)

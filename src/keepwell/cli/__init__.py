@@ -65,8 +65,8 @@ def build_app() -> typer.Typer:
     app.add_typer(group, name="eval")
     _add(group, evals.run, evals.capture)
     group.command()(evals.schema)
-    group = _group(app, "db", "Back up, copy, purge and reindex the database.")
-    _add(group, operate.backup, operate.copy, operate.purge, operate.reindex)
+    group = _group(app, "db", "Back up, restore, copy, purge and reindex the database.")
+    _add(group, operate.backup, operate.restore, operate.log, operate.copy, operate.purge, operate.reindex)
     return app
 
 

@@ -81,6 +81,7 @@ def _throwaway_assistant(case: Case, config: Path | None, options: dict[str, Any
 
     # Keywords beat variables and the file. None would mean "not given", so the database is "".
     forced = {"home": folder / "home", "database": "", "dry_run": True}
+    forced["deletion_log"] = folder / "deletions.jsonl"
     forced["actions"] = {**options.get("actions", {}), "notify": False}  # No approver is mailed by a test.
     keywords = {**with_stubs(case.given.tools, config, options), **forced}
     return Assistant.from_file(config, **keywords) if config else Assistant(**keywords)

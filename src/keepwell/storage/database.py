@@ -1,5 +1,6 @@
 """Opens the database, keeps its schema current, and words its failures."""
 
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -11,8 +12,13 @@ from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from keepwell.errors import ConfigError, StorageError
+from keepwell.storage import deletion_file
+from keepwell.storage.deletions import RECORDED, Entry
 from keepwell.storage.dialects import PostgreSQL, SQLite, storage_error
+from keepwell.storage.pseudonyms import home_id
 from keepwell.storage.schema import REVISION
+
+log = logging.getLogger(__name__)
 
 FILE_NAME = "keepwell.db"
 # Alembic keeps the running migration in module globals.
@@ -20,8 +26,10 @@ _alembic_lock = threading.Lock()
 
 
 class Database:
-    def __init__(self, home: Path, url: str | None = None) -> None:
-        self.dialect = PostgreSQL(url) if url else SQLite(_prepare_home(home) / FILE_NAME)
+    def __init__(self, home: Path, url: str | None = None, deletion_log: Path | None = None) -> None:
+        self.dialect = PostgreSQL(url) if url else SQLite(prepare_home(home) / FILE_NAME)
+        beside = self.dialect.path and self.dialect.path.with_name(deletion_file.NAME)
+        self.deletion_log = deletion_log.expanduser().absolute() if deletion_log else beside
         # An INSERT that takes `on_conflict_do_nothing` and `on_conflict_do_update`.
         self.insert = self.dialect.insert
         # Called first in every transaction. It raises if the writer has lost its right to write.
@@ -42,8 +50,36 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """One transaction. Never nest them, and never call a model inside one."""
         with self._worded_errors(), self.dialect.write() as connection:
+            recorded = connection.info[RECORDED] = []
             self.fence(connection)
             yield connection
+            if not (recorded and self.deletion_log):
+                return
+            # Nothing is committed that the file could not take, and nothing is acknowledged before it has.
+            deletion_file.require_writable(self.deletion_log)
+            home = home_id(connection)
+        self._copy_to_file(self.deletion_log, home, recorded)
+
+    def _copy_to_file(self, file: Path, home: str, entries: list[Entry]) -> None:
+        try:
+            if deletion_file.is_empty(file):
+                self.complete_log()
+            else:
+                deletion_file.append(file, home, entries)
+        except StorageError as error:
+            log.warning("%s It is behind until the next start or backup.", error)
+
+    def complete_log(self) -> None:
+        """Add to the log's file what a kill or a full disk kept from it."""
+        if self.deletion_log:
+            with self.read() as connection:
+                deletion_file.complete(connection, self.deletion_log)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """One process at a time, for work of many transactions. It does not keep other writers out."""
+        with self._worded_errors(), self.dialect.exclusive():
+            yield
 
     def empty_log(self, patience: float) -> bool:
         with self._worded_errors():
@@ -77,7 +113,7 @@ class Database:
 
     def _migrate(self) -> None:
         with self.read() as connection:
-            revision = _revision(connection)
+            revision = revision_of(connection)
         if revision == REVISION:
             return
         if revision is not None and revision > REVISION:
@@ -85,26 +121,30 @@ class Database:
                 f"The database {self.dialect.place} was written by a newer Keepwell (format {revision}). "
                 "Upgrade Keepwell to open it."
             )
-        # Alembic is slow to import, and almost never needed.
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        config.set_main_option("script_location", "keepwell.storage:migrations")
-        with _alembic_lock, self.write() as connection:
+        with self.write() as connection:
             self.dialect.lock_for_migration(connection)
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            migrate(connection)
 
 
-def _revision(connection: Connection) -> str | None:
+def migrate(connection: Connection) -> None:
+    # Alembic is slow to import, and almost never needed.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "keepwell.storage:migrations")
+    with _alembic_lock:
+        command.upgrade(config, "head")
+
+
+def revision_of(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     return revision
 
 
-def _prepare_home(home: Path) -> Path:
+def prepare_home(home: Path) -> Path:
     home = home.expanduser().absolute()
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -44,7 +44,12 @@ _POSTGRESQL_CAUSES = {
     "53100": _FULL,
     "42501": "denies this user permission. Grant it the right to create and change tables",
 }
-_MIGRATION_LOCK = 0x6B656570
+_MIGRATION_LOCK, _EXCLUSIVE_LOCK = 0x6B656570, 0x6B656571
+# A replica that stalls inside a transaction must not hold its row locks for ever.
+_TIMEOUTS = (
+    f"SELECT set_config('idle_in_transaction_session_timeout', '{BUSY_SECONDS}s', %(local)s), "
+    f"set_config('lock_timeout', '{BUSY_SECONDS}s', %(local)s)"
+)
 _SHARED: dict[str, Any] = {
     "json_serializer": partial(json.dumps, ensure_ascii=False, default=str),
     # Errors and logs must not hold what users said.
@@ -119,6 +124,13 @@ class SQLite:
     def lock_for_migration(self, connection: Connection) -> None:
         """A write transaction already excludes every other writer."""
 
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        from filelock import FileLock
+
+        with FileLock(self.path.with_suffix(".lock"), mode=0o600):
+            yield
+
     def insert(self, table: Table) -> "sqlite.Insert":
         from sqlalchemy.dialects.sqlite import insert
 
@@ -187,10 +199,14 @@ class PostgreSQL:
         event.listen(self.engine, "connect", self._configure)
 
     @staticmethod
-    def _configure(connection: Any, _record: object) -> None:
-        # A replica that stalls inside a transaction must not hold its row locks for ever.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'")
-        connection.execute(f"SET lock_timeout = '{BUSY_SECONDS}s'")
+    def _configure(connection: Any, record: Any) -> None:
+        # A pooler such as PgBouncer makes up a process id, and gives each transaction to any of its sessions.
+        [(process,)] = connection.execute("SELECT pg_backend_pid()")
+        record.info["pooled"] = process != connection.info.backend_pid
+        if record.info["pooled"]:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(_TIMEOUTS, {"local": False})
         connection.commit()
 
     @staticmethod
@@ -200,7 +216,19 @@ class PostgreSQL:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         with self.engine.begin() as connection:
+            if connection.info["pooled"]:
+                connection.exec_driver_sql(_TIMEOUTS, {"local": True})
             yield connection
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self.engine.begin() as connection:
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_EXCLUSIVE_LOCK})")
+            # That statement's snapshot would keep VACUUM from dropping rows, until another one replaces it.
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            yield
 
     def lock_for_migration(self, connection: Connection) -> None:
         connection.exec_driver_sql("SET LOCAL lock_timeout = 0")  # Another replica's migration may be long.

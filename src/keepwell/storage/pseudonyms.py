@@ -7,9 +7,15 @@ from sqlalchemy import Connection, select
 from keepwell.storage.schema import properties
 
 # Made with the schema. It is in the database, so that replicas, copies and backups share it.
-_KEY = select(properties.c.value).where(properties.c.name == "pseudonym_key")
+KEY = "pseudonym_key"
+_READ_KEY = select(properties.c.value).where(properties.c.name == KEY)
 
 
 def pseudonym(connection: Connection, user_id: str) -> str:
-    key = bytes.fromhex(connection.execute(_KEY).scalar_one())
+    key = bytes.fromhex(connection.execute(_READ_KEY).scalar_one())
     return hmac.digest(key, user_id.encode(), "sha256")[:16].hex()
+
+
+def home_id(connection: Connection) -> str:
+    """The same for a database and its backups. No user's id has this character."""
+    return pseudonym(connection, "\0")

@@ -67,6 +67,21 @@ def reopen(connection: Connection, key: str) -> None:
     connection.execute(_WRITE.where(checkpoints.c.ending == "finished"), {"key": key, "ending": "broken"})
 
 
+def discard(connection: Connection, key: str, summary_only: bool) -> None:
+    """Have a later turn make the summary, or the whole window, from the transcript. Custom state stays."""
+    stored = read(connection, key)
+    if summary_only:
+        stored.summary = stored.summary and FORGOTTEN
+    elif stored.data:
+        held = unpack(stored.data)
+        channels = held["checkpoint"]["channel_values"]
+        kept = {name: value for name, value in channels.items() if name not in MESSAGE_CHANNELS}
+        held["checkpoint"]["channel_values"], held["writes"] = kept, []
+        stored = Checkpoint(ending="broken", data=pack(held))
+    if stored.data:
+        write(connection, key, stored)
+
+
 def window(stored: Checkpoint) -> Window:
     held = unpack(stored.data)["checkpoint"]["channel_values"].get("messages", []) if stored.data else []
     # A user's own graph may keep other things under that name.

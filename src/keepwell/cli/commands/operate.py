@@ -1,15 +1,16 @@
 """`keepwell db`, `usage` and `doctor`: for whoever runs it."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections import Counter
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepwell.cli.common import Options, print_json, say, table
-from keepwell.errors import ConfigError
+from keepwell.cli.common import Options, confirm, print_json, say, table
+from keepwell.errors import ConfigError, InvalidInput
 
 if TYPE_CHECKING:
     from keepwell.api.admin import Admin
@@ -26,9 +27,69 @@ def backup(
         raise ConfigError("This assistant keeps its data in PostgreSQL. Back that up with pg_dump.")
     with _existing_home(settings) as admin:
         file = admin.backup(to)
-    options.show(
-        {"file": file}, f"Backed up to {file}. Any folder that holds it as keepwell.db works as a home."
-    )
+    options.show({"file": file}, f"Backed up to {file}. `keepwell db restore` puts it back.")
+
+
+def log(
+    options: Options, to: Annotated[Path, typer.Argument(help="A new file, or an earlier export.")]
+) -> None:
+    """Export the deletion log, which a restore repeats. It holds no text and no user's id."""
+    with _existing_database(options.settings()) as admin:
+        count = admin.export_log(to)
+    options.show({"file": to, "entries": count}, f"{to} holds the log's {count:,} entries.")
+
+
+def restore(
+    options: Options,
+    folder: Annotated[
+        Path | None, typer.Argument(help="The backup. On PostgreSQL, run pg_restore first and name none.")
+    ] = None,
+    logs: Annotated[
+        list[Path] | None, typer.Option("--log", help="A copy or an export of the deletion log. Repeatable.")
+    ] = None,
+    up_to_date: Annotated[
+        bool, typer.Option("--up-to-date", help="Nothing ran after --log was written: keep pending actions.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Put a backup in place, then repeat every forget, erasure, revocation and decision made since."""
+    from keepwell.storage import restoring
+    from keepwell.storage.database import Database
+
+    settings = options.settings()
+    if settings.database:
+        if folder:
+            raise InvalidInput("On PostgreSQL, load the dump with pg_restore, then run this with no folder.")
+        confirm("Repeat the deletion log on this database?", yes)
+        db = Database(settings.home, settings.database.get_secret_value(), settings.deletion_log)
+        with closing(db), db.exclusive(), db.write() as connection:
+            entries = restoring.mark(connection, db.deletion_log, logs or [], up_to_date)
+    elif folder:
+        confirm(f"Replace all that is in {settings.home} with {folder}?", yes)
+        entries = restoring.put_in_place(folder, settings.home, settings.deletion_log, logs or [], up_to_date)
+    else:
+        raise InvalidInput("Name the backup: keepwell db restore FOLDER")
+    with options.open() as assistant:
+        held = {action.id: action.status for action in assistant.admin.actions()}
+    kinds = Counter(entry.kind for entry in entries)
+    last = {entry.ids["action"]: entry.ids["status"] for entry in entries if entry.kind == "action"}
+    repeated = {
+        "forgets": kinds["forget"],
+        "thread_deletions": kinds["threads"],
+        "erasures": kinds["erase"],
+        "revocations": kinds["tokens"],
+        "actions": len(last.keys() & held.keys()),
+    }
+    unknown = [id for id, status in held.items() if status == "unknown"]
+    lost = [id for id, status in last.items() if id not in held and status in ("running", "done", "unknown")]
+    counts = ", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in repeated.items())
+    lines = [f"Restored. Repeated from the log: {counts}."]
+    if unknown:
+        lines.append(f"Check and resolve these actions, whose outcome is unknown: {', '.join(unknown)}.")
+    if lost:
+        lines.append(f"These actions ran after the backup, and are not in the database: {', '.join(lost)}.")
+    result = {"complete": not kinds["gap"], "repeated": repeated, "unknown": unknown, "lost": lost}
+    options.show(result, "\n".join(lines))
 
 
 def copy(
@@ -45,18 +106,21 @@ def copy(
     with _existing_home(settings) as admin:
         counts = admin.copy(url)
     copied = table(("table", "rows"), [row for row in counts.items() if row[1]], "Nothing to copy.")
-    advice = "Now set database to that URL and delete the old home: it could approve the same actions again."
+    advice = "Now set database to that URL and delete the old home, which no forget reaches any more."
     options.show(counts, f"{copied}\n{advice}")
 
 
 def purge(options: Options) -> None:
     """Rebuild the database so that no deleted text is left in its files. Other writes wait meanwhile."""
-    from keepwell.api.admin import open_admin
-
-    settings = options.settings()
-    with open_admin(settings) if settings.database else _existing_home(settings) as admin:
+    with _existing_database(options.settings()) as admin:
         waiting = admin.purge()
     options.show({"deletions": waiting}, f"Purged. Deletions that were waiting for it: {waiting:,}.")
+
+
+def _existing_database(settings: "Settings") -> AbstractContextManager["Admin"]:
+    from keepwell.api.admin import open_admin
+
+    return open_admin(settings) if settings.database else _existing_home(settings)
 
 
 def _existing_home(settings: "Settings") -> AbstractContextManager["Admin"]:

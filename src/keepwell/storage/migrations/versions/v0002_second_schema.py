@@ -158,6 +158,8 @@ def _forgetting() -> None:
     op.add_column("messages", sa.Column("withheld", sa.JSON()))
     properties = sa.table("properties", sa.column("name"), sa.column("value"))
     op.execute(properties.insert().values(name="pseudonym_key", value=secrets.token_hex(32)))
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute("INSERT INTO properties VALUES ('table_oid', 'properties'::regclass::oid::text)")
     op.create_table(
         "provenance",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
