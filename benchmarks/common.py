@@ -13,7 +13,6 @@ from pathlib import Path
 
 from langchain_core.embeddings import Embeddings
 
-from keepwell.search.embedders.loading import load_embedder
 from keepwell.settings import DEFAULT_EMBEDDER
 
 
@@ -47,6 +46,9 @@ class SameEmbedder(Embeddings):
     """Keepwell's default embedder, for a peer. Each text is embedded once."""
 
     def __init__(self) -> None:
+        # Not at the top, since some benchmarks run an earlier version of Keepwell too.
+        from keepwell.search.embedders.loading import load_embedder
+
         self._embedder = load_embedder(DEFAULT_EMBEDDER)
         self.known: dict[str, list[float]] = {}
 

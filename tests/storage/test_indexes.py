@@ -124,3 +124,30 @@ def test_other_users_do_not_change_a_users_scores(open_assistant, embedder):
     assistant.user("lena").memory.load([{"text": f"Ferns {number}"} for number in range(20)])
     after = open_assistant(embedder=embedder)._indexes.match("memories", "sam", "ferns")
     assert (after.fused(0.4).tolist(), after.keyword.tolist()) == (before, raw)
+
+
+def test_a_large_scope_is_warm_after_start_and_ranks_as_an_exact_one(open_on_both, monkeypatch):
+    exact = open_on_both(embedder=WordEmbeddings())
+    texts = [f"Plant{number % 7} has leaf{number} and root{number % 11}" for number in range(60)]
+    exact.user("sam").memory.load([{"text": text} for text in texts])
+    exact.docs.upload("plants.md", "".join(f"## {text}\n{text}.\n" for text in texts).encode())
+
+    def results(assistant):
+        return [
+            search(text)[0]
+            for search in (assistant.user("sam").memory.search, assistant.docs.search)
+            for text in texts[:9]
+        ]
+
+    expected = results(exact)
+    for name in (
+        "search.index.QUANTIZE_FROM",
+        "storage.indexes._WORTH_WARMING",
+        "storage.index_cache._BATCH",
+    ):
+        monkeypatch.setattr(f"keepwell.{name}", 25)
+    started = open_on_both(embedder=WordEmbeddings())
+    started.start()
+    warm = started.admin.stats()["cache_bytes"]
+    assert results(started) == expected
+    assert 0 < warm == started.admin.stats()["cache_bytes"] < exact.admin.stats()["cache_bytes"]

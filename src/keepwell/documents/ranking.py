@@ -10,7 +10,7 @@ from keepwell.documents.repository import SHARED, DocumentRepository
 from keepwell.documents.reranker import Reranker
 from keepwell.documents.splitting import SECTION_SEPARATOR
 from keepwell.records import Passage
-from keepwell.search.matches import Matches, Scores, scaled
+from keepwell.search.matches import Mask, Matches, Rows, Scores
 from keepwell.settings import SearchSettings
 from keepwell.storage.indexes import Indexes
 
@@ -38,9 +38,8 @@ class PassageSearch:
         if not matches:
             return []
         relevant = self._relevance.of(matches, query)
-        scores = _scores(matches) if self._fusion == "scores" else matches.fused(0.5, "rrf")
-        rows = matches.best(np.where(relevant, scores, -np.inf), max(limit, _CANDIDATES))
-        by_number = {int(matches.numbers[row]): float(scores[row]) for row in rows if relevant[row]}
+        rows, scores = self._candidates(matches, relevant, max(limit, _CANDIDATES))
+        by_number = dict(zip(matches.numbers[rows].tolist(), scores.tolist(), strict=True))
         found = self._repository.passages(list(by_number), groups)
         # A passage that its document repeats word for word is one result.
         ranked = _with_sections({found[n]: score for n, score in by_number.items() if n in found})
@@ -48,19 +47,23 @@ class PassageSearch:
             ranked[:_RERANKED] = self._reranker.ordered(query, ranked[:_RERANKED])
         return ranked[:limit]
 
+    def _candidates(self, matches: Matches, relevant: Mask, limit: int) -> tuple[Rows, Scores]:
+        if self._fusion == "scores" and matches.cosine is not None:
+            others = np.where(relevant, _beside_meaning(matches), -np.inf)
+            return matches.best_with_meaning(others, limit, from_zero=False)
+        scores = matches.fused(0.5, self._fusion)
+        rows = matches.best(np.where(relevant, scores, -np.inf), limit)
+        return rows, scores[rows]
 
-def _scores(matches: Matches) -> Scores:
-    if matches.cosine is None:
-        return scaled(matches.keyword)
-    meaning = scaled(matches.cosine - matches.cosine.min())
+
+def _beside_meaning(matches: Matches) -> Scores:
     # Coverage, not BM25: a question in other words shares a word or two with the wrong passages.
-    words = _COVERAGE_WEIGHT * matches.coverage
+    total: Scores = _COVERAGE_WEIGHT * matches.coverage
     # A code or a name that few passages hold means little to the embedder and everything to the asker.
-    exact = holds_every_word(matches)
-    rare = _EXACT_WEIGHT * exact / max(1, exact.sum())
+    exact = np.flatnonzero(holds_every_word(matches))
+    total[exact] += _EXACT_WEIGHT / max(1, len(exact))
     # Cosine favours scraps, which seldom hold an answer.
-    substance = _LENGTH_WEIGHT * np.log(matches.lengths + 5)
-    total: Scores = meaning + words + rare + substance
+    total += _LENGTH_WEIGHT * np.log(matches.lengths + 5)
     return total
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -47,6 +48,12 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\
 _ASCII_WORD = re.compile("[a-z0-9]+")
 _CAPITALS = re.compile("[A-Z]{2,}")
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
+_TYPOGRAPHY = re.compile("[‘’“”–—…•·\u00a0]")
+_ASCII_FOLDED = bytes(
+    ord(it.lower() if it.isascii() and it.isalnum() else " ") for it in map(chr, range(256))
+)
+# In `numbered_terms`: the end of a text, and a stop word.
+END, SKIPPED = -2, -1
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
 # Accents, Hebrew and Arabic vowel points, and invisible characters that sit inside words.
 _DIACRITICS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\u00ad\u200c\u200d\u2060\ufeff]")
@@ -102,6 +109,32 @@ def terms(text: str) -> list[str]:
         else:
             found += [*word, *map("".join, pairwise(word))]
     return found
+
+
+def numbered_terms(texts: Iterable[str]) -> tuple[list[str], list[int]]:
+    """`terms` of many texts, but quicker: the distinct terms, and each word's place among them."""
+    places: dict[str, int] = {}
+
+    class Numbers(dict[bytes, int]):
+        def __missing__(self, word: bytes) -> int:
+            name = word.decode()
+            term = None if name in STOP_WORDS else stem(BASE_FORMS.get(name, name))
+            return self.setdefault(word, SKIPPED if term is None else places.setdefault(term, len(places)))
+
+    found: list[int] = []
+    number_of = Numbers().__getitem__
+    for text in texts:
+        plain = text if text.isascii() else _TYPOGRAPHY.sub(" ", text)
+        if plain.isascii() and "on't" not in text and "on’t" not in text and not _shouts_a_stop_word(plain):
+            found += map(number_of, plain.encode().translate(_ASCII_FOLDED).split())
+        else:
+            found += [places.setdefault(term, len(places)) for term in terms(text)]
+        found.append(END)
+    return list(places), found
+
+
+def _shouts_a_stop_word(text: str) -> bool:
+    return not STOP_WORDS.isdisjoint(map(str.lower, _CAPITALS.findall(text)))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

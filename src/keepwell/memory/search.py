@@ -52,7 +52,7 @@ class MemorySearch:
         return self._versions(matches.only(matches.columns["replaced"] > 0), limit)
 
     def _versions(self, matches: "Matches", limit: int) -> list[Memory]:
-        numbers = matches.numbers[matches.best(matches.fused(_KEYWORD_WEIGHT), limit)].tolist()
+        numbers = matches.numbers[matches.best_fused(_KEYWORD_WEIGHT, limit)].tolist()
         with self._db.read() as connection:
             rows = fetch(connection, MemoryRow, ROWS.where(memories.c.number.in_(numbers[:READ_AT_ONCE])))
         return [to_memory(row) for row in sorted(rows, key=lambda row: numbers.index(row.number))]
@@ -69,4 +69,4 @@ class MemorySearch:
             if matches.cosine is not None:
                 close |= matches.cosine >= _CLOSE_COSINE
             matches = matches.only(close)
-        return held.numbered(matches.numbers[matches.best(matches.fused(_KEYWORD_WEIGHT), limit)].tolist())
+        return held.numbered(matches.numbers[matches.best_fused(_KEYWORD_WEIGHT, limit)].tolist())

@@ -1,42 +1,47 @@
 """The vectors and keyword postings of one scope. Rows are appended and marked dead, never moved."""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell.language.text import terms
-from keepwell.search.matches import Matches, Postings
+from keepwell.language.text import END, SKIPPED, numbered_terms
+from keepwell.search.embedding import Vectors
+from keepwell.search.matches import Matches, Postings, Rescoring
+from keepwell.search.vectors import QUANTIZE_FROM, Matrix, quantize, rounding_error
 
 # Python's own cost of an index, and of one key with its value in a dict.
 _INDEX_BYTES = 2_000
 _KEY_BYTES = 220
-# Two integers, and the room that an array keeps to grow into.
-_POSTING_BYTES = 9
-# `matmul` wakes the BLAS threads, which then spin, and on a busy machine cost more than they save.
-_ROWS_WORTH_THREADS = 25_000
+# One integer, and the room that an array keeps to grow into.
+_POSTING_BYTES = 4.25
+# A posting is a row, and in these low bits how often the term is in it. BM25 cannot tell 63 from more.
+_COUNT_BITS = 6
+_MOST_COUNTED = 2**_COUNT_BITS - 1
+_NOT_COLUMNS = ("alive", "vector", "step")
 
 
 class Index:
     """Not thread-safe. What `snapshot` returns stays valid while the index changes."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected_rows: int = 0) -> None:
+        self._expected = expected_rows
         self._size = 0
         self._dead = 0
         self._arrays: dict[str, NDArray[Any]] = {}
-        # For each term: a row, how often the term is in it, the next row, and so on.
         self._postings: dict[str, array[int]] = {}
         self._posting_count = 0
+        self._largest_step = 0.0
         self._labels: dict[str, dict[str, int]] = {}
 
     @property
     def nbytes(self) -> int:
         keys = len(self._postings) + sum(map(len, self._labels.values()))
         arrays = sum(values.nbytes for values in self._arrays.values())
-        return _INDEX_BYTES + arrays + keys * _KEY_BYTES + self._posting_count * _POSTING_BYTES
+        return _INDEX_BYTES + arrays + keys * _KEY_BYTES + round(self._posting_count * _POSTING_BYTES)
 
     @property
     def is_mostly_dead(self) -> bool:
@@ -51,16 +56,17 @@ class Index:
     ) -> None:
         """Add rows, replacing any with the same numbers. A column holds numbers, or labels as text."""
         self.remove(numbers)
-        lengths = [self._post(row, text) for row, text in enumerate(texts, self._size)]
+        lengths = self._post(texts)
         self._append("number", np.array(numbers, dtype=np.int64))
         self._append("alive", np.ones(len(numbers), dtype=bool))
         self._append("length", np.array(lengths, dtype=np.float32))
         if vectors is not None:
-            self._append("vector", vectors, np.float32)
+            self._append_vectors(vectors.astype(np.float32, copy=False))
         for name, values in columns.items():
             if isinstance(values[0], str):
                 codes = self._labels.setdefault(name, {})
-                self._append(name, np.array([codes.setdefault(label, len(codes)) for label in values]))
+                coded = [codes.setdefault(label, len(codes)) for label in values]
+                self._append(name, np.array(coded, dtype=np.int32))
             else:
                 self._append(name, np.array(values, dtype=np.float64))
         self._size += len(numbers)
@@ -74,21 +80,31 @@ class Index:
             self._mark_dead(~np.isin(self._view("number"), numbers))
 
     def snapshot(
-        self, query_terms: Iterable[str], query_vector: NDArray[np.float32] | None
+        self,
+        query_terms: Iterable[str],
+        query_vector: NDArray[np.float32] | None,
+        stored: Callable[[list[int]], Mapping[int, Vectors]] | None = None,
     ) -> Matches | None:
-        """How every live row matches a query, or None if there is no such row."""
+        """How every live row matches a query, or None if there is no such row.
+
+        `stored` gives exact vectors by their rows' numbers.
+        """
         if self._size == self._dead:
             return None
-        postings = {}
-        for term in query_terms:
-            pairs = np.array(self._postings.get(term, ()), dtype=np.int32)
-            postings[term] = Postings(pairs[::2], pairs[1::2])
-        columns = {name: self._view(name) for name in self._arrays if name not in ("alive", "vector")}
+        postings = {term: self._unpacked(term) for term in query_terms}
+        columns = {name: self._view(name) for name in self._arrays if name not in _NOT_COLUMNS}
+        matrix = rescoring = None
         if query_vector is not None:
-            product = np.matmul if self._size >= _ROWS_WORTH_THREADS else np.vecdot
-            columns["cosine"] = product(self._view("vector"), query_vector)
-        matches = Matches(columns, self._labels, postings, self._arrays.get("vector"))
+            matrix = Matrix(self._view("vector"), self._view("step") if "step" in self._arrays else None)
+            columns["cosine"] = matrix.cosines(query_vector)
+            if stored and matrix.steps is not None:
+                rescoring = Rescoring(query_vector, rounding_error(query_vector, self._largest_step), stored)
+        matches = Matches(columns, self._labels, postings, matrix, rescoring)
         return matches.only(self._view("alive")) if self._dead else matches
+
+    def _unpacked(self, term: str) -> Postings:
+        packed = np.frombuffer(self._postings.get(term, b""), dtype=np.uint32)
+        return Postings((packed >> _COUNT_BITS).astype(np.intp), packed & _MOST_COUNTED)
 
     def _view(self, name: str) -> NDArray[Any]:
         return self._arrays[name][: self._size]
@@ -98,23 +114,41 @@ class Index:
         alive[rows] = False
         self._dead = self._size - int(np.count_nonzero(alive))
 
-    def _post(self, row: int, text: str) -> int:
-        found = terms(text)
-        counts = Counter(found)
-        for term, count in counts.items():
+    def _post(self, texts: Sequence[str]) -> NDArray[np.intp]:
+        """Gives each text's length in terms."""
+        names, numbers = numbered_terms(texts)
+        found = np.fromiter(numbers, np.int64)
+        rows, is_term = np.cumsum(found == END), found > SKIPPED
+        rows = rows[is_term]
+        pairs, counts = np.unique((found[is_term] << 32) | (rows + self._size), return_counts=True)
+        packed = ((pairs << _COUNT_BITS) | np.minimum(counts, _MOST_COUNTED)).astype(np.uint32).tobytes()
+        starts = 4 * np.searchsorted(pairs >> 32, np.arange(len(names) + 1))
+        for term, (start, stop) in zip(names, pairwise(starts.tolist()), strict=True):
             if (postings := self._postings.get(term)) is None:
-                postings = self._postings[term] = array("i")
-            postings.append(row)
-            postings.append(count)
-        self._posting_count += len(counts)
-        return len(found)
+                postings = self._postings[term] = array("I")
+            postings.frombytes(packed[start:stop])
+        self._posting_count += len(pairs)
+        return np.bincount(rows, minlength=len(texts))
 
-    def _append(self, name: str, values: NDArray[Any], dtype: Any = None) -> None:
+    def _append_vectors(self, vectors: Vectors) -> None:
+        if "step" not in self._arrays:
+            if max(self._size + len(vectors), self._expected) < QUANTIZE_FROM:
+                return self._append("vector", vectors)
+            if self._size:
+                self._arrays["vector"], self._arrays["step"] = quantize(self._view("vector"))
+                self._largest_step = float(self._view("step").max())
+        codes, steps = quantize(vectors)
+        self._largest_step = max(self._largest_step, float(steps.max()))
+        self._append("vector", codes)
+        return self._append("step", steps)
+
+    def _append(self, name: str, values: NDArray[Any]) -> None:
         end = self._size + len(values)
         held = self._arrays.get(name)
         if held is None or end > len(held):
             # The spare room lets most saves append in place.
-            grown = np.empty((end + end // 8 + 4, *values.shape[1:]), dtype or values.dtype)
+            room = max(end, self._expected)
+            grown = np.empty((room + min(room // 8, 1_000) + 4, *values.shape[1:]), values.dtype)
             if held is not None:
                 grown[: self._size] = held[: self._size]
             held = self._arrays[name] = grown

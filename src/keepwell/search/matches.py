@@ -1,12 +1,15 @@
 """How the rows of a scope match one query: cosine, BM25, and their fusion."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from keepwell.search.embedding import Vectors
+from keepwell.search.vectors import Matrix
 
 Scores: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -15,6 +18,9 @@ Rows: TypeAlias = NDArray[np.integer[Any]]
 # The usual constants of BM25 and of reciprocal rank fusion.
 _K1, _B = 1.2, 0.75
 _RRF_K = 60
+# A row is rescored if this many times the rounding error would lift it among the best, up to a limit.
+_ERRORS, _MOST_SPARE = 4, 200
+_BLOCKS = 128
 
 
 class Postings(NamedTuple):
@@ -22,6 +28,14 @@ class Postings(NamedTuple):
 
     rows: Rows
     counts: NDArray[Any]
+
+
+class Rescoring(NamedTuple):
+    """How to correct cosines that were made from quantised vectors."""
+
+    query: Vectors
+    error: float
+    stored: Callable[[list[int]], Mapping[int, Vectors]]
 
 
 class Matches:
@@ -32,11 +46,12 @@ class Matches:
         columns: Mapping[str, NDArray[Any]],
         labels: Mapping[str, Mapping[str, int]],
         postings: Mapping[str, Postings],
-        vectors: NDArray[np.float32] | None = None,
+        vectors: Matrix | None = None,
+        rescoring: Rescoring | None = None,
         kept: tuple[Mask, ...] = (),
     ) -> None:
         # The vectors are too many to copy at each filter, so the filters are noted instead.
-        self._vectors, self._kept = vectors, kept
+        self._vectors, self._rescoring, self._kept = vectors, rescoring, kept
         self.columns = columns
         # For a column of text, the code that stands for each value.
         self.labels = labels
@@ -52,7 +67,9 @@ class Matches:
 
     def among(self, column: str, values: Iterable[str]) -> Mask:
         codes = self.labels[column]
-        return np.isin(self.columns[column], [codes[value] for value in values if value in codes])
+        wanted = np.zeros(len(codes), dtype=bool)
+        wanted[[code for code in map(codes.get, values) if code is not None and code < len(wanted)]] = True
+        return wanted.take(self.columns[column])
 
     def only(self, keep: Mask) -> "Matches":
         """Filter before ranking: the rest leave no trace in any score. The result may be empty."""
@@ -64,18 +81,18 @@ class Matches:
             kept = keep.take(rows)
             postings[term] = Postings(moved_to.take(rows[kept]), counts[kept])
         columns = {name: values[keep] for name, values in self.columns.items()}
-        return Matches(columns, self.labels, postings, self._vectors, (*self._kept, keep))
+        return Matches(columns, self.labels, postings, self._vectors, self._rescoring, (*self._kept, keep))
 
     def vectors(self, rows: Rows) -> NDArray[np.float32]:
         assert self._vectors is not None
         for keep in reversed(self._kept):
             rows = np.flatnonzero(keep)[rows]
-        return self._vectors[rows]
+        return self._vectors.rows(rows)
 
     def cosines(self, vector: NDArray[np.float32]) -> Scores:
         """Of every row, to another vector than the query's."""
         assert self._vectors is not None
-        found: Scores = np.vecdot(self._vectors[: len(self._kept[0] if self._kept else self)], vector)
+        found: Scores = self._vectors.cosines(vector)
         for keep in self._kept:
             found = found[keep]
         return found
@@ -98,9 +115,10 @@ class Matches:
         held, total = np.zeros(len(self), dtype=np.float32), 0.0
         for rows, _ in self.postings.values():
             weight = rarity(len(rows), len(self))
-            held[rows] += weight
+            np.add.at(held, rows, np.float32(weight))
             total += weight
-        return held / (total or 1.0)
+        held /= total or 1.0
+        return held
 
     def fused(self, keyword_weight: float, method: Literal["scores", "rrf"] = "scores") -> Scores:
         """Meaning and keywords as one score. Without an embedder, keywords alone."""
@@ -110,15 +128,80 @@ class Matches:
 
     def best(self, scores: Scores, limit: int) -> Rows:
         """The rows with the highest scores, best first. Of equals, the one written last wins."""
-        if 0 < limit < len(self):
+        rows = _leaders(scores, limit)
+        return self._ordered(rows, scores[rows], limit)[0]
+
+    def best_fused(self, keyword_weight: float, limit: int) -> Rows:
+        """`best` by `fused`, with exact cosines."""
+        if self._rescoring is None or not len(self):
+            return self.best(self.fused(keyword_weight), limit)
+        share = keyword_weight / (1 - keyword_weight) / (float(self.keyword.max()) or 1.0)
+        return self.best_with_meaning(share * self.keyword, limit, from_zero=True)[0]
+
+    def best_with_meaning(self, others: Scores, limit: int, from_zero: bool) -> tuple[Rows, Scores]:
+        """The best rows, and their scores: `others` plus the exact cosine, scaled from 0 to 1.
+
+        With `from_zero`, that scale is the one of `scaled`. Otherwise the farthest row is at 0.
+        """
+        assert self.cosine is not None
+        ends = np.array([self.cosine.argmin(), self.cosine.argmax()])
+        span = _range(self.cosine[ends], from_zero)[1]
+        rough = self.cosine / span
+        rough += others
+        slack = _ERRORS * self._rescoring.error / span if self._rescoring else 0
+        rows = _leaders(rough, limit, slack)
+        rows = self._ordered(rows, rough[rows], limit + _MOST_SPARE)[0]
+        cosine = self._exact(np.concatenate([rows, ends]))
+        low, span = _range(cosine, from_zero)
+        return self._ordered(rows, (cosine[: len(rows)] - low) / span + others[rows], limit)
+
+    def _exact(self, rows: Rows) -> Scores:
+        assert self.cosine is not None
+        cosine = self.cosine[rows]
+        if self._rescoring:
+            numbers = self.numbers[rows].tolist()
+            stored = self._rescoring.stored(numbers)
+            # A row that was deleted meanwhile keeps its rough value.
+            if held := [at for at, number in enumerate(numbers) if number in stored]:
+                cosine[held] = np.vecdot(
+                    np.array([stored[numbers[at]] for at in held]), self._rescoring.query
+                )
+        return cosine
+
+    def _ordered(self, rows: Rows, scores: Scores, limit: int) -> tuple[Rows, Scores]:
+        limit = max(limit, 0)
+        if 0 < 4 * limit < len(rows):
+            # Without an embedder most rows tie at zero, and sorting them all would be slow.
             cut = np.partition(scores, -limit)[-limit]
             above, level = np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)
-            # Without an embedder most rows tie at zero, and sorting them all would be slow.
             wanted = limit - len(above)
-            rows = np.concatenate([above, level[np.argpartition(self.numbers[level], -wanted)[-wanted:]]])
-        else:
-            rows = np.arange(len(self))
-        return rows[np.lexsort((-self.numbers[rows], -scores[rows]))][: max(limit, 0)]
+            latest = level[np.argpartition(self.numbers[rows[level]], -wanted)[-wanted:]]
+            chosen = np.concatenate([above, latest])
+            rows, scores = rows[chosen], scores[chosen]
+        order = np.lexsort((-self.numbers[rows], -scores))[:limit]
+        return rows[order], scores[order]
+
+
+def _leaders(scores: Scores, limit: int, slack: float = 0) -> Rows:
+    """The rows that score at least as much as the best `limit` do, less `slack`. None that scores -inf."""
+    floor = float(np.finfo(scores.dtype).min)
+    if 0 < limit * _BLOCKS * 2 <= len(scores):
+        # The best of each of several groups give a floor, far more quickly than a partition of all.
+        peaks = scores[: len(scores) // _BLOCKS * _BLOCKS].reshape(_BLOCKS, -1).max(axis=0)
+        floor = max(floor, float(np.partition(peaks, -limit)[-limit]) - slack)
+    rows = np.flatnonzero(scores >= floor)
+    if 0 < limit < len(rows):
+        found = scores[rows]
+        rows = rows[found >= np.partition(found, -limit)[-limit] - slack]
+    return rows
+
+
+def _range(cosine: Scores, from_zero: bool) -> tuple[float, float]:
+    """Its low end and its width."""
+    low, high = float(cosine.min()), float(cosine.max())
+    if from_zero:
+        low, high = min(low, 0), max(high, 0)
+    return low, (high - low) or 1.0
 
 
 def rarity(holding: int, total: int) -> float:
@@ -129,7 +212,8 @@ def rarity(holding: int, total: int) -> float:
 def bm25(postings: Iterable[Postings], lengths: Scores) -> Scores:
     scores = np.zeros(len(lengths), dtype=np.float32)
     average = float(lengths.sum()) / max(len(lengths), 1) or 1.0
-    damping = (_K1 * (1 - _B) + _K1 * _B / average * lengths).astype(np.float32, copy=False)
+    damping = np.multiply(lengths, _K1 * _B / average, dtype=np.float32)
+    damping += _K1 * (1 - _B)
     for rows, counts in postings:
         # In place, since a common term in a large scope makes these arrays long.
         gain = counts.astype(np.float32)

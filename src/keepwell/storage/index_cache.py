@@ -3,8 +3,10 @@
 import logging
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+
+from sqlalchemy import func, select
 
 from keepwell.language.text import terms, words
 from keepwell.search.index import Index
@@ -17,6 +19,8 @@ from keepwell.storage.vectors import StoredVectors
 
 logger = logging.getLogger(__name__)
 _NEVER_READ = ScopeState("", 0, 0)
+# Rows are read this many at a time, so that building an index takes little more memory than keeping it.
+_BATCH = 10_000
 
 
 @dataclass
@@ -46,17 +50,28 @@ class IndexCache:
         query_terms = terms(query.text) or words(query.text)
         if self._vectors and query.vector is None:
             query.vector = self._vectors.query(query.text)
+        entry = self._entry(name, owner)
+        stored = partial(self._vectors.numbered, name) if self._vectors else None
+        while True:
+            with entry.lock:
+                if entry.state == state or self._catch_up(entry, name, owner):
+                    return entry.index.snapshot(dict.fromkeys(query_terms), query.vector, stored)
+            if self._vectors:
+                self._vectors.catch_up(name, owner)
+
+    def warm(self, name: CollectionName, owner: str) -> None:
+        """Build an index ahead of its first search, unless some rows must be embedded first."""
+        entry = self._entry(name, owner)
+        with entry.lock:
+            self._catch_up(entry, name, owner)
+
+    def _entry(self, name: CollectionName, owner: str) -> _Entry:
         with self._lock:
             entry = self._entries.get((name, owner)) or self._entries.setdefault((name, owner), _Entry())
             self._entries.move_to_end((name, owner))
         if self._vectors and entry.state is _NEVER_READ:
             self._vectors.check()
-        while True:
-            with entry.lock:
-                if entry.state == state or self._catch_up(entry, name, owner):
-                    return entry.index.snapshot(dict.fromkeys(query_terms), query.vector)
-            if self._vectors:
-                self._vectors.catch_up(name, owner)
+        return entry
 
     def held(self) -> list[tuple[CollectionName, str]]:
         with self._lock:
@@ -68,33 +83,32 @@ class IndexCache:
                 self.nbytes -= entry.counted_bytes
 
     def _catch_up(self, entry: _Entry, name: CollectionName, owner: str) -> bool:
-        """Apply what changed. False, with nothing applied, if some rows must be embedded first."""
-        collection = COLLECTIONS[name]
+        """Apply what changed. False if some rows must be embedded first."""
+        collection, scope = COLLECTIONS[name], {"owner": owner}
         index, seen = entry.index, entry.state
         with self._db.read() as connection:
             # Read before the rows, so that a write which lands between the two is applied again next time.
             state = self._scopes.read(connection, name, owner) or _NEVER_READ
             if state.epoch != seen.epoch or state.version < seen.version or index.is_mostly_dead:
-                index, seen = Index(), _NEVER_READ
-            newer, scope = collection.table.c.version > seen.version, {"owner": owner}
-            rows = collection.read(connection, owner, newer)
-            retired: Sequence[int] = ()
+                counting = select(func.count()).select_from(collection.numbers.subquery())
+                index, seen = Index(connection.execute(counting, scope).scalar_one()), _NEVER_READ
+            # If this is interrupted, the next search starts afresh.
+            entry.index, entry.state = Index(), _NEVER_READ
+            newer = collection.table.c.version > seen.version
+            for rows in collection.batches(connection, owner, newer, _BATCH):
+                vectors = self._vectors.decode([row.vector for row in rows]) if self._vectors else None
+                if self._vectors and vectors is None:
+                    # Rows that were added already are replaced when they are read again.
+                    if seen is not _NEVER_READ:
+                        entry.index, entry.state = index, seen
+                    return False
+                columns = {column: list(map(read, rows)) for column, read in collection.columns.items()}
+                index.add([row.number for row in rows], list(map(collection.text, rows)), vectors, columns)
             if seen.version and collection.retired is not None:
-                retired = connection.scalars(collection.retired.where(newer), scope).all()
+                index.remove(connection.scalars(collection.retired.where(newer), scope).all())
             # A deleted row leaves no trace to read, so only a list of those that remain can show it.
-            was_deleted_from = 0 < seen.version < state.removed_at_version
-            remaining = connection.scalars(collection.numbers, scope).all() if was_deleted_from else None
-        vectors = None
-        if rows and self._vectors and (vectors := self._vectors.decode([row.vector for row in rows])) is None:
-            return False
-        # If this is interrupted, the next search starts afresh.
-        entry.index, entry.state = Index(), _NEVER_READ
-        if rows:
-            columns = {column: [read(row) for row in rows] for column, read in collection.columns.items()}
-            index.add([row.number for row in rows], [collection.text(row) for row in rows], vectors, columns)
-        index.remove(retired)
-        if remaining is not None:
-            index.keep_only(remaining)
+            if 0 < seen.version < state.removed_at_version:
+                index.keep_only(connection.scalars(collection.numbers, scope).all())
         entry.index, entry.state = index, state
         self._count(entry, name, owner)
         return True

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from keepwell.search.embedding import Embedder, Vectors
 from keepwell.settings import SearchSettings
 from keepwell.storage.database import Database
-from keepwell.storage.schema import scopes
+from keepwell.storage.schema import memories, scopes
 from keepwell.storage.scopes import Scopes, ScopeState
 from keepwell.storage.searchable import SHARED_COUNTERS, CollectionName
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from keepwell.search.matches import Matches
     from keepwell.storage.index_cache import IndexCache
     from keepwell.storage.vectors import StoredVectors
+
+_WORTH_WARMING = 5_000
 
 
 @dataclass
@@ -59,6 +61,19 @@ class Indexes:
         """Load the embedder, and raise `ConfigError` if another one made the stored vectors."""
         if vectors := self._started()[1]:
             vectors.check()
+
+    def warm(self) -> None:
+        """Build the indexes that are slow to build: the documents', and the largest users' memories'."""
+        cache, count = self._started()[0], func.count()
+        largest = select(memories.c.user_id).group_by(memories.c.user_id).having(count >= _WORTH_WARMING)
+        with self._db.read() as connection:
+            shared = connection.scalars(select(scopes.c.owner).where(scopes.c.collection == "passages")).all()
+            users = connection.scalars(largest.order_by(count.desc())).all()
+        for owner in shared:
+            cache.warm("passages", owner)
+        for owner in users:
+            if cache.nbytes < self.settings.cache_mb * 2**20 / 2:
+                cache.warm("memories", owner)
 
     def embed(self, texts: Sequence[str]) -> list[bytes | None]:
         """Values for the `vector` column. Call this outside any transaction."""

@@ -1,7 +1,7 @@
 """The searchable collections: which rows belong to a scope, and what is indexed of each."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
@@ -34,6 +34,15 @@ def visible_text(text: str, hidden: Sequence[Sequence[int]] | None) -> str:
 
 
 class _Memory(NamedTuple):
+    number: int
+    version: int
+    vector: bytes | None
+    text: str
+    key: str | None
+    expires_at: datetime | None
+
+
+class _Version(NamedTuple):
     number: int
     version: int
     vector: bytes | None
@@ -74,8 +83,8 @@ class _Passage(NamedTuple):
     document_id: str
 
 
-SearchableRow = _Memory | _Message | _Sentence | _Passage
-R = TypeVar("R", _Memory, _Message, _Sentence, _Passage)
+SearchableRow = _Memory | _Version | _Message | _Sentence | _Passage
+R = TypeVar("R", _Memory, _Version, _Message, _Sentence, _Passage)
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,13 @@ class Collection(Generic[R]):
 
     def read(self, connection: Connection, owner: str, where: ColumnElement[bool]) -> list[SearchableRow]:
         return [*fetch(connection, self.kind, self.rows.where(where), {"owner": owner})]
+
+    def batches(
+        self, connection: Connection, owner: str, where: ColumnElement[bool], size: int
+    ) -> Iterator[list[R]]:
+        with connection.execute(self.rows.where(where), {"owner": owner}) as result:
+            for rows in result.partitions(size):
+                yield list(map(self.kind._make, rows))
 
 
 _owner = bindparam("owner", type_=Text)
@@ -119,10 +135,10 @@ COLLECTIONS: dict[CollectionName, Collection[Any]] = {
         ),
     ),
     # Current memories and all that they superseded.
-    "versions": Collection[_Memory](
+    "versions": Collection[_Version](
         memories,
-        _Memory,
-        select_rows(_Memory, memories).where(memories.c.user_id == _owner),
+        _Version,
+        select_rows(_Version, memories).where(memories.c.user_id == _owner),
         select(memories.c.number).where(memories.c.user_id == _owner),
         text=lambda row: memory_text(row.text, row.key),
         columns={

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import Connection, Select, bindparam, func, select, update
 
 from keepwell.errors import ConfigError, ModelError
 from keepwell.search.embedding import Embedder, Vectors
+from keepwell.search.vectors import widen
 from keepwell.storage.database import Database
 from keepwell.storage.schema import properties
 from keepwell.storage.scopes import Scopes
@@ -20,6 +20,12 @@ from keepwell.storage.searchable import COLLECTIONS, CollectionName, SearchableR
 
 _PROPERTY = "embedder"
 _READ = select(properties.c.value).where(properties.c.name == _PROPERTY)
+_NUMBERED = {
+    name: select(*it.table.c["number", "vector"]).where(
+        it.table.c.number.in_(bindparam("numbers", expanding=True))
+    )
+    for name, it in COLLECTIONS.items()
+}
 _TAG_BYTES = 4
 # Half precision is far finer than the models are, and halves the database.
 _STORED = np.dtype("<f2")
@@ -97,13 +103,25 @@ class StoredVectors:
             )
         return vectors
 
-    def decode(self, stored: Sequence[bytes | None]) -> NDArray[np.floating[Any]] | None:
+    def decode(self, stored: Sequence[bytes | None]) -> "Vectors | None":
         """The vectors as rows, or None unless this embedder is known to have made them all."""
         ours = [blob for blob in stored if blob and self._checked and blob.startswith(self._checked[1])]
         if len(ours) < len(stored):
             return None
         rows = np.frombuffer(b"".join(ours), _STORED).reshape(len(ours), -1)
-        return rows[:, _TAG_BYTES // _STORED.itemsize :]
+        return widen(rows)[:, _TAG_BYTES // _STORED.itemsize :]
+
+    def numbered(self, name: CollectionName, numbers: Sequence[int]) -> dict[int, Vectors]:
+        """Less those of rows that have gone, or that another embedder made."""
+        found: dict[int, Vectors] = {}
+        tag = self._checked[1] if self._checked else b""
+        with self._db.read() as connection:
+            for start in range(0, len(numbers), _BATCH):
+                rows = connection.execute(_NUMBERED[name], {"numbers": numbers[start : start + _BATCH]})
+                ours = {number: blob for number, blob in rows.all() if blob and blob.startswith(tag)}
+                if ours and (vectors := self.decode(list(ours.values()))) is not None:
+                    found.update(zip(ours, vectors, strict=True))
+        return found
 
     def outdated(self, name: CollectionName, owner: str) -> list[int]:
         """The rows of a scope that were written with no embedder, or with an earlier one."""

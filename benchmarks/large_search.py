@@ -1,0 +1,129 @@
+"""Searches 100,000 memories or passages: time beside one float32 scan, agreement, cache and first search."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks.common import arguments, hardware, median_seconds, print_table
+from benchmarks.search_speed import RandomVectors, milliseconds, sentences
+from keepwell import Assistant
+
+_SECTIONS_A_FILE, _WORDS_A_PASSAGE = 100, 60
+
+
+def opened(home: Path, embeddings: RandomVectors) -> Assistant:
+    return Assistant(home=home, model="demo", embedder=embeddings)
+
+
+def search_of(assistant: Assistant, kind: str):
+    return assistant.user("sam").memory.search if kind == "memories" else assistant.docs.search
+
+
+def fill(home: Path, kind: str, size: int) -> None:
+    with opened(home, RandomVectors()) as assistant, tempfile.TemporaryDirectory() as folder:
+        if kind == "memories":
+            assistant.user("sam").memory.load([{"text": text} for text in sentences(size, 12, seed=1)])
+            return
+        texts = sentences(size, _WORDS_A_PASSAGE, seed=1)
+        for start in range(0, size, _SECTIONS_A_FILE):
+            sections = enumerate(texts[start : start + _SECTIONS_A_FILE])
+            Path(folder, f"{start}.md").write_text(
+                "".join(f"## Part {n}\n{text}\n\n" for n, text in sections)
+            )
+        assistant.docs.add(folder)
+
+
+def first_search(home: Path, kind: str) -> dict[str, float]:
+    """In CPU seconds, which other work on the machine disturbs least."""
+    with opened(home, RandomVectors()) as assistant:
+        assistant.user("other").memory.save("Imports all that a search needs")
+        assistant.user("other").memory.search("imports")
+        start = time.process_time()
+        search_of(assistant, kind)("first")
+        return {"seconds": time.process_time() - start, "cache": assistant._indexes.cached_bytes / 2**20}
+
+
+def in_new_process(home: Path, kind: str, size: int, source: Path | None) -> dict[str, float]:
+    command = [sys.executable, "-m", __spec__.name, "--only", kind, "--size", str(size), "--child", home]
+    environment = os.environ | ({"PYTHONPATH": str(source / "src")} if source else {})
+    return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def first_searches(folder: Path, kind: str, options) -> list[list[str]]:
+    sources = {"this": None} | ({"earlier": options.earlier} if options.earlier else {})
+    runs = {name: [] for name in sources}
+    for _ in range(3):
+        for name, source in sources.items():
+            runs[name].append(in_new_process(folder / f"{kind}-{name}", kind, options.size, source))
+    rows = []
+    for label, key, unit in (("First search, CPU", "seconds", "{:.2f} s"), ("Cache", "cache", "{:.0f} MB")):
+        ours, *theirs = (statistics.median(run[key] for run in found) for found in runs.values())
+        beside = [f"{ours / it:.2f} × the earlier version's {unit.format(it)}" for it in theirs]
+        rows.append([label, unit.format(ours), "".join(beside)])
+    return rows
+
+
+def later_searches(home: Path, kind: str, size: int) -> list[list[str]]:
+    queries, embeddings = sentences(1000, 6, seed=2), RandomVectors()
+    embeddings.embed_documents(queries)
+    matrix = np.random.default_rng(3).standard_normal((size, len(embeddings.vector(""))), dtype=np.float32)
+    with opened(home, embeddings) as assistant, opened(home, embeddings) as reference:
+        search, exact = search_of(assistant, kind), search_of(reference, kind)
+        tracemalloc.start()
+        search(queries[0])
+        peak = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
+        with patch("keepwell.search.index.QUANTIZE_FROM", sys.maxsize):
+            same = sum(search(query) == exact(query) for query in queries)
+        calls = {
+            "search": search,
+            "scan": lambda query: np.argpartition(matrix @ embeddings.vector(query), -5)[-5:],
+        }
+        times = {name: [] for name in calls}
+        # In runs of their own: after a scan the BLAS threads spin, on the cores that a search would use.
+        for start in range(0, 400, 40):
+            for name, call in calls.items():
+                time.sleep(0.3)
+                times[name].append(median_seconds({name: call}, queries[start : start + 40])[name])
+    ours, scan = (statistics.median(found) for found in times.values())
+    return [
+        ["Peak while the cache is built", f"{peak:.0f} MB", ""],
+        ["A search", milliseconds(ours), f"{ours / scan:.2f} × one float32 scan's {milliseconds(scan)}"],
+        ["The same top five, in order, as with exact vectors", f"{same:,} of {len(queries):,}", ""],
+    ]
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=False)
+    parser.add_argument("--only", choices=["memories", "passages"])
+    parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to run beside this")
+    parser.add_argument("--homes", type=Path, help="keep the filled homes in this folder, for the next run")
+    parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.child:
+        if not options.child.exists():
+            fill(options.child, options.only, options.size)
+        print(json.dumps(first_search(options.child, options.only)))
+        return
+    print(f"{hardware()}\n")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.homes or Path(temporary)
+        for kind in [options.only] if options.only else ["memories", "passages"]:
+            rows = first_searches(folder, kind, options)
+            rows += later_searches(folder / f"{kind}-this", kind, options.size)
+            print_table([f"{options.size:,} {kind}", "Keepwell", "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    main()
