@@ -24,6 +24,7 @@ from keepwell.approvals.gate import Gate
 from keepwell.context import Context, notices
 from keepwell.documents.library import Documents
 from keepwell.errors import ConfigError, InvalidInput, StorageError
+from keepwell.forgetting import restoring
 from keepwell.forgetting.caches import Caches
 from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
@@ -122,9 +123,8 @@ class Assistant:
         settings = self.settings
         embedder = load_embedder(settings.embedder)
         policy = PolicyFilter(load_policy(settings.policy), embedder)
-        db = self._db = Database(
-            settings.home, settings.database.get_secret_value() if settings.database else None
-        )
+        url = settings.database.get_secret_value() if settings.database else None
+        db = self._db = Database(settings.home, url, settings.deletion_log)
         indexes = self._indexes = Indexes(db, embedder, settings.search)
         leases = self._leases = Leases(db, settings.threads.lease_seconds)
         memories = self._memories = Memories(db, indexes, policy, leases, partial(is_being_forgotten, leases))
@@ -156,6 +156,7 @@ class Assistant:
         self.admin = Admin(settings, db, indexes)
 
     def _open(self) -> None:
+        restoring.catch_up(self._eraser)
         refile_items(self._db, self._indexes, self.settings.memory.namespace)
         if self.settings.tools:
             self._load_tools()
@@ -233,7 +234,9 @@ class Assistant:
     def start(self) -> None:
         """Load the model, tools and embedder now rather than in the first turn, and begin upkeep."""
         self._runner()
+        self._db.complete_log()
         self._indexes.check()
+        self._indexes.warm()
         self._gate.outbox.wake()
         self._upkeep.wake()
 

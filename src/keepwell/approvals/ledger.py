@@ -119,7 +119,7 @@ def shown_to(connection: Connection, context: Context, action_id: str, service: 
 
 def _not_found(action_id: str) -> NotFound:
     problem = f"There is no action {action_id!r}."
-    return NotFound(f"{problem} See `keepwell actions list`.", public=problem)
+    return NotFound(f"{problem} See `keepwell actions list`.", public="There is no such action.")
 
 
 def of_call(connection: Connection, thread_key: str, message_id: str, call_id: str) -> ActionRow | None:
