@@ -28,8 +28,8 @@ class Story(Desk):
     def before(self, **place):
         self.open(**place)
         admin, ada = self.assistant.admin, self.assistant.user("ada")
-        self.sam.send(f"I am allergic to sesame. {KEPT} I keep a quokka.", "diet")
-        self.facts = [self.sam.memory.save(text).id for text in ("Allergic to sesame", "Keeps a quokka")]
+        self.sam.send(f"I grow sesame. {KEPT} I keep a quokka.", "diet")
+        self.facts = [self.sam.memory.save(text).id for text in ("Grows sesame", "Keeps a quokka")]
         self.sam.memory.save("Plays the cello")
         self.sam.threads.rename("diet", "No sesame")
         self.sam.send("My zeppelin is moored outside", "secret")
@@ -45,7 +45,7 @@ class Story(Desk):
     def after(self):
         # The log has no trace of a title or a memory's version that only the backup holds.
         self.sam.threads.rename("diet", "Food")
-        newer = self.sam.memory.save("Allergic to sesame seeds", replaces=self.facts[0])
+        newer = self.sam.memory.save("Grows black sesame", replaces=self.facts[0])
         for id in (newer.id, self.facts[1]):
             self.sam.memory.forget(id)
         self.sam.threads.delete("secret")
@@ -181,14 +181,14 @@ def test_an_erasure_is_not_repeated_on_what_came_after_it(open_assistant, keepwe
 
 
 def test_an_older_summary_is_made_again_and_other_users_keep_theirs(open_assistant, keepwell):
-    summaries = ScriptedModel(lambda messages: "They cannot eat tahini.")
+    summaries = ScriptedModel(lambda messages: "They make their own tahini.")
     options = {"threads": {"summarize_after": 4, "keep": 2, "summary_model": summaries}}
     with open_assistant(model=ScriptedModel(lambda messages: "Noted."), **options) as assistant:
         for user in map(assistant.user, ("sam", "ada")):
             for number in range(4):
                 user.send(f"Line {number}", "long")
             assert user.threads.window("long").summary
-        fact = assistant.user("sam").memory.save("Allergic to sesame")
+        fact = assistant.user("sam").memory.save("Grows sesame")
         assistant.admin.backup("monday")
         assistant.user("sam").memory.forget(fact.id)
     keepwell("db", "restore", "monday", "--yes")
