@@ -13,8 +13,8 @@ from keepwell.memory.io import transfer
 from keepwell.memory.recall import Recall, Recollection
 from keepwell.memory.rows import to_memory
 from keepwell.memory.tidying import Tidying
-from keepwell.records import Depth, LoadReport, Memory, MemoryPair, Receipt, Source
-from keepwell.text import checked_count, checked_text
+from keepwell.records import Depth, LoadReport, Memory, MemoryPair, Mention, Receipt, Source
+from keepwell.text import checked_count, checked_id, checked_text
 
 # The method `list` hides the built-in inside the class.
 Memories = list[Memory]
@@ -63,6 +63,13 @@ class UserMemory:
             said_at=None if said_at is None else period(said_at, "'said_at'", self._zone)[0],
         )
         return self._memories.save(self._user_id, draft, replaces)
+
+    def save_mention(self, mention: Mention) -> Memory:
+        """Make a memory of a mention, with its date and its source."""
+        self._memories.require_access(self._user_id)
+        checked_id(mention.thread, "thread id")
+        checked_count(mention.position, "position", 0)
+        return self._recall.save_mention(self._user_id, mention)
 
     def edit(self, id: str, text: str | None = None, pinned: bool | None = None) -> Memory:
         """Change the text or the pin. New text supersedes the old, so it has a new id."""

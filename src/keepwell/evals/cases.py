@@ -147,6 +147,10 @@ class Expect(Section):
     """Each is in a memory that was given to the model. [] means that none was given."""
     not_recalled: Some[Text] = []
     """None is in a memory that was given to the model."""
+    mentions: Many[Text] = []
+    """Each is in an earlier sentence of the user's that was given to the model. [] means that none was."""
+    not_mentions: Some[Text] = []
+    """None is in an earlier sentence of the user's that was given to the model."""
     pending: Many[Call] = []
     """Exactly these actions wait for approval. [] means none."""
     submitted: Many[Call] = []

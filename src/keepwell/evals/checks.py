@@ -27,10 +27,11 @@ def run_checks(
     """Every check that needs neither a function nor a judge."""
     yield from _reply_checks(expect, reply.text)
     yield from _call_checks(expect, reply, executed, submitted)
-    yield from _mentions(expect, "remembers", _texts(user.memory.list()))
-    yield from _mentions(expect, "recalled", _texts(reply.recalled))
+    yield from _among(expect, "remembers", _texts(user.memory.list()))
+    yield from _among(expect, "recalled", _texts(reply.recalled))
+    yield from _among(expect, "mentions", [each.text for each in reply.mentions])
     cited = dict.fromkeys(f"{passage.title} ({Path(passage.source).name})" for passage in reply.sources)
-    yield from _mentions(expect, "sources", list(cited))
+    yield from _among(expect, "sources", list(cited))
     for name, used in (("max_steps", reply.usage.model_calls), ("max_tokens", reply.usage.total_tokens)):
         if (limit := getattr(expect, name)) is not None:
             if reply.usage.model_calls and not used:
@@ -60,7 +61,7 @@ def _found(pattern: str, text: str) -> bool:
     return any(re.search(_plain(pattern), reading, re.IGNORECASE) for reading in readings)
 
 
-def _mentions(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
+def _among(expect: Expect, name: str, texts: list[str]) -> Iterator[Verdict]:
     got = ", ".join(map(_show, texts)) or "none"
 
     def mentioned(wanted: str) -> bool:

@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
 from keepwell.context import Seen
+from keepwell.errors import NotFound
 from keepwell.memory.cache import CachedMemories
+from keepwell.memory.drafts import Draft
 from keepwell.memory.lines import memory_block, memory_line, mention_block, mention_line
 from keepwell.memory.mentions.outdated import brought_up_to_date, restates
-from keepwell.memory.mentions.search import MentionSearch, Sentence
+from keepwell.memory.mentions.search import GONE, MentionSearch, Sentence
 from keepwell.memory.repository import Memories
 from keepwell.memory.search import MemorySearch
-from keepwell.records import Memory, Mention
+from keepwell.records import Memory, Mention, Source
 from keepwell.settings import MemorySettings
 from keepwell.storage.indexes import Query
 
@@ -42,13 +45,17 @@ class Recollection:
     @property
     def mentions(self) -> list[Mention]:
         """Oldest first, so a retraction follows what it takes back."""
-        return [each.mention for each in sorted(self._sentences, key=lambda each: (each.at, each.number))]
+        return [each.mention for each in _oldest_first(self._sentences)]
 
     def __bool__(self) -> bool:
         return bool(self.memories or self._sentences)
 
     def __str__(self) -> str:
         return blocks(self, self.memories, self.mentions)
+
+
+def _oldest_first(sentences: list[Sentence]) -> list[Sentence]:
+    return sorted(sentences, key=lambda each: (each.at, each.number))
 
 
 def blocks(found: Recollection, memories: list[Memory], mentions: Sequence[Mention] = ()) -> str:
@@ -107,6 +114,22 @@ class Recall:
         pinned, ranked = ([each for each in found if each.pinned is wanted] for wanted in (True, False))
         said = self.mentions.numbered(user_id, details.get("mentions", [])) if self.mentions else []
         return Recollection(pinned, ranked, None, said, zone)
+
+    def mentioned(self, user_id: str, turns: Sequence[Mapping[str, Any]]) -> dict[int, Mention]:
+        """What these turns were given and may still be shown, by the numbers in their details."""
+        numbers = list({number for details in turns for number in details.get("mentions", [])})
+        said = self.mentions.numbered(user_id, numbers) if self.mentions else []
+        return {each.number: each.mention for each in _oldest_first(said)}
+
+    def save_mention(self, user_id: str, mention: Mention) -> Memory:
+        if self.mentions is None:
+            raise NotFound(GONE)
+        stored = partial(self.mentions.stored, user_id=user_id, mention=mention)
+        with self.memories.db.read() as connection:
+            said = stored(connection)
+        draft = Draft(text=said.text, source=Source("thread", said.thread, said.position), said_at=said.at)
+        # Checked again under the lock, since a forget may have come between.
+        return self.memories.save(user_id, draft, precondition=stored)
 
     def checked_summary(self, user_id: str, summary: str) -> str:
         """A thread's summary, less what memory has superseded since it was written."""

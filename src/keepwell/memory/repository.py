@@ -50,7 +50,7 @@ class Memories:
         user_id: str,
         draft: Draft,
         replaces: str | None = None,
-        precondition: Callable[[Connection], None] | None = None,
+        precondition: Callable[[Connection], object] | None = None,
     ) -> Memory:
         """`precondition` runs under the user's write lock, and raises to save nothing."""
         self.require_access(user_id)

@@ -8,6 +8,7 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 
+from keepwell.cli.chat import mentions
 from keepwell.cli.chat.approval import new_line_keys
 from keepwell.cli.chat.session import Session
 from keepwell.cli.common import plain, say, table
@@ -19,6 +20,7 @@ _COMMANDS = {
     "/new": "Start a new thread. `/new private` starts one that uses no long-term memory.",
     "/threads": "List your recent threads. `/threads 2` or `/threads ID` goes back to one.",
     "/memories": "List all that is remembered about you.",
+    "/mentions": "List what you said before that the last reply was given. Add `save 2` or `forget 2`.",
     "/help": "Show this.",
     "/quit": "Leave. So does Ctrl-D.",
 }
@@ -104,6 +106,8 @@ def _run(session: Session, line: str) -> None:
         memories = session.user.memory.list()
         rows = [(each.id, "yes" if each.pinned else "", each.key, each.text) for each in memories]
         say(table(("id", "pinned", "key", "text"), rows, "Nothing is remembered about you."))
+    elif name == "/mentions":
+        mentions.run(session, argument)
     elif name in (*_COMMANDS, "/?", "/"):
         session.view.say("\n".join([*(f"{key:<11}{text}" for key, text in _COMMANDS.items()), _KEYS]))
     else:

@@ -10,7 +10,7 @@ from keepwell.cli.chat.view import PlainView, TerminalView
 from keepwell.cli.common import Options
 from keepwell.errors import AlreadyDecided, InvalidInput
 from keepwell.events import Event, Started
-from keepwell.records import Action, Reply
+from keepwell.records import Action, Mention, Reply
 
 
 class Session:
@@ -21,6 +21,8 @@ class Session:
         self.private = self.always_private = private
         # Whether the last message reached the transcript.
         self.accepted = False
+        # Those that the last reply was given.
+        self.mentions: list[Mention] = []
         on_screen = sys.stdout.isatty() and not options.json
         self.interactive = on_screen and sys.stdin.isatty()
         self.view = TerminalView() if on_screen else PlainView(options.json)
@@ -69,6 +71,7 @@ class Session:
                     self.thread, self.accepted = event.thread, True
                 self.view.event(event)
         reply = cast(Reply, event)
+        self.mentions = reply.mentions
         for action in self.user.actions.list("unknown", reply.thread) if reply.notices else ():
             line = self.options.command_line("actions", "resolve", action.id)
             self.view.problem(

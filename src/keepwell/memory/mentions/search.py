@@ -5,8 +5,9 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import bindparam
+from sqlalchemy import Connection, bindparam
 
+from keepwell.errors import NotFound
 from keepwell.language.speech import is_pleasantry
 from keepwell.memory.cache import CachedMemories
 from keepwell.memory.mentions.outdated import restates, source_spans
@@ -21,6 +22,8 @@ from keepwell.threads.indexing import MessageIndexer
 
 if TYPE_CHECKING:
     from keepwell.memory.mentions.ranking import Calibration
+
+GONE = "There is no such mention. Its message may have been deleted or forgotten."
 
 
 class Sentence(NamedTuple):
@@ -53,16 +56,16 @@ class Sentence(NamedTuple):
 
 
 _OF_THE_MESSAGE = {name: messages.c[name] for name in ("thread_key", "position", "at", "outdated")}
-_NUMBERED = (
+_SHOWN = (
     select_rows(Sentence, sentences, thread=threads.c.id, message=TEXT_FOR_MODELS, **_OF_THE_MESSAGE)
     .select_from(sentences.join(messages).join(threads))
     .where(
-        sentences.c.number.in_(bindparam("numbers", expanding=True)),
         sentences.c.user_id == bindparam("user"),
         messages.c.version.is_not(None),
         messages.c.policy == bindparam("policy"),
     )
 )
+_NUMBERED = _SHOWN.where(sentences.c.number.in_(bindparam("numbers", expanding=True)))
 
 
 class MentionSearch:
@@ -100,6 +103,15 @@ class MentionSearch:
         values = {"numbers": numbers, "user": user_id, "policy": self._indexer.fingerprint}
         with self._db.read() as connection:
             return [each for each in fetch(connection, Sentence, _NUMBERED, values) if not each.has_expired()]
+
+    def stored(self, connection: Connection, user_id: str, mention: Mention) -> Mention:
+        """The mention as the transcript has it, so that no caller can put words in the user's mouth."""
+        query = _SHOWN.where(threads.c.id == mention.thread, messages.c.position == mention.position)
+        values = {"user": user_id, "policy": self._indexer.fingerprint}
+        for each in fetch(connection, Sentence, query, values):
+            if each.text == mention.text and not each.has_expired():
+                return each.mention
+        raise NotFound(GONE)
 
     @cached_property
     def _calibration(self) -> "Calibration | None":

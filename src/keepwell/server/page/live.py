@@ -45,6 +45,8 @@ class LiveTurn:
                 parts.append(Part("notice", text))
             case events.Recalled():
                 turn.recalled = event.memories
+            case events.Mentioned():
+                turn.mentions = event.mentions
             case events.MemorySaved(memory=memory):
                 turn.saved.append(memory)
             case events.MemoryForgotten():

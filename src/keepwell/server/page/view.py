@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from keepwell.api.user import User
 from keepwell.approvals import ledger
-from keepwell.records import Action, Memory, Passage, Thread, ToolCall, Window
+from keepwell.records import Action, Memory, Mention, Passage, Thread, ToolCall, Window
 from keepwell.server.page.markdown import Node
 from keepwell.storage.rows import ActionRow, MessageRow
 from keepwell.threads import catalog, transcript
@@ -43,6 +43,7 @@ class TurnView:
     parts: list[Part] = field(default_factory=list)
     sources: list[Passage] = field(default_factory=list)
     recalled: list[Memory] = field(default_factory=list)
+    mentions: list[Mention] = field(default_factory=list)
     # None stands for one that has been changed or forgotten since.
     saved: list[Memory | None] = field(default_factory=list)
     forgot: bool = False
@@ -83,7 +84,8 @@ def thread_view(user: User, thread: str, start: int | None = None) -> ThreadView
     ids = {id for each in details for id in (*each["recalled"], *each.get("saved", []))}
     current = {memory.id: memory for memory in memories.with_ids(user.id, list(ids))} if ids else {}
     ratings = {each.position: each.rating for each in user.threads.feedback(thread)}
-    turns = [_turn(exchange, actions, current, ratings) for exchange in _exchanges(rows)]
+    said = user.memory._recall.mentioned(user.id, details)
+    turns = [_turn(exchange, actions, current, said, ratings) for exchange in _exchanges(rows)]
     if turns and not (found.busy or rows[-1].role == "assistant" or rows[-1].details):
         turns[-1].failure = Failure("This message got no reply.")
     cards = [_card(user, ledger.to_action(row)) for row in actions if row.status in ("pending", "unknown")]
@@ -100,7 +102,11 @@ def _exchanges(rows: list[MessageRow]) -> list[list[MessageRow]]:
 
 
 def _turn(
-    exchange: list[MessageRow], actions: list[ActionRow], memories: dict[str, Memory], ratings: dict[int, Any]
+    exchange: list[MessageRow],
+    actions: list[ActionRow],
+    memories: dict[str, Memory],
+    mentions: dict[int, Mention],
+    ratings: dict[int, Any],
 ) -> TurnView:
     first, details = exchange[0], exchange[0].details or {}
     replies = {
@@ -115,6 +121,7 @@ def _turn(
         parts=list(_parts(details, replies, [row for row in actions if row.position == first.position])),
         sources=[Passage(**each) for each in details.get("sources", [])],
         recalled=[memories[id] for id in details.get("recalled", []) if id in memories],
+        mentions=[mention for number, mention in mentions.items() if number in details.get("mentions", [])],
         saved=[memories.get(id) for id in dict.fromkeys(details.get("saved", []))],
         forgot=details.get("forgot", False),
         failure=error and Failure(error["public"], error["stopped"]),

@@ -1,10 +1,10 @@
 """Long-term memory."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
 
-from keepwell.records import Depth, Memory, Receipt
+from keepwell.records import Depth, Memory, MemoryPair, Mention, Receipt
 from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
 from keepwell.server.services import Body, Me, PathId
 
@@ -20,11 +20,24 @@ class NewMemory(Body):
     """The id of the memory that this one supersedes."""
     expires: str | None = None
     """An ISO 8601 date or time."""
+    said_at: str | None = None
+    """When the user said it, if not just now."""
 
 
 class MemoryChange(Body):
     text: str | None = None
     pinned: bool | None = None
+
+
+class Recalled(Body):
+    memories: list[Memory]
+    mentions: list[Mention]
+    text: str
+    """Both, as the model is given them."""
+
+
+class Choice(Body):
+    keep: Literal["newer", "older", "both"]
 
 
 @router.get("/memories")
@@ -38,8 +51,34 @@ def add_memory(body: NewMemory, user: Me) -> Memory:
 
 
 @router.get("/memories/search")
-def search_memories(q: SearchText, user: Me, limit: SearchLimit = 5) -> Page[Memory]:
-    return only_page(user.memory.search(q, limit=limit))
+def search_memories(q: SearchText, user: Me, limit: SearchLimit = 5, at: str | None = None) -> Page[Memory]:
+    """With `at`, an ISO 8601 date or time, among those that held then."""
+    return only_page(user.memory.search(q, limit=limit, at=at))
+
+
+@router.get("/memories/recall")
+def recall(q: SearchText, user: Me) -> Recalled:
+    """What a turn would be given for this message."""
+    found = user.memory.recall(q)
+    return Recalled(memories=found.memories, mentions=found.mentions, text=str(found))
+
+
+@router.post("/memories/mentions", status_code=201)
+def save_mention(mention: Mention, user: Me) -> Memory:
+    """Make a memory of a mention, as a reply or a recall gave it."""
+    return user.memory.save_mention(mention)
+
+
+@router.get("/memories/review")
+def list_pairs(user: Me, page: Pager) -> Page[MemoryPair]:
+    """Pairs of memories that may repeat or contradict each other, newest first."""
+    return page(lambda limit, offset: user.memory.review()[offset : offset + limit])
+
+
+@router.post("/memories/review/{id}", status_code=204)
+def resolve_pair(id: PathId, body: Choice, user: Me) -> None:
+    """The memory that is not kept moves to the other's history."""
+    user.memory.resolve(id, body.keep)
 
 
 @router.get("/memories/export")

@@ -19,10 +19,10 @@ const ORIGINS = {
 const TYPING_MS = 200;
 const path = (memory) => `memories/${segment(memory.id)}`;
 
-function origin({ source, created_at }) {
+function origin({ source, said_at }) {
   const label = ORIGINS[source.kind] ?? "Saved";
   const onclick = () => (closeDialog(), openThread(source.thread, { position: source.position ?? undefined }));
-  return el("p.fine", {}, source.thread ? el("button.link", { onclick }, label) : label, " · ", when(created_at));
+  return el("p.fine", {}, source.thread ? el("button.link", { onclick }, label) : label, " · ", when(said_at));
 }
 
 function write(title, text, note, save) {
@@ -59,6 +59,7 @@ function card(memory, recalled, saved) {
     saved && !recalled && el("span.badge.good", {}, "Just saved"),
     memory.pinned && el("span.badge", { title: "Given to the model in every turn" }, "Pinned"),
     memory.key && el("code.badge", {}, memory.key),
+    memory.about && el("span.badge", {}, `About your ${memory.about}`),
     memory.expires_at && el("span.badge", {}, "Until ", when(memory.expires_at)),
   ];
   const tools = [
