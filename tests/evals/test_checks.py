@@ -60,6 +60,19 @@ def test_checks_on_tools_memory_and_approvals(run, checks, failing):
     assert sorted(failure.check for failure in attempt.failures) == sorted(failing)
 
 
+def test_checks_on_what_was_said_in_passing(run):
+    text = """
+    name: in passing
+    steps:
+      - {say: I hate cilantro soup., expect: {mentions: []}}
+      - say: Suggest a cilantro soup
+        thread: new
+        expect: {mentions: [hate, love], not_mentions: [love, hate]}
+    """
+    steps = run(text, model=ScriptedModel(lambda messages: "I see.")).attempts[0].steps
+    assert [check.passed for check in steps[0].checks + steps[1].checks] == [True, True, False, True, False]
+
+
 def test_checks_on_the_reply(run):
     text = r"""
     name: words

@@ -1,15 +1,20 @@
+import shutil
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from langchain.agents.middleware import PIIMiddleware
 from sqlalchemy import func, select
 
+from keepwell import ModelError, NotFound
 from keepwell.events import Mentioned
 from keepwell.language.speech import own_sentences
+from keepwell.models.failures import Declined
 from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.storage.schema import sentences
 from keepwell.testing import ScriptedModel, call
-from tests.support.checks import text_of
+from tests.support.checks import eventually, text_of
 
 CILANTRO = "I can't stand cilantro in soup."
 ASK = "Suggest a soup with cilantro"
@@ -192,3 +197,31 @@ def test_an_approval_resumes_with_what_was_recalled_and_keeps_its_ids(open_assis
     for reply in (sam.approve(first.pending[0].id), sam.send(ASK, idempotency_key="once")):
         assert (reply.recalled, reply.mentions) == ([memory], first.mentions) and first.mentions
     assert model.requests[0][1].text == model.requests[1][1].text
+
+
+def test_a_message_that_the_provider_refused_gives_none(open_assistant):
+    sam = open_assistant(model=ScriptedModel([Declined("The filter refused it.")])).user("sam")
+    with pytest.raises(ModelError):
+        sam.send(CILANTRO)
+    assert mentioned(sam) == []
+
+
+def test_a_saved_one_keeps_its_date_and_source_and_only_a_real_one_can_be_saved(open_on_both):
+    assistant = open_on_both()
+    sam = assistant.user("sam")
+    said(sam, CILANTRO, thread="lunch")
+    [mention] = sam.memory.recall(ASK).mentions
+    for user, given in [(assistant.user("lena"), mention), (sam, replace(mention, text="I love it."))]:
+        with pytest.raises(NotFound):
+            user.memory.save_mention(given)
+    memory = sam.memory.save_mention(replace(mention, at=datetime.now(UTC)))
+    assert (memory.text, memory.said_at, memory.source.thread) == (CILANTRO, mention.at, "lunch")
+    assert mentioned(sam) == [] and sam.memory.recall(ASK).memories == [memory]
+
+
+def test_an_old_home_dates_its_memories_and_is_indexed_in_the_background(home, open_assistant, model):
+    shutil.copytree(Path(__file__).parents[1] / "homes/format-0001", home)
+    sam = open_assistant(model=model, embedder=DEFAULT_EMBEDDER).user("sam")
+    assert {each.said_at == each.held_from == each.created_at for each in sam.memory.list()} == {True}
+    sam.send("Hello")
+    eventually(lambda: any("sesame" in text for text in mentioned(sam, "Can I eat sesame?")))

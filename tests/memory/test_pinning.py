@@ -4,6 +4,7 @@ from keepwell import ModelError
 from keepwell.events import MemorySaved
 from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.testing import ScriptedModel, call
+from tests.support.checks import places_holding
 
 NOTED = "I've noted your severe allergy."
 
@@ -88,3 +89,11 @@ def test_not_against_the_policy_or_with_saving_off(open_assistant, forgetful, op
     sam = open_assistant(model=forgetful, **options).user("sam")
     reply = sam.send("I take insulin for my diabetes.")
     assert sam.memory.list() == [] and reply.notices == ["Nothing was saved to memory in this turn."]
+
+
+def test_forgetting_reaches_the_notice_that_quoted_it(open_assistant, forgetful):
+    assistant = open_assistant(model=forgetful)
+    sam = assistant.user("sam")
+    sam.send("I'm allergic to sesame.")
+    sam.memory.forget(sam.memory.list()[0].id)
+    assert places_holding(assistant, "sesame") == []

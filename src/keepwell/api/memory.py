@@ -68,7 +68,7 @@ class UserMemory:
         """Make a memory of a mention, with its date and its source."""
         self._memories.require_access(self._user_id)
         checked_id(mention.thread, "thread id")
-        checked_count(mention.position, "position", 0)
+        checked_count(mention.position, "position")
         return self._recall.save_mention(self._user_id, mention)
 
     def edit(self, id: str, text: str | None = None, pinned: bool | None = None) -> Memory:

@@ -79,7 +79,7 @@ class Options:
         return shlex.join(["keepwell", *words, *flags])
 
 
-def receipt_text(receipt: Receipt) -> str:
+def receipt_text(receipt: Receipt, offer_keep: bool = True) -> str:
     places = [f"{place.replace('_', ' ')}: {count}" for place, count in receipt.removed.items() if count]
     sections = {
         "Would remove from:" if receipt.preview else "Removed from:": places or ["nowhere: nothing was held"]
@@ -97,7 +97,7 @@ def receipt_text(receipt: Receipt) -> str:
         for heading, lines in sections.items()
         if lines
     ]
-    return "\n".join(blocks + ["To spare an item, add --keep and its id."] * bool(receipt.items))
+    return "\n".join(blocks + ["To spare an item, add --keep and its id."] * bool(offer_keep and receipt.items))
 
 
 def _item_text(item: Removal) -> str:

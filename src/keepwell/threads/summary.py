@@ -65,7 +65,9 @@ def summarize(
             size = min(size, len(unread)) // 2
             if isinstance(error, ContextOverflow) and size >= _SMALLEST_PIECE:
                 continue
-            log.warning("Could not summarise a thread; it is tried again in its next turn: %s", error)
+            # A provider's own words can quote the conversation.
+            kind = type(error.__cause__ or error).__name__
+            log.warning("Could not summarise a thread; it is tried again in its next turn: %s", kind)
             return None
         summary, unread = clean(answer).strip(), unread[end:]
         if not summary:

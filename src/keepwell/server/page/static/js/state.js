@@ -16,6 +16,8 @@ export const state = {
   approvals: [],
   // `{ items, found, total }`, once their panel has been open.
   memories: null,
+  // Those that may repeat or contradict each other.
+  pairs: [],
   // The open thread. It does not exist on the server until its first message.
   thread: { id: "", private: false, exists: false },
   // Its model, as server/page/view.py gives it.
