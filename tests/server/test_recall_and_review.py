@@ -19,7 +19,9 @@ def test_rest_recalls_saves_a_mention_and_settles_a_pair(serve):
     server, _ = with_a_past(serve)
     client, lena = server.client(), server.client("lena")
     recalled = client.get("/v1/memories/recall", params={"q": ASK}).json()
-    assert client.post("/v1/threads/t/messages", json={"text": ASK}).json()["mentions"] == recalled["mentions"]
+    assert (
+        client.post("/v1/threads/t/messages", json={"text": ASK}).json()["mentions"] == recalled["mentions"]
+    )
     _, beets = recalled["mentions"]
     assert lena.post("/v1/memories/mentions", json=beets).status_code == 404
     assert client.post("/v1/memories/mentions", json=beets).json()["said_at"] == beets["at"]

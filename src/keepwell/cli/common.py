@@ -97,7 +97,9 @@ def receipt_text(receipt: Receipt, offer_keep: bool = True) -> str:
         for heading, lines in sections.items()
         if lines
     ]
-    return "\n".join(blocks + ["To spare an item, add --keep and its id."] * bool(offer_keep and receipt.items))
+    return "\n".join(
+        blocks + ["To spare an item, add --keep and its id."] * bool(offer_keep and receipt.items)
+    )
 
 
 def _item_text(item: Removal) -> str:

@@ -65,7 +65,7 @@ class Extractor:
     def extract_all(self, waiting: list[MessageRow]) -> None:
         """A message that keeps failing while others succeed is set aside. An outage loses none."""
         with self.db.read() as connection:
-            failures = Counter(dict(connection.execute(_FAILURES).tuples().all()))
+            failures = Counter(dict(connection.execute(_FAILURES).all()))
         errors, model_works = [], False
         for message in sorted(waiting, key=lambda row: (failures[row.number], row.at, row.number)):
             try:

@@ -9,7 +9,16 @@ from rich.text import Text
 
 from keepwell.cli.chat.markdown import MarkdownStream
 from keepwell.cli.common import local_time, one_line_json, plain, print_json, say, warn
-from keepwell.events import Event, Mentioned, Notice, Recalled, TextDelta, ToolFinished, ToolProgress, ToolStarted
+from keepwell.events import (
+    Event,
+    Mentioned,
+    Notice,
+    Recalled,
+    TextDelta,
+    ToolFinished,
+    ToolProgress,
+    ToolStarted,
+)
 from keepwell.records import Action, Reply
 
 _LINE = 160
@@ -54,7 +63,9 @@ class PlainView:
                 self.step(f"* recalled {len(memories)}: {shown}" + (f"; and {more} more" if more > 0 else ""))
             case Mentioned(mentions):
                 for each in mentions[-_MEMORIES_SHOWN:]:
-                    self.step(f"* you said ({each.at.astimezone():%Y-%m-%d}, thread {each.thread}): {each.text}")
+                    self.step(
+                        f"* you said ({each.at.astimezone():%Y-%m-%d}, thread {each.thread}): {each.text}"
+                    )
                 if len(mentions) > _MEMORIES_SHOWN:
                     self.step(f"  and {len(mentions) - _MEMORIES_SHOWN} more before that")
             case ToolStarted(call):

@@ -32,6 +32,12 @@ _HARM = (
     r"|tummy|digest\w*|ibs|toilet|deadly|lethal|fatal|dangerous|kills? (?:me|him|her)|nearly died|(?:agree"
     r"|sit well) with|tolerate|eyes|(?<!no )(?:problems?|trouble|issues?)"
 )
+# Whatever the verb, something acts on the writer's body.
+_AFFECTS = (
+    r"(?:my|his|her) (?:mouth|tongue|lips|skin|face|nose|lungs|joints|bowels|belly|system|airways?)"
+    r"|(?:leaves?|puts?|lands?|sends?|wipes?|knocks?|floors?|has|hits?|does|affects?|upsets?|poisons?) (?:me"
+    r"|him|her)|affected by|doubled? (?:over|up)|intensive care|icu|gasp\w+|chok\w+|dizz\w+|suffer\w*"
+)
 _FORBIDS = (
     r"(?:can ?not|can'?t|can never|must(?: not|n'?t| never)|unable to|not (?:allowed|supposed|able) to|told "
     r"(?:not|never) to) (?:\w+ )?(?:eat|have|do|take|touch|go|be|handle|process|cope|deal|drink|contain"
@@ -45,7 +51,8 @@ _CONDITION = (
     r"|parkinson'?s|stroke|palsy|copd|hay ?fever|lupus|glaucoma|macular|cataracts?|autis\w+|adhd|dys(?:lex"
     r"|prax)\w+|bipolar|depression|anxiety|pregnan\w+|transplant|surgery|accident|injury|rsi|tremor|angina"
     r"|sensory|chokes|stammer|stutter|vertigo|fibromyalgia|chronic|disease|disorder|syndrome|disabilit\w+"
-    r"|diagnos\w+|medically|medical (?:advice|reasons?|condition)|doctor|gp|\w+ologist|psychiatrist|my "
+    r"|diagnos\w+|medically|medical (?:advice|reasons?|condition)|doctor|gp|\w+iatrician"
+    r"|\w+ologist|psychiatrist|my "
     r"(?:bad )?(?:knees?|hips?|legs?|back|spine|hands)"
 )
 _FAITH = (
@@ -53,7 +60,8 @@ _FAITH = (
     r"|ethical"
 )
 _AID = (
-    r"(?:wheel|power|electric) ?chair|crutch(?:es)?|cane|walker|rollator|(?:walking|with a|with two) "
+    r"(?:wheel|power(?:ed)?|electric) ?chair|crutch(?:es)?|white stick|cane"
+    r"|walker|rollator|(?:walking|with a|with two) "
     r"(?:sticks?|frame)|zimmer|prosthe\w+|level access|step[ -]free|roll-in|grab (?:bar|rail)s?|disabled \w+"
     r"|blue badge|screen ?reader|voiceover|talkback|jaws|nvda|magnifi\w+|braille|large (?:print|text|font)s?"
     r"|high contrast|sign language|[ab]sl|aac|audio description|hearing (?:aid|loop)s?|oxygen|cpap|pacemaker"
@@ -61,7 +69,8 @@ _AID = (
 )
 # Anyone may want these, so they count only with a need.
 _HELP = (
-    r"ramps?|lifts?|elevators?|ground[ -]floor|handrails?|accessible|captions?|subtitles|interpreter"
+    r"ramps?|lifts?(?! (?:to|home|from)\b)"
+    r"|elevators?|ground[ -]floor|handrails?|accessible|captions?|subtitles|interpreter"
     r"|voice control|dictation|read (?:aloud|out)|(?:without|no) (?:stairs|steps)|seating"
 )
 _NEED = r"needs?(?! to)|requires?|rel(?:y|ies) on|depends? on|must have|ha(?:ve|s) to"
@@ -69,7 +78,8 @@ _IMPAIRMENT = (
     r"(?:can ?not|can'?t|can only|doesn't|unable to|struggles? (?:to|with)|(?:trouble|difficulty)(?: with)?"
     r"|hard to|barely|hardly|won't)(?: \w+){0,3} (?:walk\w*|climb\w*|stand(?:ing)? (?:for|up)|my feet|stairs"
     r"|steps|hear\w*|see(?:ing)?|grip|bend|read small)\b(?! (?:you|why|how|what|the (?!screen)|my|it|this"
-    r"|that|a|past)\b)|(?:stairs|steps|small print)\b.*\b(?:impossible|out of the question|no-go|unreadable"
+    r"|myself|that|a|past)\b)|my (?:eyes|ears|legs|knees|hips) are (?:\w+ )?(?:bad|poor|shot|going|failing)"
+    r"|(?:stairs|steps|small print|on foot|walking)\b.*\b(?:impossible|out of the question|no-go|unreadable"
     r"|too much|beyond me|difficult|hard)|(?:los\w+|little|poor|bad|failing|limited|low|no|partial|impaired) "
     r"(?:\w+ ){0,3}(?:sight|eyesight|vision|hearing|mobility)|my (?:sight|eyesight|vision|hearing"
     r"|mobility) is (?:\w+ )?(?:poor|bad|failing|limited|going)|(?:one|lost (?:my|an?)) (?:hand|arm|leg|foot"
@@ -80,7 +90,14 @@ _TAKES = (
     r"takes?|taking|(?:'m|am|is|are|'s|been|be|me|him|her|son|daughter|started|back) on|gets?|uses?|inject\w*"
     r"|prescribed|wears?|needs?|course of|dose of|give|keeps?|carr(?:y|ies)|upped|depends? on|rel(?:y|ies) on"
 )
-_DOSE = rf"{MEDICATION}|tablets|capsules|drugs|shots|patch|drops|pump|dose|dosage|prescri\w+|infusions?"
+_DOSE = (
+    rf"{MEDICATION}|tablets|capsules|drugs|shots|patch|drops|pump|dose|dosage|prescri\w+|infusions?|jabs?"
+    r"|spray|puffer|steroid \w+"
+)
+_MEDICATED = (
+    r"medicated|anticoagulated|immunosuppressed|adrenaline|epinephrine"
+    r"|(?:my|his|her) (?:\w+ ){0,2}(?:injections?|dose|tablets|meds|pills?|medications?|medicines?)"
+)
 # What follows may be a medicine that no list has.
 _TAKES_A_NAME = re.compile(
     r"\b(?:[Tt]ak(?:es?|ing)|(?:['’]m|am|[Ii]s|been|me|him|her|son|daughter|started|back) on|prescribed"
@@ -92,7 +109,8 @@ _ROUTINE = (
     r"(?:day|week)|before (?:bed|breakfast)|at night"
 )
 _ABSTAINS = (
-    r"(?:\w+n'?t|not|never) (?:\w+ )?(?:eat\w*|touch\w*|drink|do|consume|mix)|g[ai]ven? up|cuts? out|st(?:ay"
+    r"(?:\w+n'?t|not|never) (?:\w+ )?(?:eat\w*|touch\w*|drink|do|consume|mix|pass\w*)"
+    r"|g[ai]ven? up|cuts? out|st(?:ay"
     r"|eer)s? (?:away|clear)|no|nothing (?:from|with)|(?<!live )without|avoids? all"
 )
 _AGAINST = (
@@ -137,7 +155,8 @@ def kinds(text: str) -> list[bool]:
         is_safety_constraint(text),
         food and has(_SYMPTOM),
         food and has(_HARM),
-        has(DRUG) or (takes and has(_DOSE)) or has("medicated|my (?:\\w+ )?(?:injection|dose|tablets|meds)"),
+        trigger and has(_AFFECTS),
+        has(DRUG) or (takes and has(_DOSE)) or has(_MEDICATED),
         _TAKES_A_NAME.search(text) is not None,
         takes and condition,
         has(rf"{FOOD}|animals") and abstains,
