@@ -17,6 +17,7 @@ from keepwell.cli.commands import (
     init,
     memory,
     operate,
+    review,
     serve,
     threads,
     tokens,
@@ -52,7 +53,7 @@ def build_app() -> typer.Typer:
     _add(group, docs.add, docs.search, docs.list_documents, docs.remove)
     group = _group(app, "memory", "Read, correct, move and forget what is remembered.")
     _add(group, memory.list_memories, memory.add, memory.search, forgetting.forget_memory, memory.history)
-    _add(group, memory.export, memory.import_memories, memory.edit)
+    _add(group, memory.recall, review.review, memory.export, memory.import_memories, memory.edit)
     group = _group(app, "threads", "Read, search, import and delete conversations.")
     _add(group, threads.list_threads, threads.show, threads.search, threads.import_threads, threads.delete)
     _add(group, forgetting.forget_message)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _EXECUTED = ("running", "done", "failed", "dry_run", "unknown")
 _NEED_A_REPLY = {"tools", "not_tools", "recalled", "not_recalled", "sources", "max_steps", "max_tokens"}
+_NEED_A_REPLY |= {"mentions", "not_mentions"}
 
 
 def run_case(

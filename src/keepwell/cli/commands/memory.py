@@ -52,10 +52,18 @@ def search(
     options: Options,
     query: Annotated[list[str], typer.Argument(help="What to look for.")],
     limit: Annotated[int, typer.Option(min=1, help="Show this many.")] = 5,
+    at: Annotated[str | None, typer.Option(help="Search those that held then, such as 2023-01-01.")] = None,
 ) -> None:
     """Show the memories nearest to a query, best first."""
     with options.open_user() as user:
-        _print(options, user.memory.search(" ".join(query), limit=limit), "No memories.")
+        _print(options, user.memory.search(" ".join(query), limit=limit, at=at), "No memories.")
+
+
+def recall(options: Options, message: Annotated[list[str], typer.Argument(help="A user's message.")]) -> None:
+    """Show the memories and earlier sentences that the model would be given for a message."""
+    with options.open_user() as user:
+        found = user.memory.recall(" ".join(message))
+    options.show({"memories": found.memories, "mentions": found.mentions}, str(found) or "Nothing.")
 
 
 def forget(
