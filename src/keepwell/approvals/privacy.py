@@ -21,6 +21,7 @@ THREADLESS = ~exists().where(_THREADS.c.key == actions.c.thread_key)
 _FORGOTTEN = "Its arguments held something that the user asked to forget."
 _RESTORED = "The database was restored from an older backup, which lacks the details."
 _RESTORED_DONE = "It was done. Its result was lost when the database was restored from an older backup."
+_OUTDATED = "Its preview was dropped, because something was deleted since. Ask again to see a new one."
 
 
 def edits(connection: Connection, thread_key: str, scrub: Scrub) -> Iterator[Edit]:
@@ -34,8 +35,10 @@ def threadless_edits(connection: Connection, user_id: str, scrub: Scrub) -> Iter
 
 
 def _edits(connection: Connection, row: ActionRow, scrub: Scrub) -> Iterator[Edit]:
-    texts = ("result", "reason", "held_because", "note")
-    values = {name: scrub_json(getattr(row, name), scrub) for name in texts}
+    values = {name: scrub_json(getattr(row, name), scrub) for name in ("result", "reason", "note")}
+    # A forget's card quotes other threads, and out of their context no rule would know the quotations.
+    is_preview = row.tool == "forget_memory" and row.held_because
+    values["held_because"] = _OUTDATED if is_preview else scrub_json(row.held_because, scrub)
     values["args"] = scrub_arguments(row.args, scrub)
     values["proposed_args"] = row.proposed_args and scrub_arguments(row.proposed_args, scrub)
     values = {name: value for name, value in values.items() if value != getattr(row, name)}

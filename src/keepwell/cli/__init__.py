@@ -56,7 +56,7 @@ def build_app() -> typer.Typer:
     _add(group, memory.recall, review.review, memory.export, memory.import_memories, memory.edit)
     group = _group(app, "threads", "Read, search, import and delete conversations.")
     _add(group, threads.list_threads, threads.show, threads.search, threads.import_threads, threads.delete)
-    _add(group, forgetting.forget_message)
+    _add(group, forgetting.forget_message, forgetting.why)
     group = _group(app, "actions", "Decide your own actions, and those that wait for your approval.")
     _add(group, actions.list_actions, actions.inbox, actions.show)
     _add(group, actions.approve, actions.reject, actions.resolve)

@@ -1,7 +1,5 @@
 """What the routes share, and how a route asks for it."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import unquote
@@ -12,10 +10,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from keepwell.api.user import User, acted_for
 from keepwell.approvals.audit import Actor
 from keepwell.assistant import Assistant
-from keepwell.records import Receipt
 from keepwell.server.auth.sign_in import Caller, SignIn
 from keepwell.server.metrics import Metrics
-from keepwell.server.receipts import Receipts
 from keepwell.server.turns import Turns
 from keepwell.storage.database import Database
 from keepwell.text import checked_id
@@ -28,7 +24,6 @@ class Services:
     sign_in: SignIn
     turns: Turns
     metrics: Metrics
-    receipts: Receipts = field(default_factory=Receipts)
     # The users whose import is running in this process.
     importing: set[str] = field(default_factory=set)
 
@@ -65,22 +60,11 @@ async def _user(shared: Shared, caller: SignedIn, request: Request) -> User:
     return shared.user(caller, request.headers.get("time-zone") or None)
 
 
-_RECEIPT_ID = Header(alias="Receipt-Id", max_length=100, description="To ask for the receipt by, later.")
-_Deleting = AbstractContextManager[Callable[[Receipt], Receipt]]
-
-
-async def _deleting(
-    shared: Shared, caller: SignedIn, receipt: Annotated[str | None, _RECEIPT_ID] = None
-) -> _Deleting:
-    return shared.receipts.deleting(caller.user_id, receipt)
-
-
 def _decoded(segment: str) -> str:
     return checked_id(unquote(segment, errors="surrogateescape"), "id")
 
 
 Me = Annotated[User, Depends(_user)]
-Deleting = Annotated[_Deleting, Depends(_deleting)]
 PathId = Annotated[str, Path(description="Any text, percent-encoded."), AfterValidator(_decoded)]
 IdempotencyKey = Annotated[
     str | None, Header(alias="Idempotency-Key", description="Makes it safe to send the message again.")

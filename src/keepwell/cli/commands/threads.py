@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from keepwell.cli.commands.forgetting import known_user
 from keepwell.cli.common import Encoding, Options, confirm, local_time, one_line_json, print_json, table, warn
 from keepwell.cli.progress import progress_bar
 
@@ -95,12 +96,12 @@ def delete(options: Options, thread: ThreadId) -> None:
 
 def export(options: Options) -> None:
     """Print all that is held on a user, as JSON."""
-    with options.open_user() as user:
+    with known_user(options) as user:
         print_json(user.export())
 
 
 def erase(options: Options, yes: Yes = False) -> None:
     """Erase all that is held on a user."""
-    with options.open_user() as user:
+    with known_user(options) as user:
         confirm(f"Erase every memory, thread and action of {user.id!r}?", yes)
         options.show_receipt(user.erase())

@@ -11,7 +11,7 @@ from keepwell.models.choice import DEMO_NOTICE
 from keepwell.records import Receipt
 from keepwell.server.auth.rights import is_admin
 from keepwell.server.problems import Problem
-from keepwell.server.services import Deleting, Me, Shared, SignedIn
+from keepwell.server.services import Me, Shared, SignedIn
 
 router = APIRouter(prefix="/v1", tags=["account"])
 
@@ -66,11 +66,10 @@ def export_everything(user: Me) -> dict[str, Any]:
 
 
 @router.delete("/me")
-def erase_everything(user: Me, caller: SignedIn, deleting: Deleting) -> Receipt:
+def erase_everything(user: Me, caller: SignedIn) -> Receipt:
     """Remove all that is held on the caller, their tokens included."""
-    with deleting as finished:
-        # The lab's link is spent, so without its cookie there would be no way back in.
-        return finished(erase_but_sign_in(user, caller.token_id if caller.kind == "lab" else None))
+    # The lab's link is spent, so without its cookie there would be no way back in.
+    return erase_but_sign_in(user, caller.token_id if caller.kind == "lab" else None)
 
 
 @router.post("/session", status_code=204)

@@ -2,12 +2,12 @@
 
 from typing import Self
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import model_validator
 
 from keepwell.records import Depth, Memory, Receipt
 from keepwell.server.rest.paging import Page, only_page
-from keepwell.server.services import Body, Deleting, Me, PathId, Shared
+from keepwell.server.services import Body, Me, PathId
 
 router = APIRouter(prefix="/v1", tags=["forgetting"])
 
@@ -36,23 +36,14 @@ class Forget(Body):
 
 
 @router.post("/forget")
-def forget(body: Forget, user: Me, deleting: Deleting) -> Receipt:
+def forget(body: Forget, user: Me) -> Receipt:
     """It waits for the caller's running turns, and goes on even if the connection closes."""
     how = (body.preview, body.depth, body.keep)
-    with deleting as finished:
-        if body.thread is not None and body.position is not None:
-            return finished(user.threads.forget(body.thread, body.position, *how))
-        if body.memory is not None:
-            return finished(user.memory.forget(body.memory, *how))
-        return finished(user.forget(body.text or "", *how))
-
-
-@router.get("/receipts/{id}", responses={202: {"description": "It is still waiting."}})
-def get_receipt(id: PathId, user: Me, shared: Shared, response: Response) -> Receipt | None:
-    """The receipt of a forget, deletion or erase that was sent to this process with a `Receipt-Id`."""
-    receipt = shared.receipts.get(user.id, id)
-    response.status_code = 200 if receipt else 202
-    return receipt
+    if body.thread is not None and body.position is not None:
+        return user.threads.forget(body.thread, body.position, *how)
+    if body.memory is not None:
+        return user.memory.forget(body.memory, *how)
+    return user.forget(body.text or "", *how)
 
 
 @router.get("/threads/{id}/messages/{position}/memories")

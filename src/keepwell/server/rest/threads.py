@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from keepwell.records import Hit, Message, Receipt, Reply, Thread, Window
 from keepwell.server.response_formats import checked_schema
 from keepwell.server.rest.paging import Page, Pager, SearchLimit, SearchText, only_page
-from keepwell.server.services import Body, Deleting, IdempotencyKey, Me, PathId, Shared
+from keepwell.server.services import Body, IdempotencyKey, Me, PathId, Shared
 from keepwell.threads import catalog, titles
 
 router = APIRouter(prefix="/v1", tags=["threads"])
@@ -73,9 +73,8 @@ def stop_turn(id: PathId, user: Me) -> None:
 
 
 @router.delete("/threads/{id}")
-def delete_thread(id: PathId, user: Me, deleting: Deleting) -> Receipt:
-    with deleting as finished:
-        return finished(user.threads.delete(id))
+def delete_thread(id: PathId, user: Me) -> Receipt:
+    return user.threads.delete(id)
 
 
 @router.get("/messages/search")
