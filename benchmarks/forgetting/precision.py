@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks import locomo
 from benchmarks.common import arguments, data_path, fresh_assistant, hardware, print_table
-from benchmarks.forgetting.replies import written_by
+from benchmarks.forgetting.replies import TUNED_ON, written_by
 from keepwell.language.text import sentences, words
 from keepwell.testing import ScriptedModel, call
 
@@ -187,10 +187,16 @@ def main() -> None:
         if options.model:
             replies = written_by(options.model, talks, options.replies)
             rows = [
-                (depth, real_replies(speaker, replies, depth))
-                for depth in ("memory", "statements", "derived")
+                (
+                    depth,
+                    *(
+                        real_replies(speaker, part, depth)
+                        for part in (replies[:TUNED_ON], replies[TUNED_ON:])
+                    ),
+                )
+                for depth in ("statements", "derived")
             ]
-            print_table(["Depth", f"Sentences of {options.model}"], rows)
+            print_table(["Depth", "Sentences tuned on", "Held out"], rows)
             return
         tallies = {name: Tally() for name in list(COLUMNS)[options.errors :]}
         for name, tally in tallies.items():

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from benchmarks.common import fresh_assistant
 
-_EVERY = 4
+# The rules were adjusted after reading this many replies. The rest are held out.
+TUNED_ON = 15
 _TOOLS = ["search_docs", "run_code", "send_message", "search_conversations"]
 _TOOLS += ["save_memory", "search_memory", "forget_memory"]
 # By PrefEval's topic. No request names the fact.
@@ -34,9 +35,9 @@ _WANTED = {
 
 
 def written_by(model: str, conversations: list[dict], file: Path) -> list[dict]:
-    """One reply for every fourth fact. `file` keeps them, so that they can be labelled and used again."""
+    """Replies for 25 of the facts. `file` keeps them, so that they can be labelled and used again."""
     kept = json.loads(file.read_text(encoding="utf-8")) if file.exists() else []
-    for each in conversations[::_EVERY][len(kept) :]:
+    for each in (conversations[::4] + conversations[1::6])[len(kept) :]:
         request = f"Suggest {_WANTED[each['topic']]}, in three short sentences."
         provider = {"max_output_tokens": 110, "timeout": 600}
         with fresh_assistant(model=model, provider=provider, disabled_tools=_TOOLS, embedder="none") as made:

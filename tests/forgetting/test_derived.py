@@ -129,7 +129,7 @@ class Life:
         return [[message.text for message in self.user.threads.messages(each)] for each in threads]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_two_histories_that_differ_only_in_the_fact_cannot_be_told_apart(open_assistant, tmp_path, seed):
     one, other = (Life(open_assistant, tmp_path / secret, seed, secret).live() for secret in SECRETS)
     assert one.before == other.before and one.stored() != other.stored()

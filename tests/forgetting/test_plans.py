@@ -55,6 +55,18 @@ def test_the_source_goes_with_the_title_in_any_words(open_assistant, embedder, s
     assert sam.threads.get("t").title == "[forgotten]" and places_holding(assistant, source) == []
 
 
+def test_a_reply_loses_what_follows_from_the_fact_and_keeps_the_rest(open_assistant):
+    replies = ["Since you avoid gluten, try the risotto. It is made without any gluten. It takes an hour."]
+    replies += ["This hotel has no lifts or stairs to climb. Breakfast is at eight."]
+    sam = open_assistant(model=ScriptedModel(replies), embedder=DEFAULT_EMBEDDER).user("sam")
+    for thread, fact in enumerate(["Avoids gluten in food", "Cannot climb stairs because of a bad knee"]):
+        memory = sam.memory.save(fact)
+        sam.send("Any ideas?", str(thread))
+        sam.memory.forget(memory.id)
+    assert texts(sam, "0")[1] == "[forgotten] [forgotten] It takes an hour."
+    assert texts(sam, "1")[1] == "[forgotten] Breakfast is at eight."
+
+
 def test_other_wordings_of_the_fact_are_listed_and_each_can_be_kept(open_assistant):
     memory = open_assistant().user("sam").memory
     wordings = ["Allergic to peanuts", "Has a peanut allergy", "Cannot eat peanuts"]

@@ -168,15 +168,23 @@ class _Chooser:
         going = [row for row in history.memories if row.id in ids]
         starts = self._exposure(going).starts
         for (key, start), rows in history.turns.items():
-            if start >= starts.get(key, start + 1) or (key, start) not in history.seen_by_turn:
+            seen = history.seen_by_turn.get((key, start))
+            if start >= starts.get(key, start + 1) or seen is None:
                 for reply in (row for row in rows if row.role == "assistant"):
-                    self._take(reply, matcher.tailored)
+                    self._take_from_reply(reply, was_given=bool(seen and seen.memories.intersection(ids)))
         self._take_copies()
         return self._exposure(going)
 
     def _take(self, row: MessageRow, rule: Rule) -> None:
         cuts = self._plan.threads[row.thread_key].cuts
         cuts += cuts_in(self._matcher, row, rule, cuts)
+
+    def _take_from_reply(self, reply: MessageRow, was_given: bool) -> None:
+        self._take(reply, self._matcher.tailored)
+        if was_given:
+            self._take(reply, self._matcher.informed)
+        if any(each.position == reply.position for each in self._plan.threads[reply.thread_key].cuts):
+            self._take(reply, self._matcher.echo)
 
     def _take_source(self, fact: str, source: MessageRow | None) -> None:
         found = self._matcher.source(fact, _sentences(source)) if source and source.role == "user" else []

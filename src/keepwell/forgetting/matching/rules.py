@@ -132,13 +132,19 @@ class Matcher:
         return chosen
 
     def echo(self, sentence: str) -> str | None:
-        """In the reply to a message that stated the fact."""
+        """In the reply to a message that stated the fact, or in a reply that states it."""
         cued = _NEGATION.search(sentence) or _TAILORING.search(sentence)
         for fact, overlap in self.overlaps(sentence):
             enough = 0.3 if cued else 0.45 if overlap.coverage >= 0.2 else 2
             if self._cos(fact, sentence) >= enough and not self._fits_another(fact, sentence):
                 return "echo"
         return None
+
+    def informed(self, sentence: str) -> str | None:
+        """In a reply whose writer was given the memory. One shared word, or a short fact's, may be chance."""
+        found = self.overlaps(sentence)
+        is_close = any(len(overlap.shared) >= 2 and len(fact.topics) > 2 for fact, overlap in found)
+        return self.echo(sentence) if is_close else None
 
     def tailored(self, sentence: str) -> str | None:
         """In a reply whose writer could see the fact."""
