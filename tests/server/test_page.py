@@ -112,6 +112,7 @@ def test_a_stream_keeps_what_is_drawn_and_a_stopped_reply_survives_a_reload(paus
     page.locator(".call summary").click()
     expect_same_after_a_reload(page)
     page.set_viewport_size({"width": 1440, "height": 400})
+    expect(button(page, "Retry")).to_be_in_viewport()
     page.locator(".said").scroll_into_view_if_needed()
     button(page, "Go to the latest message").click()
     expect(button(page, "Retry")).to_be_in_viewport()
@@ -266,7 +267,7 @@ def test_threads_are_searched_renamed_and_walked_by_keyboard_and_history(serve, 
     page.keyboard.press("Enter")
     expect(reply).to_have_text("Topic28.")
     # A poll asks with the version that it has.
-    assert len([url for url in requests if "version=" not in url]) == 2
+    assert len([url for url in requests if "/v1/" in url and "version=" not in url]) == 2
     expect(box).to_have_value("")
     page.go_back()
     expect(reply).to_have_text("Topic29.")

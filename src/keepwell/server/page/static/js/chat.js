@@ -140,12 +140,20 @@ watch(["turns", "unsent", "sending", "running", "memories"], ({ turns, unsent, s
   offerTheEnd();
 });
 
-// It would cover a card's buttons.
+let wasAtTheEnd = false;
+
 function offerTheEnd() {
-  $("to-end").hidden = isAtTheEnd() || !state.turns.length || state.cards.length > 0;
+  wasAtTheEnd = state.turns.length > 0 && isAtTheEnd();
+  // It would cover a card's buttons.
+  $("to-end").hidden = wasAtTheEnd || !state.turns.length || state.cards.length > 0;
 }
 
 scroller.onscroll = offerTheEnd;
+// A phone's keyboard, or a long draft, must not push the latest lines out of view.
+new ResizeObserver(() => {
+  if (wasAtTheEnd && !state.cards.length) scroller.scrollTop = scroller.scrollHeight;
+  offerTheEnd();
+}).observe(scroller);
 $("to-end").onclick = () => {
   scroller.scrollTop = scroller.scrollHeight;
   scroller.focus();
