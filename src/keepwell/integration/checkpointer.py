@@ -66,7 +66,8 @@ class Checkpointer(BaseCheckpointSaver[int]):
         user_id = self._runs.context(config or {}).user_id
         given = (config or {}).get("configurable", {})
         thread = None if given.get("thread_id") is None else str(given["thread_id"])
-        which = (given.get("checkpoint_ns"), given.get("checkpoint_id"), before and get_checkpoint_id(before))
+        before_id = get_checkpoint_id(before) if before else None
+        which = (given.get("checkpoint_ns"), given.get("checkpoint_id"), before_id)
         with self.db.read() as connection:
             found = (
                 self._tuple(connection, owner, row)
@@ -108,13 +109,13 @@ class Checkpointer(BaseCheckpointSaver[int]):
         given, run = config["configurable"], self._runs.of(config)
         task = (given.get("checkpoint_ns", ""), given["checkpoint_id"], task_id)
         values = [
-            (WRITES_IDX_MAP.get(channel, place), task_path, channel, self._dump([value]))
+            (*task, WRITES_IDX_MAP.get(channel, place), task_path, channel, self._dump([value]))
             for place, (channel, value) in enumerate(writes)
         ]
         stops = not task[0] and any(channel in internals.STOP_CHANNELS for channel, _ in writes)
         try:
             with self._writing(config, run, ends=stops) as (connection, thread):
-                rows = [WriteRow(thread.key, *task, *each) for each in values]
+                rows = [WriteRow(thread.key, *each) for each in values]
                 graph_checkpoints.add_writes(self.db, connection, rows)
         except Cancelled:
             # Writes can arrive after the run's last checkpoint, which holds them already.

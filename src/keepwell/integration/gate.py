@@ -229,7 +229,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         stored = filter(None, map(gate.find, places.values()))
         if asked := [each.id for each in stored if each.decided_by or not each.decided_at]:
             await_decisions(gate, caller.context, asked)
-        return found | {call_id: action for call_id, place in places.items() if (action := gate.find(place))}
+        return found | {call_id: row for call_id, place in places.items() if (row := gate.find(place))}
 
     def _held_because(
         self, caller: Caller, thread: ThreadRow, tool: BaseTool, args: dict[str, Any], messages: list[Any]

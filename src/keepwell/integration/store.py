@@ -205,7 +205,7 @@ def _text_of(item: dict[str, Any]) -> str:
 
 def _fields(row: MemoryRow, listed_under: Namespace) -> dict[str, Any]:
     # LangMem takes only UUIDs as keys.
-    own = {
+    own: dict[str, Any] = {
         "namespace": listed_under,
         "key": str(UUID(row.id.zfill(32))),
         "value": {"content": row.text},
