@@ -166,3 +166,10 @@ def test_a_kill_loses_only_the_file_in_hand(docs, tmp_path, home, database_url):
 def test_a_bad_path_gets_one_line(open_assistant, path):
     with pytest.raises(InvalidInput):
         open_assistant().docs.add(path)
+
+
+def test_what_older_readers_stored_is_read_again(docs, folder, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("keepwell.documents.formats.VERSION", 0)
+        docs.add(folder)
+    assert names(docs.add(folder).changed) == names(docs.add(folder).unchanged) == ["a.md", "b.txt"]

@@ -13,6 +13,7 @@ from keepwell.imports.files import Export
 from keepwell.imports.json_stream import JsonStream
 from keepwell.imports.threads import ThreadImport
 from keepwell.testing import ScriptedModel
+from tests.support.checks import eventually
 from tests.support.exports import KAYAK, MARCH, chatgpt, chatgpt_message, claude, open_webui, zipped
 
 SAID = [("user", "I own a kayak."), ("assistant", "A fine boat.")]
@@ -110,8 +111,7 @@ def test_a_file_of_ones_own_is_read_by_extraction(open_assistant):
     model = ScriptedModel([])
     assistant = open_assistant(model=model, memory={"extract": True})
     load(assistant, [{"role": "user", "content": "I live in Tartu."}])
-    assistant.close()
-    assert "I live in Tartu." in str(model.requests)
+    eventually(lambda: "I live in Tartu." in str(model.requests))
 
 
 def test_what_was_said_is_recalled_straight_after_an_import(keepwell, open_assistant, tmp_path):

@@ -94,7 +94,10 @@ def _chatgpt_text(message: Json) -> str:
     parts = (
         part.get("text") if isinstance(part, dict) else part for part in message["content"].get("parts") or []
     )
-    return _MARKER.sub("", _ENTITY.sub(r"\1", "\n".join(filter(None, parts))))
+    text = "\n".join(filter(None, parts))
+    if not any(sign in text for sign in "\ue200\ue203\ue204\ue206【"):  # The patterns are slow.
+        return text
+    return _MARKER.sub("", _ENTITY.sub(r"\1", text))
 
 
 def _claude(item: Json) -> Conversation:
