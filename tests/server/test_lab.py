@@ -108,6 +108,7 @@ def test_a_card_that_was_decided_elsewhere_gives_way_to_the_outcome(serve, visit
     sam.approve(sam.actions.list()[0].id)
     button(page, "Reject").click()
     expect(page.get_by_text("already done")).to_be_visible()
+    page.unroute("**/page/threads/*")
     expect(page.locator(".prose")).to_have_text("Booked.")
     expect(page.locator(".action")).to_have_count(0)
     assert booked == [("attic", 1)]
