@@ -208,6 +208,8 @@ BY_FAY = {"approvals": [{"tool": "send_message", "approvers": ["user:fay"]}]}
 
 def test_an_approver_killed_at_each_step_and_before_each_commit(scene, open_assistant):
     replica = open_assistant(model=scene.model, threads={"lease_seconds": 1}, **scene.settings, **BY_FAY)
+    # On a slow machine, its background sweep would run what a kill left before the test could look.
+    replica._upkeep.close()
     users = []
     for step in chain(("before the gate", "RCPT", "DATA", "after the gate"), count(1)):
         users.append(replica.user(f"user-{len(users)}"))

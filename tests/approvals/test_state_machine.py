@@ -241,6 +241,11 @@ class SecondPerson(RuleBasedStateMachine):
     def reject(self, number, name):
         self.decide(number, name, "reject")
 
+    @rule(number=PICKS, amount=st.sampled_from([700, 950, 40]))
+    def edit_as_an_awaited_approver(self, number, amount):
+        request = self.pick(number)
+        self.decide(number, min(needed(request.amount) - request.approved_by, default="fay"), amount)
+
     @rule(number=PICKS, name=APPROVERS, verb=st.sampled_from([40, 700, 950]))
     def decide(self, number, name, verb):
         request, user = self.pick(number), self.user(name)
