@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from keepwell import ModelError, ToolError, read_only
 from keepwell.events import TextDelta
-from keepwell.models.json_calling.prompt import kind_of
+from keepwell.models.json_calling.prompt import SUGGEST, kind_of
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 from tests.support.provider_formats import INPUT_TOKENS
 from tests.support.providers import Provider, Say
@@ -67,7 +67,7 @@ def test_a_decision_becomes_a_tool_call_and_only_the_reply_is_streamed(small, ki
     choosing, *_, replying = server.requests
     schema = choosing.get("format") or choosing["response_format"]["json_schema"]["schema"]
     offered = [tool.name for tool in assistant.tools if tool.name not in ("save_memory", "send_message")]
-    assert schema["properties"]["kind"]["enum"] == [*map(kind_of, offered), NO_TOOL]
+    assert schema["properties"]["kind"]["enum"] == [*map(kind_of, offered), NO_TOOL, SUGGEST]
     assert not any(body.get("tools") for body in server.requests)
     roles = [message["role"] for message in replying["messages"]]
     assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]

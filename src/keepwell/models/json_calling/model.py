@@ -20,7 +20,7 @@ from keepwell.errors import ConfigError, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.json_calling import guards
 from keepwell.models.json_calling.guards import Arguments
-from keepwell.models.json_calling.prompt import ChatHistory, kind_of, render, to_choose, to_reply
+from keepwell.models.json_calling.prompt import SUGGEST, ChatHistory, kind_of, render, to_choose, to_reply
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec, object_of
 from keepwell.models.replies import FINISH_KEYS, finish_reason
 
@@ -153,6 +153,8 @@ class _ModelCall:
         if len(tools) == 1:
             return tools[0]
         kinds = {kind_of(tool): tool for tool in tools}
+        if NO_TOOL in tools:
+            kinds[SUGGEST] = NO_TOOL
         kind = self._ask(to_choose(self.history, self.specs), object_of(kind={"enum": list(kinds)}))["kind"]
         if str(kind) not in kinds:
             raise self._ignored_schema()

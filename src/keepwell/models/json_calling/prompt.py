@@ -16,6 +16,8 @@ from keepwell.context import MEMORY, status_of
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
+# A second kind that needs no tool. Without it, a request for ideas is taken for a question about work.
+SUGGEST = "suggestion wanted"
 _QUESTION = "What kind of message is that?"
 # What Keepwell adds to a request: memories and mentions, or a summary.
 _RECALLED = re.compile(r"<(user_\w+)>\n.*?</\1>\n*", re.DOTALL)
@@ -35,7 +37,8 @@ _KINDS = {
     "run_code": ("math problem", "arithmetic, dates and unit conversions, as a Python expression"),
     "send_message": ("send email", "write to an email address"),
     "web_search": ("news search", "news, weather, prices, sport and other public facts"),
-    NO_TOOL: (NO_TOOL, "small talk, moods, advice, suggestions, and writing or correcting text"),
+    NO_TOOL: (NO_TOOL, "greetings, thanks, moods, and writing or correcting text"),
+    SUGGEST: (SUGGEST, "the user wants an idea: what to eat, buy, see or do"),
 }
 # A small model takes an example's facts for the user's. These state none: they have gaps instead.
 _EXAMPLES = (
@@ -46,7 +49,7 @@ _EXAMPLES = (
     ("My ... is called ...", "save_memory"),
     ("What is in the news?", "web_search"),
     ("Do you remember my ...?", "search_memory"),
-    ("What should I read next?", NO_TOOL),
+    ("What should I read next?", SUGGEST),
     ("In future, always answer ...", "save_memory"),
     ("Which ... did you suggest last time?", "search_conversations"),
     ("How do I get a new ... at work?", "search_docs"),
@@ -54,7 +57,11 @@ _EXAMPLES = (
     ("Correct this sentence: ...", NO_TOOL),
     ("I really like ...", "save_memory"),
     ("Forget my ...", "forget_memory"),
+    ("See you later.", NO_TOOL),
     ("Tell me what you know about me.", "search_memory"),
+    ("Name one good ... for me.", SUGGEST),
+    ("I can't ... any more.", "save_memory"),
+    ("What can you do?", NO_TOOL),
     ("Oh well, thanks.", NO_TOOL),
 )
 
@@ -164,7 +171,7 @@ def render(
 
 
 def _guide(specs: Sequence[ToolSpec]) -> str:
-    names = [*(spec.name for spec in specs), NO_TOOL]
+    names = [*(spec.name for spec in specs), NO_TOOL, SUGGEST]
     known = [f"- {kind}: {brief}" for name, (kind, brief) in _KINDS.items() if name in names]
     own = [spec.summary for spec in specs if spec.name not in _KINDS]
     return "\n".join(["Kinds of message:", *known, *own]) if specs else ""
@@ -172,7 +179,7 @@ def _guide(specs: Sequence[ToolSpec]) -> str:
 
 def _examples(specs: Sequence[ToolSpec]) -> list[tuple[str, str]]:
     """As turns, because a small model takes little notice of examples in the system message."""
-    names = [*(spec.name for spec in specs), NO_TOOL]
+    names = [*(spec.name for spec in specs), NO_TOOL, SUGGEST]
     # The application's own tools have no examples, so the first sentence of each description stands in.
     own = [
         (text, spec.name)
