@@ -50,7 +50,7 @@ async def measure(options, url: str) -> None:
         "Resident MB: idle, waiting, peak": f"{idle:.0f}, {size:.0f}, {max(sizes):.0f}",
         "Threads": threads,
         "Seconds for all to start, and to end": f"{arrived:.0f}, {ended:.0f}",
-        "/healthz, median and slowest, ms": f"{1000 * statistics.median(probes):.0f}, {1000 * max(probes):.0f}",
+        "/healthz ms, median and worst": f"{1000 * statistics.median(probes):.0f}, {1000 * max(probes):.0f}",
     }
     print_table(("", "AG-UI" if options.agui else "REST"), rows.items())
 

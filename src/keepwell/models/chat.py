@@ -17,6 +17,7 @@ from keepwell.models.context import Limits
 from keepwell.models.demo.model import DemoModel
 from keepwell.models.failures import api_key, explain_failure, redacted
 from keepwell.models.json_calling.model import with_json_tools
+from keepwell.models.merging import merge_streams
 from keepwell.settings import ProviderSettings, Settings
 
 __all__ = ["Model", "explain_failure", "load_chat_model", "load_fallback", "load_helper", "load_model"]
@@ -85,6 +86,7 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
 
             return load_ollama(name, provider)
         chosen = _connect(owner, name, provider)
+        merge_streams(chosen)
     if is_kind(chosen, "BaseChatOpenAI"):
         from keepwell.models.openai import without_storage
 

@@ -64,31 +64,45 @@ def check_ending(message: BaseMessage) -> str | None:
 class StreamWatcher(BaseCallbackHandler):
     """Passes on one call's text, and keeps what its finished message no longer shows: calls' JSON as sent."""
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self.began_text = False
-        self._on_text = on_text
+    def __init__(self, on_text: Callable[[str], None], check: Callable[[], None]) -> None:
+        """`check` raises if the call is no longer wanted."""
+        self.began_text = self.is_wrapped = False
+        self._on_text, self._check = on_text, check
+        # How many characters were shown that LangChain has yet to report.
+        self._ahead = 0
         self._chunks: list[AIMessageChunk] = []
         self._run: object = None
 
     def on_chat_model_start(self, *_: Any, run_id: object, **__: Any) -> None:
         # Later runs are those of models that this one wraps.
         self._run = self._run or run_id
+        self.is_wrapped = run_id != self._run
+
+    def show_early(self, text: str) -> None:
+        self._check()
+        self._ahead += len(text)
+        self._show(text)
+
+    def _show(self, text: str) -> None:
+        if text:
+            self.began_text = True
+            self._on_text(text)
 
     def on_llm_new_token(self, *_: Any, chunk: Any = None, run_id: object, **__: Any) -> None:
         if run_id != self._run or (message := getattr(chunk, "message", None)) is None:
             return
-        if text := str(message.text):
-            self.began_text = True
-            self._on_text(text)
+        text = str(message.text)
+        self._show(text[self._ahead :])
+        self._ahead = max(0, self._ahead - len(text))
         if getattr(message, "tool_call_chunks", None):
             self._chunks.append(message)
 
     def watch(self, call: Callable[[], ModelResponse[Any]]) -> ModelResponse[Any]:
-        token = _watcher.set(self)
+        token = current_watcher.set(self)
         try:
             response = call()
         finally:
-            _watcher.reset(token)
+            current_watcher.reset(token)
         if isinstance(message := response.result[0], AIMessage):
             self._invalidate_unsound_calls(message)
         return response
@@ -103,8 +117,8 @@ class StreamWatcher(BaseCallbackHandler):
             message.invalid_tool_calls.append(invalid_tool_call(name=call["name"], args="{}", id=call["id"]))
 
 
-_watcher: ContextVar[StreamWatcher | None] = ContextVar("keepwell_stream_watcher", default=None)
-register_configure_hook(_watcher, inheritable=False)
+current_watcher: ContextVar[StreamWatcher | None] = ContextVar("keepwell_stream_watcher", default=None)
+register_configure_hook(current_watcher, inheritable=False)
 
 
 def clip_arguments(message: AIMessage) -> None:

@@ -1,6 +1,7 @@
 """Runs the app, and on SIGTERM or Ctrl-C lets the running turns finish."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -30,7 +31,17 @@ def start_app(assistant: Assistant, host: str, *, lab: bool) -> FastAPI:
     notices.disabled = False
     notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
     assistant.start()
+    _tune_interpreter()
     return app
+
+
+def _tune_interpreter() -> None:
+    # What is loaded by now stays for good, so no collection need walk it again.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
+    # A turn gives up the interpreter at each query, and waits this long for it behind a busy thread.
+    sys.setswitchinterval(0.001)
 
 
 class Server(uvicorn.Server):

@@ -57,7 +57,9 @@ class ProviderCalls:
     def ask(self, turn: Turn, model: Model, messages: list[AnyMessage]) -> str:
         """A call with no tools, whose text is not shown."""
         timeout = self.settings.provider.timeout or _SUMMARY_SECONDS
-        call = partial(turn.wait_for, lambda: ModelResponse([model.chat.invoke(messages)]), timeout)
+        watcher = StreamWatcher(lambda _: None, turn.check)
+        watched = partial(watcher.watch, lambda: ModelResponse([model.chat.invoke(messages)]))
+        call = partial(turn.wait_for, watched, timeout)
         answer = _answer_in(self._counted(turn, model, messages, call))
         reasoning.drop_think_section(answer)
         check_ending(answer)
@@ -120,7 +122,7 @@ class ProviderCalls:
     ) -> ModelResponse[Any]:
         sent = [*filter(None, [request.system_message]), *request.messages]
         for attempt in count():
-            watcher = StreamWatcher(LiveText(turn, model.needs_repair).feed)
+            watcher = StreamWatcher(LiveText(turn, model.needs_repair).feed, turn.check)
             call = partial(turn.wait_for, partial(_send, model, request, handler, watcher))
             try:
                 return self._counted(turn, model, sent, call)

@@ -1,7 +1,6 @@
 """One turn, from top to bottom: open, prepare the window, run the graph, close, and follow up."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,12 +10,12 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END
 from langgraph.store.base import BaseStore
 
-from keepwell import langgraph_internals
+from keepwell import langgraph_internals, pacing
 from keepwell.approvals import ledger, reports
 from keepwell.approvals.gate import Decision, Gate
 from keepwell.caller import Caller
 from keepwell.context import TIMEZONE, Context
-from keepwell.errors import Busy, ConfigError, ContextOverflow, KeepwellError, StorageError
+from keepwell.errors import Busy, Cancelled, ConfigError, ContextOverflow, KeepwellError, StorageError
 from keepwell.events import ApprovalNeeded, Event, Started, TextDelta
 from keepwell.forgetting.forget import Forgetting
 from keepwell.memory.safety.pinning import SafetyPins
@@ -26,6 +25,7 @@ from keepwell.text import clean
 from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
 from keepwell.turn import tracing, window
+from keepwell.turn.cancellation import Cancellation
 from keepwell.turn.claims import correct_false_claims
 from keepwell.turn.detached import DetachedRunner
 from keepwell.turn.formats import ResponseFormat
@@ -60,9 +60,22 @@ class Runner:
         request: Request,
         live: bool,
         emit: Callable[[Event], None],
-        cancelled: threading.Event,
+        cancelled: Cancellation,
     ) -> Reply:
         """`live` asks the model for its text as it is written. This has a thread and a context to itself."""
+        with pacing.computing(cancelled, context.user_id), pacing.paced(None):
+            if cancelled.is_set():
+                raise Cancelled("The turn was stopped before it began, and nothing was stored.")
+            return self._run(context, request, live, emit, cancelled)
+
+    def _run(
+        self,
+        context: Context,
+        request: Request,
+        live: bool,
+        emit: Callable[[Event], None],
+        cancelled: Cancellation,
+    ) -> Reply:
         langgraph_internals.leave_parent_graph()
         context = self.gate.contexts.completed(context)
         if isinstance(request, NewMessage):

@@ -1,15 +1,14 @@
 """What a turn starts from, and what it gathers. The graph's wrappers get it from the run's context."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from time import monotonic
+from threading import TIMEOUT_MAX
 from typing import Any, TypeVar, cast
 
-from keepwell import workers
+from keepwell import pacing, workers
 from keepwell.caller import Caller, caller_of
 from keepwell.context import notices
 from keepwell.errors import Cancelled
@@ -20,13 +19,13 @@ from keepwell.storage.rows import ActionRow, ThreadRow
 from keepwell.storage.schema import now
 from keepwell.threads.checkpoints import Checkpoint
 from keepwell.threads.leases import Lease
+from keepwell.turn.cancellation import Cancellation
 from keepwell.turn.formats import ResponseFormat
 from keepwell.turn.timeline import Timeline
 
 T = TypeVar("T")
 # The id of the model's message and of its call, because providers reuse call ids.
 CallKey = tuple[str, str]
-_CHECK_SECONDS = 0.1
 
 
 @dataclass
@@ -55,7 +54,7 @@ class TurnStart:
 @dataclass(kw_only=True)
 class Turn(Caller):
     start: TurnStart
-    cancelled: threading.Event
+    cancelled: Cancellation
     summary: str
     # By the model's name.
     spent: dict[str, Usage] = field(default_factory=dict)
@@ -120,14 +119,16 @@ class Turn(Caller):
         if self.cancelled.is_set():
             raise Cancelled("The turn was stopped. Send a message to go on.")
 
-    def wait_for(self, call: Callable[[], T], timeout: float = float("inf")) -> T:
+    def wait_for(self, call: Callable[[], T], timeout: float | None = None) -> T:
         """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
         self.check()
-        future, deadline = workers.start(call), monotonic() + timeout
-        while not wait([future], min(_CHECK_SECONDS, deadline - monotonic())).done:
+        future = workers.start(call)
+        either: list[Any] = [future, self.cancelled.future]
+        with pacing.waiting(self.cancelled):
+            wait(either, timeout and min(timeout, TIMEOUT_MAX), FIRST_COMPLETED)
+        if not future.done():
             self.check()
-            if monotonic() >= deadline:
-                raise TimeoutError(f"no answer within {timeout:g} seconds")
+            raise TimeoutError(f"no answer within {timeout:g} seconds")
         return future.result()
 
 

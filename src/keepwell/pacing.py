@@ -1,0 +1,133 @@
+"""Shares one interpreter between many turns, and between turns and bulk work.
+
+Python runs one thread at a time. A thousand that all want to run finish no sooner than three would, and
+they starve the event loop, the leases' heartbeat and whichever of them holds the database's write lock.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_PLACES = 3
+# Then a place is given to the next, because its holder may be waiting for something that we cannot see.
+_LONGEST_STAY = 0.1
+# Bulk work takes a fifth of the time, while someone else's turn has run within this many seconds.
+_REST_PER_WORK, _RECENT = 4, 5.0
+_SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
+
+
+class Turnstile:
+    """Lets a few turns compute at a time. Those that have begun go first, so work in hand gets finished."""
+
+    def __init__(self, places: int = _PLACES, longest_stay: float = _LONGEST_STAY) -> None:
+        self._places, self._longest_stay = places, longest_stay
+        self._lock = threading.Lock()
+        # When each came in, the earliest first.
+        self._inside: dict[object, float] = {}
+        self._begun, self._new = deque[threading.Condition](), deque[threading.Condition]()
+
+    def enter(self, who: object, begun: bool) -> None:
+        queue = self._begun if begun else self._new
+        with self._lock:
+            self._inside.pop(who, None)
+            queue.append(called := threading.Condition(self._lock))
+            # Only the first in line watches the clock.
+            while (wait := self._time_to_wait() if self._first() is called else None) != 0:
+                called.wait(wait)
+            queue.popleft()
+            if len(self._inside) >= self._places:
+                del self._inside[next(iter(self._inside))]
+            self._inside[who] = time.monotonic()
+            self._call_first()
+
+    def leave(self, who: object) -> None:
+        with self._lock:
+            if self._inside.pop(who, None) is not None:
+                self._call_first()
+
+    def _first(self) -> threading.Condition | None:
+        return next(iter(self._begun or self._new), None)
+
+    def _call_first(self) -> None:
+        if first := self._first():
+            first.notify()
+
+    def _time_to_wait(self) -> float:
+        if len(self._inside) < self._places:
+            return 0
+        return max(0, next(iter(self._inside.values())) + self._longest_stay - time.monotonic())
+
+
+_turnstile = Turnstile()
+# The last two users whose turns ran, and when. One of them is not the user who asks.
+_latest = [("", -_RECENT), ("", -_RECENT)]
+
+
+def _note_turn(user_id: str) -> None:
+    _latest[:] = [(user_id, time.monotonic()), _latest[_latest[0][0] == user_id]]
+
+
+@contextmanager
+def computing(turn: object, user_id: str) -> Iterator[None]:
+    _turnstile.enter(turn, begun=False)
+    _note_turn(user_id)
+    try:
+        yield
+    finally:
+        _turnstile.leave(turn)
+        _note_turn(user_id)
+
+
+@contextmanager
+def waiting(turn: object) -> Iterator[None]:
+    _turnstile.leave(turn)
+    try:
+        yield
+    finally:
+        _turnstile.enter(turn, begun=True)
+
+
+class Bulk:
+    """One user's export, import or deletion. It runs at full speed unless others are being answered."""
+
+    def __init__(self, user_id: str) -> None:
+        self._user_id = user_id
+        self.restart()
+
+    def restart(self) -> None:
+        self._since, self._cpu = time.monotonic(), time.process_time()
+
+    @property
+    def has_company(self) -> bool:
+        return any(user != self._user_id and at > time.monotonic() - _RECENT for user, at in _latest[:])
+
+    def rest_owed(self) -> float:
+        # The lesser, so that neither its waiting nor the other core's work counts.
+        worked = min(time.monotonic() - self._since, time.process_time() - self._cpu)
+        if worked < _SHORTEST_WORK:
+            return 0
+        self.restart()
+        return min(_REST_PER_WORK * worked, _LONGEST_REST) if self.has_company else 0
+
+
+bulk: ContextVar[Bulk | None] = ContextVar("keepwell_bulk", default=None)
+
+
+@contextmanager
+def paced(work: Bulk | None) -> Iterator[None]:
+    """With None, nothing inside rests: for where a lock is held that others need."""
+    outer = bulk.set(work)
+    try:
+        yield
+    finally:
+        bulk.reset(outer)
+
+
+def give_way() -> None:
+    """Bulk work may rest here. Any other goes straight on."""
+    if (work := bulk.get()) and (rest := work.rest_owed()):
+        time.sleep(rest)
+        work.restart()
