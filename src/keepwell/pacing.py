@@ -6,12 +6,17 @@ they starve the event loop, the leases' heartbeat and whichever of them holds th
 
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from heapq import heappop, heappush
+from itertools import count
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
+T = TypeVar("T")
 _PLACES = 3
+_WRITERS = 3
 # Then a place is given to the next, because its holder may be waiting for something that we cannot see.
 _LONGEST_STAY = 0.1
 # Bulk work takes a fifth of the time, while someone else's turn has run within this many seconds.
@@ -20,24 +25,33 @@ _SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
 
 
 class Turnstile:
-    """Lets a few turns compute at a time. Those that have begun go first, so work in hand gets finished."""
+    """Lets a few turns compute at a time. Those that have begun go first, and new ones by user in rotation."""
 
     def __init__(self, places: int = _PLACES, longest_stay: float = _LONGEST_STAY) -> None:
         self._places, self._longest_stay = places, longest_stay
         self._lock = threading.Lock()
         # When each came in, the earliest first.
         self._inside: dict[object, float] = {}
-        self._begun, self._new = deque[threading.Condition](), deque[threading.Condition]()
+        # A heap, by round and then by arrival. Each user has one new turn in a round.
+        self._line: list[tuple[int, int, threading.Condition]] = []
+        self._round, self._arrivals = 0, count()
+        self._last_rounds: dict[str, int] = {}
 
-    def enter(self, who: object, begun: bool) -> None:
-        queue = self._begun if begun else self._new
+    def enter(self, who: object, new_for: str | None = None) -> None:
+        """`new_for` is the user of a turn that has not begun."""
         with self._lock:
             self._inside.pop(who, None)
-            queue.append(called := threading.Condition(self._lock))
+            round, called = 0, threading.Condition(self._lock)
+            if new_for is not None:
+                round = self._last_rounds[new_for] = max(self._round, self._last_rounds.get(new_for, 0)) + 1
+            heappush(self._line, (round, next(self._arrivals), called))
             # Only the first in line watches the clock.
-            while (wait := self._time_to_wait() if self._first() is called else None) != 0:
+            while (wait := self._time_to_wait() if self._line[0][2] is called else None) != 0:
                 called.wait(wait)
-            queue.popleft()
+            heappop(self._line)
+            self._round = max(self._round, round)
+            if new_for is not None and self._last_rounds[new_for] == round:
+                del self._last_rounds[new_for]
             if len(self._inside) >= self._places:
                 del self._inside[next(iter(self._inside))]
             self._inside[who] = time.monotonic()
@@ -48,12 +62,9 @@ class Turnstile:
             if self._inside.pop(who, None) is not None:
                 self._call_first()
 
-    def _first(self) -> threading.Condition | None:
-        return next(iter(self._begun or self._new), None)
-
     def _call_first(self) -> None:
-        if first := self._first():
-            first.notify()
+        if self._line:
+            self._line[0][2].notify()
 
     def _time_to_wait(self) -> float:
         if len(self._inside) < self._places:
@@ -72,10 +83,11 @@ def _note_turn(user_id: str) -> None:
 
 @contextmanager
 def computing(turn: object, user_id: str) -> Iterator[None]:
-    _turnstile.enter(turn, begun=False)
+    _turnstile.enter(turn, new_for=user_id)
     _note_turn(user_id)
     try:
-        yield
+        with working_for(user_id), paced(None):
+            yield
     finally:
         _turnstile.leave(turn)
         _note_turn(user_id)
@@ -87,7 +99,7 @@ def waiting(turn: object) -> Iterator[None]:
     try:
         yield
     finally:
-        _turnstile.enter(turn, begun=True)
+        _turnstile.enter(turn)
 
 
 class Bulk:
@@ -114,16 +126,34 @@ class Bulk:
 
 
 bulk: ContextVar[Bulk | None] = ContextVar("keepwell_bulk", default=None)
+_writers: ContextVar[threading.Semaphore | None] = ContextVar("keepwell_writers", default=None)
+_writers_by_user = WeakValueDictionary[str, threading.Semaphore]()
 
 
 @contextmanager
-def paced(work: Bulk | None) -> Iterator[None]:
-    """With None, nothing inside rests: for where a lock is held that others need."""
-    outer = bulk.set(work)
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    outer = variable.set(value)
     try:
         yield
     finally:
-        bulk.reset(outer)
+        variable.reset(outer)
+
+
+def paced(work: Bulk | None) -> AbstractContextManager[None]:
+    return _setting(bulk, work)
+
+
+def working_for(user_id: str) -> AbstractContextManager[None]:
+    return _setting(_writers, _writers_by_user.setdefault(user_id, threading.Semaphore(_WRITERS)))
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A user's writes may all wait for one row, so they get only a few of the database's connections."""
+    give_way()
+    # Nothing rests while it holds a lock that others need.
+    with _writers.get() or nullcontext(), paced(None):
+        yield
 
 
 def give_way() -> None:

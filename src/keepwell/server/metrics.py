@@ -1,9 +1,11 @@
-"""Prometheus metrics for one process. No label holds a user's id or text."""
+"""Prometheus metrics for one process, or for all the workers of one server. No label holds a user's id or text."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from keepwell.assistant import Assistant
 from keepwell.records import Reply
+from keepwell.server.processes import is_worker
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)
@@ -15,6 +17,10 @@ class Metrics:
         # Its own, since a process may hold several apps, and its host's metrics are not ours to show.
         registry = self.registry = CollectorRegistry()
         ProcessCollector(namespace="keepwell", registry=registry)
+        if is_worker():
+            # A scrape reaches any one of them, so each reports the sum.
+            self.registry = CollectorRegistry()
+            MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"keepwell_{name}", meaning, labels, registry=registry)
@@ -28,7 +34,12 @@ class Metrics:
         self._turn_seconds = histogram("turn_seconds", "Time that a turn took.")
         self._tokens = counter("tokens", "Model tokens of finished turns. Cached ones are input too.", "kind")
         self._tool_calls = counter("tool_calls", "Tool calls that ended.", "tool", "outcome")
-        self.running_turns = Gauge("keepwell_running_turns", "Turns that are running now.", registry=registry)
+        self.running_turns = Gauge(
+            "keepwell_running_turns",
+            "Turns that are running now.",
+            registry=registry,
+            multiprocess_mode="livesum",
+        )
 
     def count_request(self, method: str, route: str | None, status: int | None, seconds: float) -> None:
         self._requests.labels(

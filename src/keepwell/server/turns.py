@@ -10,6 +10,7 @@ from starlette.responses import StreamingResponse
 
 from keepwell.events import Event
 from keepwell.records import Reply
+from keepwell.server.lanes import begin_turn
 from keepwell.server.metrics import Metrics
 from keepwell.server.problems import Problem, to_problem
 
@@ -25,7 +26,6 @@ _CUT_SHORT = (
 class Turns:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        metrics.running_turns.set_function(self.__len__)
         self._tasks: set[asyncio.Task[Any]] = set()
         self.draining = False
 
@@ -35,11 +35,22 @@ class Turns:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def run(self, turn: Coroutine[Any, Any, T]) -> T:
-        if self.draining:
+    def _admit(self, turn: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        try:
+            if self.draining:
+                raise _shutting_down()
+            end_turn = begin_turn()
+        except Problem:
             turn.close()
-            raise _shutting_down()
-        began, task = time.perf_counter(), self.spawn(turn)
+            raise
+        task = self.spawn(turn)
+        self._metrics.running_turns.inc()
+        task.add_done_callback(lambda _: self._metrics.running_turns.dec())
+        task.add_done_callback(lambda _: end_turn())
+        return task
+
+    async def run(self, turn: Coroutine[Any, Any, T]) -> T:
+        began, task = time.perf_counter(), self._admit(turn)
         await asyncio.wait([task])
         if error := _shutting_down(_CUT_SHORT) if task.cancelled() else task.exception():
             raise self._failed(error, began) if isinstance(error, Exception) else error
@@ -48,8 +59,6 @@ class Turns:
 
     async def stream(self, events: AsyncGenerator[Event]) -> AsyncIterator[Event | Problem | None]:
         """Raises if the turn cannot start. Later, a failure is the last item, and None is a heartbeat."""
-        if self.draining:
-            raise _shutting_down()
         queue: asyncio.Queue[Event | Problem | StopAsyncIteration] = asyncio.Queue()
 
         async def pump() -> None:
@@ -76,7 +85,7 @@ class Turns:
                 except TimeoutError:
                     item = None
 
-        self.spawn(pump())
+        self._admit(pump())
         first = await queue.get()
         if isinstance(first, Problem):
             raise first

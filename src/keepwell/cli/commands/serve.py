@@ -1,40 +1,58 @@
 """`keepwell serve`, `lab` and `mcp`."""
 
 import os
+import socket
 import sys
 import threading
 import webbrowser
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from keepwell.cli.common import Options
-from keepwell.models.choice import DEMO, DEMO_NOTICE
+from keepwell.models.choice import DEMO, DEMO_NOTICE, model_name, resolve_model
 from keepwell.server.listening import address_of, listen
-
-if TYPE_CHECKING:
-    from keepwell.assistant import Assistant
 
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 is every address.")]
 Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free port.")]
 _SAMPLES = Path(__file__).parents[2] / "samples"
 
 
-def serve(options: Options, host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def serve(
+    options: Options,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes. Each uses about one core.")] = 1,
+) -> None:
     """Serve the assistant over REST, AG-UI, OpenAI's chat API and MCP, with the Memory Lab page."""
-    with listen(host, port) as listener, options.open(runs_turns=True) as assistant:
-        from keepwell.server.run import Server, start_app
-
-        app = start_app(assistant, host, lab=False)
+    with listen(host, port) as listener:
         address = address_of(listener)
         lines = [
             f"Keepwell is serving at {address}",
             f"Make a token with: {replace(options, user='ID').command_line('token', 'create')}",
         ]
-        Server(app, lambda: _announce(options, assistant, lines, address=address)).run([listener])
+        model = model_name(resolve_model(options.settings().model))
+        announce = partial(_announce, options, model, lines, address=address)
+        if workers == 1:
+            return _serve(options, host, listener, announce)
+        from keepwell.server.logs import configure_logs
+        from keepwell.server.processes import Workers
+
+        # Once, here, so that no worker waits on another's migration.
+        options.open().close()
+        configure_logs(requests=False)
+        Workers(partial(_serve, options, host, listener), workers).run(announce)
+
+
+def _serve(options: Options, host: str, listener: socket.socket, on_ready: Callable[[], None]) -> None:
+    with options.open(runs_turns=True) as assistant:
+        from keepwell.server.run import Server, start_app
+
+        Server(start_app(assistant, host, lab=False), on_ready).run([listener])
 
 
 def lab(
@@ -61,7 +79,9 @@ def lab(
                 f"The Memory Lab is at {address}",
                 f"Sign in with this link. It works once:\n\n  {link}\n",
             ]
-            _announce(options, assistant, [*lines, "Press Ctrl-C to stop."], address=address, link=link)
+            _announce(
+                options, assistant.model_name, [*lines, "Press Ctrl-C to stop."], address=address, link=link
+            )
             if browser and _has_browser():
                 # A link of its own, so that the printed one still works.
                 threading.Thread(target=webbrowser.open, args=(new_link(),), daemon=True).start()
@@ -81,9 +101,9 @@ def mcp(options: Options) -> None:
         mcp_server(assistant, lambda: user).run("stdio", show_banner=False)
 
 
-def _announce(options: Options, assistant: "Assistant", lines: list[str], **fields: str) -> None:
-    model = DEMO_NOTICE if assistant.model_name == DEMO else f"The model is {assistant.model_name}."
-    options.show({**fields, "model": assistant.model_name}, "\n".join([model, *lines]))
+def _announce(options: Options, name: str, lines: list[str], **fields: str) -> None:
+    model = DEMO_NOTICE if name == DEMO else f"The model is {name}."
+    options.show({**fields, "model": name}, "\n".join([model, *lines]))
     sys.stdout.flush()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
+from keepwell import pacing
 from keepwell.errors import ConfigError, ModelError
 from keepwell.search.embedding import Vectors, unit
 from keepwell.text import clean
@@ -56,7 +57,7 @@ class EmbeddingModel:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         prefixed = [self._text_prefix + text for text in texts]
-        if len(texts) < 2 * self._workers:
+        if len(texts) < 2 * self._workers or ((bulk := pacing.bulk.get()) and bulk.has_company):
             return np.stack([self._run(text) for text in prefixed])
         with ThreadPoolExecutor(self._workers, "keepwell-embed") as pool:
             return np.stack(list(pool.map(self._run, prefixed)))
@@ -65,6 +66,7 @@ class EmbeddingModel:
         return self._run(self._query_prefix + text)
 
     def _run(self, text: str) -> Vectors:
+        pacing.give_way()
         with self._slots:
             ids = self._tokenizer.encode(clean(text), padding=None, truncation=self._truncation).ids
             try:

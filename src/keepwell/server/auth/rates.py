@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import case, delete, event
+from sqlalchemy import bindparam, case, delete, event
 from sqlalchemy.exc import DBAPIError
 
 from keepwell.errors import StorageError
@@ -21,6 +21,23 @@ class Rates:
         # SQLite has one write lock, and a request that only reads must not wait for it.
         self._counts = _file_beside(db.dialect.path) if isinstance(db.dialect, SQLite) else db
         self._swept_minute = 0
+        # Who is over the limit in this minute, so that refusing them again takes no write.
+        self._over: set[str] = set()
+        # A replica whose clock is behind adds to the newer minute rather than starting the count again.
+        minute = bindparam("now", type_=rates.c.minute.type)
+        is_new = rates.c.minute < minute
+        self._count = (
+            self._counts.insert(rates)
+            .values(user_id=bindparam("key"), minute=minute, requests=1)
+            .on_conflict_do_update(
+                index_elements=[rates.c.user_id],
+                set_={
+                    "minute": case((is_new, minute), else_=rates.c.minute),
+                    "requests": case((is_new, 1), else_=rates.c.requests + 1),
+                },
+            )
+            .returning(rates.c.requests)
+        )
 
     def count(self, user_id: str) -> None:
         minute, second = divmod(int(time.time()), 60)
@@ -39,23 +56,13 @@ class Rates:
             with self._counts.write() as connection:
                 rates.create(connection, checkfirst=True)
                 connection.execute(delete(rates).where(rates.c.minute < minute - 1))
-            self._swept_minute = minute
-        # A replica whose clock is behind adds to the newer minute rather than starting the count again.
-        is_new = rates.c.minute < minute
-        counted = (
-            self._counts.insert(rates)
-            .values(user_id=key, minute=minute, requests=1)
-            .on_conflict_do_update(
-                index_elements=[rates.c.user_id],
-                set_={
-                    "minute": case((is_new, minute), else_=rates.c.minute),
-                    "requests": case((is_new, 1), else_=rates.c.requests + 1),
-                },
-            )
-            .returning(rates.c.requests)
-        )
+            self._swept_minute, self._over = minute, set()
+        if key in self._over:
+            return self._limit + 1
         with self._counts.write() as connection:
-            requests: int = connection.execute(counted).scalar_one()
+            requests: int = connection.execute(self._count, {"key": key, "now": minute}).scalar_one()
+        if requests > self._limit and minute == self._swept_minute:
+            self._over.add(key)
         return requests
 
 
