@@ -25,7 +25,7 @@ _SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
 
 
 class Turnstile:
-    """Lets a few turns compute at a time. Those that have begun go first, and new ones by user in rotation."""
+    """Lets a few turns compute at a time. Those that have begun go first, then each user in rotation."""
 
     def __init__(self, places: int = _PLACES, longest_stay: float = _LONGEST_STAY) -> None:
         self._places, self._longest_stay = places, longest_stay

@@ -1,4 +1,4 @@
-"""Prometheus metrics for one process, or for all the workers of one server. No label holds a user's id or text."""
+"""Prometheus metrics for one server. No label holds a user's id or text."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.multiprocess import MultiProcessCollector

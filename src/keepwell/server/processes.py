@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -36,8 +37,9 @@ class Workers:
         self._serve, self._count = serve, count
         self._running: dict[BaseProcess, Connection] = {}
         self._stopping = False
+        self._woken, self._wake = _SPAWN.Pipe()
 
-    def run(self, on_ready: Callable[[], None]) -> None:
+    def run(self, listener: socket.socket, on_ready: Callable[[], None]) -> None:
         for each in (signal.SIGINT, signal.SIGTERM):
             signal.signal(each, self._stop)
         with tempfile.TemporaryDirectory(prefix="keepwell-metrics-") as folder:
@@ -50,6 +52,7 @@ class Workers:
                     self._replace_the_dead()
             finally:
                 self._stop()
+                listener.close()
                 for process in self._running:
                     process.join()
 
@@ -73,7 +76,7 @@ class Workers:
     def _replace_the_dead(self) -> None:
         from prometheus_client.multiprocess import mark_process_dead
 
-        ended = wait([each.sentinel for each in self._running])
+        ended = wait([self._woken, *(each.sentinel for each in self._running)])
         for process in [each for each in self._running if each.sentinel in ended]:
             process.join()
             self._running.pop(process).close()
@@ -84,7 +87,7 @@ class Workers:
 
     def _stop(self, *_: Any) -> None:
         self._stopping = True
-        for line in list(self._running.values()):
+        for line in [self._wake, *self._running.values()]:
             with suppress(OSError):
                 line.send(None)
 

@@ -55,6 +55,8 @@ class Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             ws="none",
+            # httptools, which uvicorn prefers if it is installed, puts no limit on the size of headers.
+            http="h11",
             # Longer than a proxy's usual minute, so that it never reuses a connection as it closes.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=int(self._drain_seconds) + 5,

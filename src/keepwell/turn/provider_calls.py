@@ -74,7 +74,7 @@ class ProviderCalls:
             final = isinstance(error, Declined | ContextOverflow) or turn.streamed
             if final or self.fallback is None or model is self.fallback:
                 raise
-            log.warning("Falling back to %s: %s", self.fallback.name, error)
+            log.warning("Falling back to %s: %s", self.fallback.name, type(error.__cause__ or error).__name__)
         turn.fell_back = True
         turn.notify(f"The usual model failed, so {self.fallback.name} took over for this turn.")
         return self._answer(turn, self.fallback, request, handler)

@@ -38,14 +38,15 @@ def serve(
         model = model_name(resolve_model(options.settings().model))
         announce = partial(_announce, options, model, lines, address=address)
         if workers == 1:
-            return _serve(options, host, listener, announce)
+            _serve(options, host, listener, announce)
+            return
         from keepwell.server.logs import configure_logs
         from keepwell.server.processes import Workers
 
         # Once, here, so that no worker waits on another's migration.
         options.open().close()
         configure_logs(requests=False)
-        Workers(partial(_serve, options, host, listener), workers).run(announce)
+        Workers(partial(_serve, options, host, listener), workers).run(listener, announce)
 
 
 def _serve(options: Options, host: str, listener: socket.socket, on_ready: Callable[[], None]) -> None:

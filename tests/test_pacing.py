@@ -1,0 +1,75 @@
+"""The order in which turns compute, and when bulk work rests."""
+
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from keepwell import pacing
+from tests.support.checks import eventually
+
+
+def test_begun_turns_go_first_and_then_users_in_rotation():
+    turnstile, order = pacing.Turnstile(places=1, longest_stay=600), []
+    turnstile.enter("holder")
+
+    def turn(name, user):
+        turnstile.enter(name, user)
+        order.append(name)
+        turnstile.leave(name)
+
+    threads = []
+    for each in [("a1", "ana"), ("a2", "ana"), ("a3", "ana"), ("b1", "ben"), ("begun", None), ("b2", "ben")]:
+        threads.append(threading.Thread(target=turn, args=each))
+        threads[-1].start()
+        eventually(lambda: len(turnstile._line) == len(threads))
+    assert order == []
+    turnstile.leave("holder")
+    for thread in threads:
+        thread.join()
+    assert order == ["begun", "a1", "b1", "a2", "b2", "a3"]
+    assert not turnstile._last_rounds and not turnstile._inside
+
+
+def test_a_turn_that_never_leaves_loses_its_place():
+    turnstile = pacing.Turnstile(places=1, longest_stay=0.01)
+    turnstile.enter("stuck in a middleware")
+    turnstile.enter("next", "sam")
+    assert list(turnstile._inside) == ["next"]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=1000.0, cpu=0.0, rests=[])
+    time = SimpleNamespace(
+        monotonic=lambda: clock.now, process_time=lambda: clock.cpu, sleep=clock.rests.append
+    )
+    monkeypatch.setattr(pacing, "time", time)
+    monkeypatch.setattr(pacing, "_latest", [("", 0.0), ("", 0.0)])
+    monkeypatch.setattr(pacing, "_turnstile", pacing.Turnstile())
+    return clock
+
+
+def test_bulk_work_rests_only_for_others_and_never_inside_a_transaction(clock):
+    def work(seconds=0.5, cpu=0.5):
+        clock.now, clock.cpu = clock.now + seconds, clock.cpu + cpu
+        pacing.give_way()
+        return clock.rests.pop() if clock.rests else 0
+
+    def turn(user):
+        with pacing.computing(object(), user):
+            pass
+
+    with pacing.paced(pacing.Bulk("sam")):
+        turn("sam")
+        assert work() == 0
+        turn("ana")
+        turn("sam")
+        assert work() == 2
+        assert work(seconds=1, cpu=0) == 0
+        pacing.bulk.get().restart()
+        with pacing.writing():
+            assert work() == 0
+        assert work(seconds=10) == 0
+    turn("ana")
+    assert work() == 0
