@@ -26,17 +26,19 @@ ROOT = Path(__file__).parents[2]
 TOPICS = ["trains", "soup", "gardens", "jazz", "chess", "hiking", "tea", "novels", "cycling", "museums"]
 # It runs under the version that is measured, since that must make its own home.
 _PREPARE = """
-import json, sys
+import sys
 from keepwell import Assistant
-try:
-    from keepwell.storage.tokens import Tokens
-except ImportError:
-    from keepwell.server.tokens import Tokens
 with Assistant(model="demo") as assistant:
+    if hasattr(assistant, "admin"):
+        create_token = assistant.admin.create_token
+    else:
+        from keepwell.server.tokens import Tokens
+        from keepwell.storage.database import Database
+        create_token = Tokens(Database(assistant.settings.home)).create
     for number in range(int(sys.argv[1])):
         likes = [{"text": f"Likes {topic} (u{number}f{at})"} for at, topic in enumerate(sys.argv[2:])]
         assistant.user(f"user{number}").memory.load(likes)
-        print(Tokens(assistant._db).create(f"user{number}")[0])
+        print(create_token(f"user{number}")[0])
 """
 
 

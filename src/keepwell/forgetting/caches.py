@@ -8,6 +8,7 @@ from sqlalchemy import func, select
 
 from keepwell.language import text, vocabulary
 from keepwell.memory.cache import MemoryCache
+from keepwell.search import embedding
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
 from keepwell.storage.pseudonyms import pseudonym
@@ -42,6 +43,7 @@ class Caches:
         # These are shared by all users, and quick to fill again.
         text.stem.cache_clear()
         vocabulary.root_of.cache_clear()
+        embedding.recent.cache_clear()
         re.purge()
         # A compiled statement keeps the values of its first use.
         self.db.dialect.engine.clear_compiled_cache()

@@ -1,6 +1,7 @@
 """What search needs of an embedder. Importing this does not import numpy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 if TYPE_CHECKING:
@@ -28,6 +29,12 @@ class Embedder(Protocol):
 
     def embed_query(self, text: str) -> Vectors:
         """One vector of unit length."""
+
+
+@lru_cache(maxsize=1024)
+def recent(embed: Callable[[str], Vectors], text: str) -> Vectors:
+    """Recall, the safety check and the index all want a new message's vector. A forget empties this."""
+    return embed(text)
 
 
 def unit(vectors: Vectors) -> Vectors:

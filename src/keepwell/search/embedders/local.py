@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, Truncation
 
 from keepwell import pacing
 from keepwell.errors import ConfigError, ModelError
-from keepwell.search.embedding import Vectors, unit
+from keepwell.search.embedding import Vectors, recent, unit
 from keepwell.text import clean
 
 # From token ids to a state for each token, or to one vector if the model pools them itself.
@@ -21,6 +21,7 @@ Network = Callable[[list[int]], Vectors]
 
 # What the MiniLM models are meant to read, for a model that does not state its own.
 _DEFAULT_WINDOW = 256
+_LONGEST_KEPT = 2_000
 _CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
@@ -58,12 +59,15 @@ class EmbeddingModel:
     def embed(self, texts: Sequence[str]) -> Vectors:
         prefixed = [self._text_prefix + text for text in texts]
         if len(texts) < 2 * self._workers or ((bulk := pacing.bulk.get()) and bulk.has_company):
-            return np.stack([self._run(text) for text in prefixed])
+            return np.stack([self._vector(text) for text in prefixed])
         with ThreadPoolExecutor(self._workers, "keepwell-embed") as pool:
-            return np.stack(list(pool.map(self._run, prefixed)))
+            return np.stack(list(pool.map(self._vector, prefixed)))
 
     def embed_query(self, text: str) -> Vectors:
-        return self._run(self._query_prefix + text)
+        return self._vector(self._query_prefix + text).copy()
+
+    def _vector(self, text: str) -> Vectors:
+        return recent(self._run, text) if len(text) <= _LONGEST_KEPT else self._run(text)
 
     def _run(self, text: str) -> Vectors:
         pacing.give_way()
