@@ -139,7 +139,9 @@ class Assistant:
         self._gate = Gate(db, settings)
         self._decisions = Decisions(self._gate, self._runner)
         caches = Caches(db, indexes, self._memory_search.cache)
-        self._forgetting = Forgetting(db, settings, memories, embedder, Scrubber(db, indexes), leases, caches)
+        self._forgetting = Forgetting(
+            db, settings, memories, embedder, Scrubber(db, indexes, leases), leases, caches
+        )
         self._eraser = Eraser(db, indexes, leases, memories, self._forgetting, bool(settings.daily_tokens))
         self._upkeep = Upkeep(
             db=db,

@@ -180,6 +180,7 @@ class ServerSettings(Section):
     public_url: str | None = None
     allowed_hosts: list[str] = []
     requests_per_minute: Count = 300
+    max_turns: Count = 1_000
     drain_seconds: Seconds = 30
     jwks_url: str | None = None
     issuer: str | None = None

@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from keepwell import pacing
 from keepwell.approvals import ledger, privacy, reports
 from keepwell.errors import KeepwellError
 from keepwell.forgetting.erasing import Eraser
@@ -33,6 +34,7 @@ _SWEEP_SECONDS = 60
 _GATHER_SECONDS = 0.5
 _CLOSING_SECONDS = 30
 _INDEXING_SECONDS = 5.0
+_USERS_A_BATCH = 16
 
 
 @dataclass(kw_only=True)
@@ -119,12 +121,24 @@ class Upkeep:
             self._behind.add(user_id)
             self.wake(user_id)
 
+    def _index_latest(self, users: set[str]) -> None:
+        behind, others = list(users & self._behind), list(users - self._behind)
+        while others and not self._closed:
+            some, others = others[:_USERS_A_BATCH], others[_USERS_A_BATCH:]
+            try:
+                behind += self.indexer.index_together(some)
+            except Exception:  # noqa: BLE001 - one user's text may have failed it, so each is tried alone
+                behind += some
+        for user_id in behind:
+            _logged(self._index_for_a_while, user_id)
+
     def _index_for_a_while(self, user_id: str) -> None:
         """An imported history can take hours, and approved actions and other users must not wait for it."""
         until = time.monotonic() + _INDEXING_SECONDS
         index = self.indexer.index_all if user_id in self._behind else self.indexer.index_new
         self._behind.discard(user_id)
-        index(user_id, lambda: self._closed or time.monotonic() > until)
+        with pacing.paced(pacing.Bulk(user_id)):
+            index(user_id, lambda: self._closed or time.monotonic() > until)
         if time.monotonic() > until:
             self._behind.add(user_id)
             self.wake(user_id)
@@ -140,9 +154,8 @@ class Upkeep:
                 )
                 closed = self._changed.wait_for(lambda: self._closed, _GATHER_SECONDS)
                 users, self._active_users = self._active_users, set()
+            self._index_latest(users)
             for user_id in users:
-                if not self._closed:
-                    _logged(self._index_for_a_while, user_id)
                 _logged(self.extract, user_id)
             if closed:
                 return

@@ -85,17 +85,16 @@ def test_a_turn_that_fails_gives_its_place_back(serve):
 def test_sixty_deletes_that_wait_for_their_users_turn_hold_up_nobody(serve, pool, slow):
     server = serve(slow)
     sam, ana = server.client(), server.client("ana")
-    for number in range(60):
-        server.assistant.user("sam").threads.load([{"role": "user", "content": "Hello"}], f"old{number}")
+    say(sam, "Hello", "old")
     turn = pool.submit(say, sam, "Wait")
     eventually(lambda: slow.waiting)
-    deletes = [pool.submit(sam.delete, f"/v1/threads/old{number}") for number in range(60)]
+    deletes = [pool.submit(sam.delete, "/v1/threads/old") for _ in range(60)]
     eventually(lambda: len(server._server.server_state.tasks) > 60)
     assert say(ana, "Hi").status_code == sam.get("/v1/memories").status_code == 200
     assert not any(each.done() for each in deletes)
     assert sam.post("/v1/threads/t/stop").status_code == 204
     assert turn.result().status_code == 409
-    assert {each.result().status_code for each in deletes} == {200}
+    assert sorted(each.result().status_code for each in deletes) == [200] + [404] * 59
 
 
 def test_requests_that_wait_for_one_row_leave_connections_for_others(serve, pool, postgres_url):

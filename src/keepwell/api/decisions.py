@@ -1,6 +1,5 @@
 """Sends a decision to its turn, or, if no turn waits for it, records it and runs what it approves."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,6 +12,7 @@ from keepwell.events import Event, Started
 from keepwell.records import Reply
 from keepwell.storage.rows import ActionRow
 from keepwell.storage.schema import actions, now
+from keepwell.turn.cancellation import Cancellation
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -32,7 +32,7 @@ class Decisions:
         decision: Decision,
         live: bool,
         emit: Callable[[Event], None],
-        cancelled: threading.Event,
+        cancelled: Cancellation,
     ) -> Reply:
         with self.gate.db.read() as connection:
             seen = ledger.shown_to(connection, context, decision.action_id, decision.service)

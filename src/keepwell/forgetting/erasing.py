@@ -12,7 +12,7 @@ from keepwell.approvals import privacy
 from keepwell.errors import Busy, InvalidInput
 from keepwell.forgetting import jobs, receipts
 from keepwell.forgetting.forget import Forgetting
-from keepwell.forgetting.scrubbing import PATIENCE, POLL
+from keepwell.forgetting.scrubbing import PATIENCE
 from keepwell.memory.repository import Memories
 from keepwell.records import Receipt
 from keepwell.storage import deletions, people, schema, usage
@@ -41,14 +41,16 @@ class Eraser:
     ) -> Receipt:
         self._require_outside_turn()
         self.forgetting.scrubber.scrub(user_id, partial(without_quotes_of, threads), patience)
-        removed = self._when_idle(partial(self._remove_threads, user_id, threads), patience)
+        removed = self._when_idle(user_id, partial(self._remove_threads, user_id, threads), patience)
         return self._purged(user_id, {place: removed[place] for place in _PLACES})
 
     def erase_user(self, user_id: str, spared_token: str | None = None) -> Receipt:
         self._require_outside_turn()
         with self.db.read() as connection:
             is_known = people.is_known(connection, user_id) or jobs.owed(connection, user_id)
-        removed = self._when_idle(partial(self._remove_user, user_id, bool(is_known), spared_token), PATIENCE)
+        removed = self._when_idle(
+            user_id, partial(self._remove_user, user_id, bool(is_known), spared_token), PATIENCE
+        )
         return self._purged(user_id, {place: removed[place] for place in ("memories", "history", *_PLACES)})
 
     def _purged(self, user_id: str, removed: dict[str, int]) -> Receipt:
@@ -98,7 +100,9 @@ class Eraser:
                 "Deleting waits for running turns, so a tool cannot do it. Call it after the reply."
             )
 
-    def _when_idle(self, remove: Callable[[Connection], Counter[str]], patience: float) -> Counter[str]:
+    def _when_idle(
+        self, user_id: str, remove: Callable[[Connection], Counter[str]], patience: float
+    ) -> Counter[str]:
         deadline = time.monotonic() + patience
         while True:
             try:
@@ -107,4 +111,4 @@ class Eraser:
             except Busy:
                 if time.monotonic() >= deadline:
                     raise
-                time.sleep(4 * POLL)
+                self.leases.wait_for_a_turn_of(user_id)

@@ -16,7 +16,6 @@ from keepwell.storage.indexes import Indexes
 from keepwell.threads import catalog, leases
 
 PATIENCE = 300.0
-POLL = 0.05
 
 # Gives the scrub for one thread, by its key.
 ScrubFor = Callable[[Connection, str], Scrub]
@@ -26,6 +25,7 @@ ScrubFor = Callable[[Connection, str], Scrub]
 class Scrubber:
     db: Database
     indexes: Indexes
+    turns: leases.Leases
 
     def scrub(self, user_id: str, scrub_for: ScrubFor, patience: float) -> Counter[str]:
         removed, deadline = Counter[str](), time.monotonic() + patience
@@ -41,7 +41,7 @@ class Scrubber:
                     scrubbed_at[key] = token
                 elif time.monotonic() < deadline:
                     waiting.append(key)
-                    time.sleep(POLL)
+                    self.turns.wait_for_a_turn_of(user_id)
                 else:
                     raise Busy(
                         "A thread is still in a turn. Forgetting finishes by itself soon after that ends."

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from keepwell import pacing
 from keepwell.errors import ConfigError, StorageError
 from keepwell.storage import deletion_file
 from keepwell.storage.deletions import RECORDED, Entry
@@ -43,13 +44,14 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """Each statement sees what is committed when it runs."""
+        pacing.give_way()
         with self._worded_errors(), self.dialect.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction. Never nest them, and never call a model inside one."""
-        with self._worded_errors(), self.dialect.write() as connection:
+        with pacing.writing(), self._worded_errors(), self.dialect.write() as connection:
             recorded = connection.info[RECORDED] = []
             self.fence(connection)
             yield connection

@@ -17,12 +17,18 @@ from keepwell.storage.schema import memories, messages, passages, sentences, thr
 CollectionName = Literal["memories", "versions", "messages", "sentences", "passages"]
 # These change only together with another collection, and follow its version counter.
 SHARED_COUNTERS: dict[str, CollectionName] = {"versions": "memories", "sentences": "messages"}
+_REPLY_OPENING = 300
 TEXT_FOR_MODELS = func.coalesce(messages.c.guarded, messages.c.text)
 
 
 def memory_text(text: str, key: str | None) -> str:
     """What is embedded and indexed for a memory: a key says what its value is about."""
     return f"{key.replace('_', ' ')}: {text}" if key else text
+
+
+def embedded_part(text: str, role: str) -> str:
+    """A reply's subject is in its opening, and embedding the rest costs more than all else in its turn."""
+    return text[:_REPLY_OPENING] if role == "assistant" else text
 
 
 def visible_text(text: str, hidden: Sequence[Sequence[int]] | None) -> str:
@@ -99,6 +105,8 @@ class Collection(Generic[R]):
     columns: Mapping[str, Callable[[R], float | str]]
     # The numbers of rows that left the scope but stay in the table, with the version at which they left.
     retired: Select[Any] | None = None
+    # What is embedded, where that is less than the text.
+    embedded: Callable[[R], str] | None = None
 
     def read(self, connection: Connection, owner: str, where: ColumnElement[bool]) -> list[SearchableRow]:
         return [*fetch(connection, self.kind, self.rows.where(where), {"owner": owner})]
@@ -155,6 +163,7 @@ COLLECTIONS: dict[CollectionName, Collection[Any]] = {
         .where(_indexed_message, ~threads.c.private),
         select(messages.c.number).where(_indexed_message),
         text=lambda row: visible_text(row.text, row.hidden),
+        embedded=lambda row: embedded_part(visible_text(row.text, row.hidden), row.role),
         columns={
             "thread": lambda row: row.thread_key,
             "position": lambda row: row.position,

@@ -137,12 +137,13 @@ class StoredVectors:
         self, name: CollectionName, owner: str, numbers: Sequence[int], advance: Callable[[int], None]
     ) -> None:
         collection = COLLECTIONS[name]
+        embedded = collection.embedded or collection.text
         for start in range(0, len(numbers), _BATCH):
             batch = numbers[start : start + _BATCH]
             with self._db.read() as connection:
                 rows = collection.read(connection, owner, collection.table.c.number.in_(batch))
             if rows:
-                self._replace(name, owner, rows, self.encode([collection.text(row) for row in rows]))
+                self._replace(name, owner, rows, self.encode(list(map(embedded, rows))))
             advance(len(batch))
 
     def _replace(

@@ -148,6 +148,12 @@ class Leases:
                 if lease.key == key:
                     cancelled.set()
 
+    def wait_for_a_turn_of(self, user_id: str) -> None:
+        """Until one ends here. Nothing tells of another process's turns, so the caller must look again."""
+        with self._changed:
+            theirs = {lease for lease in self._held if lease.user_id == user_id}
+            self._changed.wait_for(lambda: not theirs <= self._held.keys(), 1 if theirs else 0.1)
+
     def close(self) -> None:
         """Cancel this process's turns, and let them leave their threads in order."""
         with self._changed:

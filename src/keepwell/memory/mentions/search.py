@@ -80,7 +80,7 @@ class MentionSearch:
         """Best first, each with its retractions. What the model has anyway, it is not given twice."""
         if is_pleasantry(query.text):
             return []
-        self._indexer.catch_up(held.user_id)
+        self._indexer.catch_up(held.user_id, in_view)
         matches = self._indexes.match("sentences", held.user_id, query)
         if matches is None:
             return []

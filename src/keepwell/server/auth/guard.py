@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -13,6 +14,7 @@ from keepwell.server.auth.addresses import route_path
 from keepwell.server.auth.browser_rules import SECURITY_HEADERS, BrowserRules
 from keepwell.server.auth.rates import Rates
 from keepwell.server.auth.rights import PROBES, is_open, require_rights
+from keepwell.server.lanes import Lanes
 from keepwell.server.logs import request_id
 from keepwell.server.problems import to_problem
 from keepwell.server.rest.imports import IMPORT_PATH
@@ -28,6 +30,7 @@ class Guard:
         self._app, self._services, self._rules = app, services, rules
         self._settings = services.assistant.settings.server
         self._rates = Rates(services.db, self._settings.requests_per_minute)
+        self._lanes = Lanes(self._settings.max_turns)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,12 +53,15 @@ class Guard:
 
         try:
             self._rules.check(request.headers)
+            lane: AbstractAsyncContextManager[None] = nullcontext()
             if not is_open(path):
                 await run_in_threadpool(self._admit, request, path)
                 limit_mb = self._settings.upload_mb if path == "/v1/admin/documents" else BODY_MB
                 if path != IMPORT_PATH:  # That route writes its body to disk, under a limit of its own.
                     receive = _replay(await _bounded_body(request, limit_mb), receive)
-            await self._app(scope, receive, send_with_headers)
+                lane = self._lanes.enter(request.state.caller.user_id, f"{request.method} {path}")
+            async with lane:
+                await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
         except Exception as error:  # noqa: BLE001 - logged, and answered without its text
