@@ -67,8 +67,9 @@ def test_it_opens_whole(stored, open_assistant):
 def test_a_backup_of_it_restores(stored, open_assistant, keepwell, tmp_path):
     assert keepwell("db", "backup", "monday.db").code == 0
     assert "already exists" in keepwell("db", "backup", "monday.db").err
-    (tmp_path / "restored").mkdir()
-    (tmp_path / "monday.db").rename(tmp_path / "restored" / "keepwell.db")
+    assert keepwell("db", "log", "log").code == 0
+    flags = ("--home", "restored", "--log", "log", "--up-to-date", "--yes")
+    assert keepwell("db", "restore", "monday.db", *flags).code == 0
     assert_whole(open_assistant, home=tmp_path / "restored")
 
 
