@@ -3,12 +3,12 @@
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,8 +17,9 @@ import numpy as np
 from benchmarks.common import arguments, hardware, median_seconds, print_table
 from benchmarks.search_speed import RandomVectors, milliseconds, sentences
 from keepwell import Assistant
+from keepwell.storage.schema import passages
 
-_SECTIONS_A_FILE, _WORDS_A_PASSAGE = 100, 60
+_PASSAGES_A_FILE, _WORDS_A_PASSAGE = 100, 60
 
 
 def opened(home: Path, embeddings: RandomVectors) -> Assistant:
@@ -34,13 +35,24 @@ def fill(home: Path, kind: str, size: int) -> None:
         if kind == "memories":
             assistant.user("sam").memory.load([{"text": text} for text in sentences(size, 12, seed=1)])
             return
-        texts = sentences(size, _WORDS_A_PASSAGE, seed=1)
-        for start in range(0, size, _SECTIONS_A_FILE):
-            sections = enumerate(texts[start : start + _SECTIONS_A_FILE])
-            Path(folder, f"{start}.md").write_text(
-                "".join(f"## Part {n}\n{text}\n\n" for n, text in sections)
-            )
+        for number in range(size // _PASSAGES_A_FILE):
+            Path(folder, f"{number}.txt").write_text("Replaced below.")
         assistant.docs.add(folder)
+        # Straight into the table, since reading and splitting so many files is not what is measured.
+        texts = sentences(size, _WORDS_A_PASSAGE, seed=1)
+        vectors = assistant._indexes.embed(texts)
+        with assistant._db.write() as connection:
+            files = connection.execute(passages.delete().returning(passages.c.document_id)).scalars().all()
+            rows = [
+                {
+                    "document_id": files[at % len(files)],
+                    "position": at,
+                    "text": f"\n{text}\n",
+                    "vector": vector,
+                }
+                for at, (text, vector) in enumerate(zip(texts, vectors, strict=True))
+            ]
+            connection.execute(passages.insert().values(version=1), rows)
 
 
 def first_search(home: Path, kind: str) -> dict[str, float]:
@@ -60,17 +72,27 @@ def in_new_process(home: Path, kind: str, size: int, source: Path | None) -> dic
 
 
 def first_searches(folder: Path, kind: str, options) -> list[list[str]]:
-    sources = {"this": None} | ({"earlier": options.earlier} if options.earlier else {})
+    sources = ({"earlier": options.earlier} if options.earlier else {}) | {"this": None}
     runs = {name: [] for name in sources}
-    for _ in range(3):
+    for _ in range(options.runs):
         for name, source in sources.items():
-            runs[name].append(in_new_process(folder / f"{kind}-{name}", kind, options.size, source))
+            home = folder / f"{kind}-{name}"
+            if name == "this" and options.earlier and not home.exists():
+                shutil.copytree(folder / f"{kind}-earlier", home)
+            runs[name].append(in_new_process(home, kind, options.size, source))
     rows = []
     for label, key, unit in (("First search, CPU", "seconds", "{:.2f} s"), ("Cache", "cache", "{:.0f} MB")):
-        ours, *theirs = (statistics.median(run[key] for run in found) for found in runs.values())
+        *theirs, ours = (statistics.median(run[key] for run in found) for found in runs.values())
         beside = [f"{ours / it:.2f} × the earlier version's {unit.format(it)}" for it in theirs]
         rows.append([label, unit.format(ours), "".join(beside)])
     return rows
+
+
+def cpu_seconds(call, queries: list[str]) -> float:
+    start = time.process_time()
+    for query in queries:
+        call(query)
+    return (time.process_time() - start) / len(queries)
 
 
 def later_searches(home: Path, kind: str, size: int) -> list[list[str]]:
@@ -79,25 +101,28 @@ def later_searches(home: Path, kind: str, size: int) -> list[list[str]]:
     matrix = np.random.default_rng(3).standard_normal((size, len(embeddings.vector(""))), dtype=np.float32)
     with opened(home, embeddings) as assistant, opened(home, embeddings) as reference:
         search, exact = search_of(assistant, kind), search_of(reference, kind)
-        tracemalloc.start()
         search(queries[0])
-        peak = tracemalloc.get_traced_memory()[1] / 2**20
-        tracemalloc.stop()
         with patch("keepwell.search.index.QUANTIZE_FROM", sys.maxsize):
             same = sum(search(query) == exact(query) for query in queries)
         calls = {
             "search": search,
             "scan": lambda query: np.argpartition(matrix @ embeddings.vector(query), -5)[-5:],
         }
+        cpu = cpu_seconds(search, queries[:200])
+        one_core = cpu_seconds(lambda query: np.vecdot(matrix, embeddings.vector(query)), queries[:40])
         times = {name: [] for name in calls}
         # In runs of their own: after a scan the BLAS threads spin, on the cores that a search would use.
-        for start in range(0, 400, 40):
+        for start in range(0, 100, 20):
             for name, call in calls.items():
                 time.sleep(0.3)
-                times[name].append(median_seconds({name: call}, queries[start : start + 40])[name])
+                times[name].append(median_seconds({name: call}, queries[start : start + 20])[name])
     ours, scan = (statistics.median(found) for found in times.values())
     return [
-        ["Peak while the cache is built", f"{peak:.0f} MB", ""],
+        [
+            "Its CPU",
+            milliseconds(cpu),
+            f"{cpu / one_core:.2f} × that scan on one core, {milliseconds(one_core)}",
+        ],
         ["A search", milliseconds(ours), f"{ours / scan:.2f} × one float32 scan's {milliseconds(scan)}"],
         ["The same top five, in order, as with exact vectors", f"{same:,} of {len(queries):,}", ""],
     ]
@@ -107,6 +132,7 @@ def main() -> None:
     parser = arguments(__doc__, data=False)
     parser.add_argument("--only", choices=["memories", "passages"])
     parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--runs", type=int, default=3, help="of the first search")
     parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to run beside this")
     parser.add_argument("--homes", type=Path, help="keep the filled homes in this folder, for the next run")
     parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)

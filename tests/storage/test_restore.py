@@ -7,12 +7,13 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psycopg
 import pytest
 
-from keepwell import AlreadyDecided, Refused, StorageError
+from keepwell import AlreadyDecided, Assistant, Refused, StorageError
 from keepwell.testing import ScriptedModel
 from tests.support.checks import assert_well_formed, places_holding
 from tests.support.desk import Desk
@@ -60,8 +61,8 @@ class Story(Desk):
     def statuses(self):
         return [self.status(id) for id in (self.paying, self.rejected, self.submitted, self.waiting)]
 
-    def assert_repeated(self, waiting="pending", **place):
-        self.open(**place)
+    def assert_repeated(self, waiting="pending", result="It was done"):
+        self.open()
         assert {word: places_holding(self.assistant, word) for word in DELETED} == {w: [] for w in DELETED}
         assert [each.text for each in self.sam.memory.list()] == ["Plays the cello"]
         assert [token.id for token in self.assistant.admin.tokens()] == [self.valid]
@@ -73,7 +74,7 @@ class Story(Desk):
         self.sam.send("When?", "diet")
         assert KEPT in self.told()
         self.sam.send("Did it go out?", "refund10")
-        assert "It was done" in self.told()
+        assert result in self.told()
         assert_well_formed(self.model.requests[-1])
         if waiting == "pending":
             self.sam.approve(self.waiting)
@@ -85,13 +86,24 @@ def story(open_assistant):
     return Story(open_assistant)
 
 
+@pytest.fixture(scope="module")
+def told(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("told")
+    story = Story(partial(Assistant, home=folder / "home", embedder="none")).before()
+    story.assistant.admin.backup(folder / "monday")
+    story.after()
+    story.assistant.close()
+    return folder, story
+
+
 @pytest.fixture
-def tell(story, keepwell):
-    def run(**place):
-        story.before(**place)
-        story.assistant.admin.backup("monday")
-        story.after()
-        story.assistant.close()
+def tell(told, story, keepwell, tmp_path):
+    """Copies in the home as the story leaves it, and its backup `monday`."""
+
+    def run():
+        shutil.copytree(told[0], tmp_path, dirs_exist_ok=True)
+        vars(story).update({name: it for name, it in vars(told[1]).items() if isinstance(it, str)})
+        story.paid += told[1].paid
         return story
 
     return run
@@ -120,9 +132,12 @@ def test_either_the_database_or_the_log_file_is_enough(loss, tell, keepwell, hom
     story.assert_repeated()
 
 
-def test_a_log_kept_elsewhere_outlives_the_home_and_holds_no_text(tell, keepwell, home, monkeypatch):
+def test_a_log_kept_elsewhere_outlives_the_home_and_holds_no_text(story, keepwell, home, monkeypatch):
     monkeypatch.setenv("KEEPWELL_DELETION_LOG", "elsewhere.jsonl")
-    story, log = tell(), Path("elsewhere.jsonl")
+    story.before().assistant.admin.backup("monday")
+    story.after()
+    story.assistant.close()
+    log = Path("elsewhere.jsonl")
     written = log.read_text().lower()
     assert not [word for word in (*DELETED, '"sam"', '"ada"', "lamp", "diet") if word in written]
     assert stat.S_IMODE(log.stat().st_mode) == 0o600
@@ -235,8 +250,7 @@ def test_a_kill_leaves_the_old_home_or_a_restore_that_the_next_start_finishes(af
     (home / "deletions.jsonl").unlink()
     command = [sys.executable, "-c", KILLER, f"keepwell.{after}", "db", "restore", "monday", "--yes"]
     assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
-    story.assert_repeated()
-    assert len(story.assistant.admin.actions()) == (5 if after.endswith("mark") else 4)
+    story.assert_repeated(result="Paid 10." if after.endswith("mark") else "It was done")
 
 
 def test_what_is_refused_changes_nothing(tell, keepwell, open_assistant, home, tmp_path):
