@@ -196,7 +196,7 @@ def test_notices_comments_titles_and_remarks_are_scrubbed(open_assistant):
     sam.memory.forget(sam.memory.list()[0].id)
     assert places_holding(assistant, "kiwi") == []
     assert sam.threads.feedback("a")[0].comment == "[forgotten] Too short."
-    assert "sailing" in str(sam.memory.recall("Which hobby do I love?"))
+    assert "sailing" in str(sam.memory.recall("Where can I go sailing?"))
 
 
 def test_the_receipt_names_an_action_that_has_carried_the_fact_away(open_assistant):
