@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from keepwell.errors import Cancelled, KeepwellError
-from keepwell.events import Event, MemoryForgotten, MemorySaved, Notice, TextDelta, ToolStarted
+from keepwell.events import Event, MemorySaved, Notice, TextDelta, ToolStarted
 
 Emit = Callable[[Event], None]
 
@@ -19,7 +19,6 @@ class Timeline:
         self.error: dict[str, Any] | None = None
         self._parts: list[dict[str, Any]] = []
         self.saved: list[str] = []
-        self._forgot = False
 
     def recording(self, emit: Emit, calls: Iterable[tuple[str, str]]) -> Emit:
         """`calls` is a live view of each call's message id and call id."""
@@ -43,8 +42,6 @@ class Timeline:
                 self._parts.append({"notice": text})
             case MemorySaved(memory=memory):
                 self.saved.append(memory.id)
-            case MemoryForgotten():
-                self._forgot = True
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, KeepwellError):
@@ -68,5 +65,4 @@ class Timeline:
             "shown": before + [part for part in parts if "call" not in part or part not in before],
             "saved": earlier.get("saved", []) + self.saved,
             "error": self.error,
-            **({"forgot": True} if self._forgot or earlier.get("forgot") else {}),
         }

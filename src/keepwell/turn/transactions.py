@@ -202,6 +202,7 @@ def _details(turn: Turn, answered: bool) -> dict[str, Any]:
     wanted = turn.response_format if not answered or turn.start.checkpoint.ending == "waiting" else None
     return {
         **({"refused": True} if turn.refused else {}),
+        **({"forgot": True} if turn.forgot or earlier.get("forgot") else {}),
         **({"response_format": wanted.stored()} if wanted else {}),
         "answered": answered or earlier.get("answered", False),
         "reply": earlier.get("reply"),
