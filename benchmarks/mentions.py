@@ -3,12 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import SameEmbedder, arguments, data_path, fresh_assistant, print_table
-from keepwell.testing import ScriptedModel
+from benchmarks.prefeval import within_budget
 
 BUDGET = 1500
 UNRELATED = Path(__file__).with_name("unrelated_requests.txt").read_text(encoding="utf-8").splitlines()[1:]
@@ -38,41 +39,40 @@ def score(
 
 
 def keepwell(tally: Tally, person: dict) -> None:
-    """Real turns. The scripted model only records what it is sent."""
-    model = ScriptedModel(lambda messages: "I see.")
-    with fresh_assistant(model=model, memory={"mentions_budget": BUDGET}) as assistant:
+    """`recall` gives the text that a turn would, and leaves no thread behind to be recalled in its turn."""
+    with fresh_assistant(memory={"mentions_budget": BUDGET}) as assistant:
         user = assistant.user("user")
         for thread in person["threads"]:
             user.threads.load(
                 {"role": role, "content": text, "at": thread["at"]} for role, text in thread["messages"]
             )
         assistant.upkeep()
-
-        def given(request: str) -> str:
-            user.threads.delete(user.send(request).thread)
-            for memory in user.memory.list():  # A request may state an allergy, which is then pinned.
-                user.memory.forget(memory.id, depth="memory")
-            return model.requests[-1][-1].text.removesuffix(request)
-
-        score(tally, person, given, lambda query: [hit.text for hit in user.threads.search(query)])
+        score(
+            tally,
+            person,
+            lambda request: str(user.memory.recall(request)),
+            lambda query: [hit.text for hit in user.threads.search(query)],
+        )
 
 
 def vectors(tally: Tally, person: dict) -> None:
     """The user's messages by cosine, with the same embedder, until the budget is full."""
     embedder = SameEmbedder()
     lines = [line for thread in person["threads"] for line in thread["messages"]]
-    matrix = np.array(embedder.embed_documents([text for _, text in lines]))
 
-    def ranked(query: str) -> list[list[str]]:
-        return [lines[row] for row in np.argsort(-matrix @ embedder.embed_query(query))]
+    @cache
+    def embedded(*roles: str) -> tuple[list[str], np.ndarray]:
+        texts = [text for role, text in lines if role in roles]
+        return texts, np.array(embedder.embed_documents(texts))
+
+    def ranked(query: str, *roles: str) -> list[str]:
+        texts, matrix = embedded(*roles)
+        return [texts[row] for row in np.argsort(-matrix @ embedder.embed_query(query))[:50]]
 
     def given(request: str) -> str:
-        texts = [text for role, text in ranked(request) if role == "user"][:50]
-        return "\n".join(
-            text for count, text in enumerate(texts, 1) if len("\n".join(texts[:count])) <= BUDGET
-        )
+        return "\n".join(within_budget(ranked(request, "user"), BUDGET))
 
-    score(tally, person, given, lambda query: [text for _, text in ranked(query)[:5]])
+    score(tally, person, given, lambda query: ranked(query, "user", "assistant")[:5])
 
 
 def main() -> None:

@@ -61,9 +61,9 @@ def row(name: str, jobs: list[peers.Job], reached: list[list[bool]]) -> list[str
     return [name, f"{share:.1f}% of {len(pairs)}", f"{sum(allergies)} of {len(allergies)}"]
 
 
-def within_budget(texts: list[str]) -> list[str]:
+def within_budget(texts: list[str], budget: int = BUDGET) -> list[str]:
     """As many as fit, one to a line."""
-    return [text for count, text in enumerate(texts, 1) if len("\n".join(texts[:count])) <= BUDGET]
+    return [text for count, text in enumerate(texts, 1) if len("\n".join(texts[:count])) <= budget]
 
 
 def main() -> None:
