@@ -221,7 +221,9 @@ def test_a_saved_one_keeps_its_date_and_source_and_only_a_real_one_can_be_saved(
 
 def test_an_old_home_dates_its_memories_and_is_indexed_in_the_background(home, open_assistant, model):
     shutil.copytree(Path(__file__).parents[1] / "homes/format-0001", home)
-    sam = open_assistant(model=model, embedder=DEFAULT_EMBEDDER).user("sam")
+    sam = open_assistant(model=model, embedder=DEFAULT_EMBEDDER, memory={"budget": 0}).user("sam")
     assert {each.said_at == each.held_from == each.created_at for each in sam.memory.list()} == {True}
+    # While its memory is recalled, the sentence is not given too.
+    sam.memory.edit(sam.memory.search("sesame", 1)[0].id, pinned=False)
     sam.send("Hello")
-    eventually(lambda: any("sesame" in text for text in mentioned(sam, "Can I eat sesame?")))
+    eventually(lambda: mentioned(sam, "Can I eat sesame?") == ["I am allergic to sesame."], seconds=60)

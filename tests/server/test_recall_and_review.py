@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import button, expect_accessible, say
 
-CILANTRO, BEETS = "I can't stand <b>cilantro</b> in soup.", "I hate beets in soup."
+CILANTRO, BEETS = "I can't stand <b>cilantro in soup.", "I hate beets in soup."
 ASK = "Suggest a soup"
 
 
