@@ -32,8 +32,8 @@ lint: $(INSTALLED)-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-WITH_DATA := locomo prefeval handbook xquad forgetting.precision
-WITHOUT_DATA := policy search_speed cost cache
+WITH_DATA := locomo prefeval mentions handbook xquad forgetting.precision
+WITHOUT_DATA := policy safety search_speed cost cache
 bench: $(INSTALLED)-dev
 	@test -n "$(DATA)" || { echo "Name the data: make bench DATA=folder. See docs/benchmarks.md."; exit 2; }
 	for name in $(WITH_DATA); do $(BIN)/python -m benchmarks.$$name --data "$(DATA)" || exit 1; done
