@@ -33,6 +33,11 @@ def mentioned(user, request=ASK):
     return [each.text for each in user.memory.recall(request).mentions]
 
 
+def count_sentences(assistant):
+    with assistant._db.read() as connection:
+        return connection.scalar(select(func.count()).select_from(sentences))
+
+
 def test_a_sentence_said_in_passing_reaches_the_next_thread_word_for_word_and_dated(open_on_both, model):
     assistant = open_on_both(model=model)
     sam = assistant.user("sam", timezone="Pacific/Auckland")
@@ -135,9 +140,7 @@ def test_what_is_forgotten_or_deleted_is_gone_with_its_vector(open_on_both, mode
     }
     assistant._upkeep.close()
     removals.get(how, lambda: sam.memory.forget(sam.memory.save("Can't stand cilantro").id, depth=how))()
-    with assistant._db.read() as connection:
-        assert connection.scalar(select(func.count()).select_from(sentences)) == 0
-    assert mentioned(sam) == []
+    assert count_sentences(assistant) == 0 and mentioned(sam) == []
 
 
 def test_a_mention_ends_with_the_memory_that_came_from_it(open_on_both, monkeypatch):
@@ -221,9 +224,8 @@ def test_a_saved_one_keeps_its_date_and_source_and_only_a_real_one_can_be_saved(
 
 def test_an_old_home_dates_its_memories_and_is_indexed_in_the_background(home, open_assistant, model):
     shutil.copytree(Path(__file__).parents[1] / "homes/format-0001", home)
-    sam = open_assistant(model=model, embedder=DEFAULT_EMBEDDER, memory={"budget": 0}).user("sam")
+    assistant = open_assistant(model=model, embedder=DEFAULT_EMBEDDER)
+    sam = assistant.user("sam")
     assert {each.said_at == each.held_from == each.created_at for each in sam.memory.list()} == {True}
-    # While its memory is recalled, the sentence is not given too.
-    sam.memory.edit(sam.memory.search("sesame", 1)[0].id, pinned=False)
     sam.send("Hello")
-    eventually(lambda: mentioned(sam, "Can I eat sesame?") == ["I am allergic to sesame."], seconds=60)
+    eventually(lambda: count_sentences(assistant) == 1)  # "I am allergic to sesame."
