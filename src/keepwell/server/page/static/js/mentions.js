@@ -7,6 +7,7 @@ import { previewForget } from "./forget.js";
 import { icon } from "./icons.js";
 import { refresh } from "./refresh.js";
 import { slots } from "./slots.js";
+import { state } from "./state.js";
 import { openThread } from "./thread.js";
 
 async function save(mention) {
@@ -25,7 +26,12 @@ function row(mention) {
   return el("li", {}, el("q", { dir: "auto" }, mention.text), el("p.fine", { role: "group", "aria-label": mention.text }, when(mention.at), tools));
 }
 
-slots.turnNotes.push(({ mentions }) => {
+// A turn's notes are drawn again when it changes, and a list that was open stays open.
+const opened = new Set();
+
+slots.turnNotes.push(({ mentions, position }) => {
+  const place = `${state.thread.id} ${position}`;
+  const ontoggle = ({ target }) => (target.open ? opened.add(place) : opened.delete(place));
   const summary = el("summary", {}, icon("chat"), `Recalled ${plural(mentions.length, "thing")} you said before`);
-  return mentions.length && el("details.recall.mentions", {}, summary, el("ul", {}, mentions.map(row)));
+  return mentions.length && el("details.recall.mentions", { open: opened.has(place), ontoggle }, summary, el("ul", {}, mentions.map(row)));
 });
