@@ -258,7 +258,8 @@ def test_a_tab_that_shows_one_user_never_acts_for_the_next(serve, visit, clicks)
     downloads = []
     page.on("download", lambda download: downloads.append(download))
     expect(page.locator(".memory")).to_have_count(1)
-    page.route("**/v1/page/**", lambda route: route.abort())  # Or a poll might notice first.
+    # Or a poll might notice first.
+    page.route(re.compile("/v1/(?!me$|me/|session)"), lambda route: route.abort())
     page.get_by_label(f"Account: {first}").click()
     other = visit(server.url, beside=page)
     other.get_by_label(f"Account: {first}").click()
