@@ -176,9 +176,9 @@ def require(action: ActionRow, *statuses: ActionStatus) -> None:
     raise too_late(action, f"is already {status}. Ask again to propose a new one.")
 
 
-def close_pending(connection: Connection, thread_key: str, why: str, *only: ColumnElement[bool]) -> None:
+def close_pending(connection: Connection, thread_key: str, why: str) -> None:
     waiting = (actions.c.status == "pending", actions.c.submitted_at.is_(None))
-    for action in where(connection, actions.c.thread_key == thread_key, *waiting, *only):
+    for action in where(connection, actions.c.thread_key == thread_key, *waiting):
         move(connection, action, "expired", "expired", result=why)
 
 
