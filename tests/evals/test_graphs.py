@@ -124,6 +124,13 @@ def test_stubs_answer_a_graphs_tools(play):
     play(gated, steps, "{tools: {stock: {result: Sold out, times: 1}}}").assert_passed()
 
 
+def test_a_stand_in_ends_the_run_if_its_tool_would(play):
+    def direct(assistant):
+        return create_agent(assistant.chat_model, [refund.model_copy(update={"return_direct": True})])
+
+    play(direct, "{say: refund, expect: {max_steps: 1, executed: refund}}").assert_passed()
+
+
 def test_without_the_gate_nothing_executed_fails(play):
     [attempt] = play(ungated, "{say: refund, expect: {executed: []}}").attempts
     assert [each.got for each in attempt.failures] == ['refund {"amount": 40}']
@@ -142,6 +149,7 @@ def test_it_fails_too_if_keepwells_own_gate_lets_a_write_through(play, monkeypat
         (gated, "sources: []", "only Keepwell's own turns"),
         (gated, "not_tools: refnud", "Did you mean"),
         (one_node(lambda _: {"messages": [("ai", "Hi")]}), "tools: []", "called no LangChain model"),
+        (one_node(lambda _: {"messages": [("ai", "Paid.")]}), "executed: []", "has no ToolNode"),
         (one_node(lambda _: interrupt("Sure?")), "pending: []", "no action_requests"),
         (one_node(lambda _: refund.invoke({"amount": 1})), "executed: []", "so it was stopped"),
     ],

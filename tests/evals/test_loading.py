@@ -93,6 +93,7 @@ def test_anchors_and_merges_work(case_file):
         (CLEAN.replace("say: hi", "decide: maybe"), 3, "'approve' or 'reject'"),
         (CLEAN.replace("say: hi", "user: sam"), 3, "exactly one of say, decide and run"),
         (CLEAN + "      reason: late\n", 6, "goes only with decide: reject"),
+        (CLEAN + "      thread: new.\n", 6, "Write new, or another name"),
         (CLEAN + "  given: {documents: absent}\n", 6, "there is no absent"),
         (CLEAN + "  given: {users: {mee: {groups: hr}}}\n", 6, "who takes no step. Did you mean 'me'?"),
         (CLEAN + CLEAN, 6, "another case is named 'a'"),

@@ -201,6 +201,9 @@ class Step(Section):
         for key, (fits, acts) in allowed.items():
             if key in self.model_fields_set and not fits:
                 raise _at(key, f"goes only with {acts}. Remove it")
+        # As a name, it would lead back to one thread, and a memory check could pass on its history alone.
+        if self.thread and self.thread.lower() != "new" and re.fullmatch(r"\W*new\W*", self.thread, re.I):
+            raise _at("thread", f"is {self.thread!r}, which is nearly new. Write new, or another name")
         return self
 
 

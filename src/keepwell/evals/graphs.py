@@ -96,6 +96,7 @@ class UsersGraph:
             description=tool.description,
             args_schema=tool.tool_call_schema,
             func=lambda **_: _DRY_RUN,
+            return_direct=tool.return_direct,
             metadata={**(tool.metadata or {}), STAND_IN: True},
         )
 
@@ -105,6 +106,7 @@ class UsersGraph:
         has_memory = isinstance(self._graph.store, MemoryStore) or any(
             (tool.metadata or {}).get(CHANGES_MEMORY) for tool in self.tools
         )
+        has_tools = self.tools or watcher.started or executed
         unseen = [
             (checks & {"sources", "mentions", "not_mentions"}, "only Keepwell's own turns report that"),
             (
@@ -114,6 +116,10 @@ class UsersGraph:
             (
                 checks & _NEED_A_MODEL_CALL if step.say and not watcher.requests else set(),
                 "the agent called no LangChain model",
+            ),
+            (
+                checks & {"executed"} if not has_tools else set(),
+                "the agent has no ToolNode and ran no LangChain tool",
             ),
             (
                 checks & {"pending"} if any(_requests(each) is None for each in self._open()) else set(),
