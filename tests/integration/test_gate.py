@@ -9,10 +9,12 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_tool_call
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 from keepwell import ConfigError, idempotency_key, read_only
 from keepwell.testing import ScriptedModel, call
@@ -256,6 +258,7 @@ def test_middleware_outside_sees_an_edit_and_middleware_inside_is_an_error(open_
     agent = agent_of(assistant, refunds(40), refund, before=[limit])
     agent.invoke(ASK, SAM)
     assert agent.invoke(resume(edit(amount=40_000)), SAM)["messages"][-1].text == "Too much."
+    assert [each.status for each in assistant.user("sam").actions.list()] == ["failed"]
     inside = [*assistant.middleware(), limit]
     agent = create_agent(refunds(40), [refund], middleware=inside, checkpointer=assistant.checkpointer)
     agent.invoke(ASK, SAM)
@@ -275,6 +278,34 @@ def test_middleware_outside_sees_an_edit_and_middleware_inside_is_an_error(open_
 def test_rules_are_checked_at_first_use(open_assistant, refund, settings, words):
     with pytest.raises(ConfigError, match=words):
         agent_of(open_assistant(**settings), refunds(1), refund).invoke(ASK, SAM)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_a_pydantic_result_reaches_the_model_and_the_ledger_as_json(open_assistant, mode):
+    class Ticket(BaseModel):
+        priority: int
+
+    def file(priority: int, config: RunnableConfig) -> Ticket:
+        """File one."""
+        return Ticket(priority=priority)
+
+    async def raise_to(priority: int, config: RunnableConfig) -> Ticket:
+        """Raise it."""
+        return Ticket(priority=priority)
+
+    def tickets() -> list[Ticket]:
+        """List them."""
+        return [Ticket(priority=3)]
+
+    assistant = open_assistant(dry_run=False, unattended={"file": True, "raise_to": True})
+    model = ScriptedModel(
+        [[call("file", priority=1), call("raise_to", priority=2), call("tickets")], "Done."]
+    )
+    agent = agent_of(assistant, model, file, raise_to, read_only(tickets))
+    state = agent.invoke(ASK, SAM) if mode == "sync" else asyncio.run(agent.ainvoke(ASK, SAM))
+    written = ['{"priority": 1}', '{"priority": 2}']
+    assert results_in(state["messages"]) == [*written, '[{"priority": 3}]']
+    assert sorted(each.result for each in assistant.user("sam").actions.list()) == written
 
 
 def test_an_async_write_runs_on_the_callers_loop(open_assistant):

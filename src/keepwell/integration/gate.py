@@ -4,7 +4,7 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, cast
 from weakref import WeakValueDictionary
@@ -32,6 +32,7 @@ from keepwell.storage.rows import ActionRow, ThreadRow
 from keepwell.text import clean_json
 from keepwell.threads.quotes import QUOTED_THREADS
 from keepwell.tools.checks import check_no_interrupt
+from keepwell.tools.definition import with_json_results
 from keepwell.tools.loop import run_for_caller
 from keepwell.tools.results import Handler, Result, answer_in
 from keepwell.tools.validation import validate_args
@@ -94,12 +95,15 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Result:
         action = self._action_for(request, handler)
+        request = _answering_in_json(request)
         return handler(request) if action is None else self._run(action, request, handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        if (action := await asyncio.to_thread(self._action_for, request, handler)) is None:
+        action = await asyncio.to_thread(self._action_for, request, handler)
+        request = _answering_in_json(request)
+        if action is None:
             return await handler(request)
         loop = asyncio.get_running_loop()
 
@@ -115,6 +119,7 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
     def _prepared(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """A new message can leave calls with no result, and providers refuse such a history."""
         self._learn(request.tools)
+        self._close_refused(request.messages)
         messages: list[Any] = []
         unanswered: dict[str, AIMessage] = {}
         for message in request.messages:
@@ -127,9 +132,23 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
             messages.append(message)
         return request.override(messages=messages)
 
-    def _left_behind(self, asking: AIMessage, call_id: str) -> ToolMessage:
+    def _close_refused(self, said: Sequence[BaseMessage]) -> None:
+        """A call that other middleware answered must not stay approved, or a replay could run it."""
+        if not said or not isinstance(said[-1], ToolMessage):
+            return
+        asking = next((each for each in reversed(said) if isinstance(each, AIMessage)), AIMessage(""))
+        for call in asking.tool_calls:
+            if not _has(self._tools.get(call["name"]), READ_ONLY):
+                action = self._action_of(asking, str(call["id"]))
+                if action and action.status == "approved":
+                    self._gate.fail(action, "It never began: a middleware refused it.")
+
+    def _action_of(self, asking: AIMessage, call_id: str) -> ActionRow | None:
         _, thread, position = self._runs.place([])
-        action = self._gate.find(WriteCall(thread, position, str(asking.id), call_id))
+        return self._gate.find(WriteCall(thread, position, str(asking.id), call_id))
+
+    def _left_behind(self, asking: AIMessage, call_id: str) -> ToolMessage:
+        action = self._action_of(asking, call_id)
         if action and action.status not in (*ledger.NOT_BEGUN, "expired"):
             return outcome_message(action)
         return ToolMessage(
@@ -289,6 +308,10 @@ class GateMiddleware(AgentMiddleware[Any, Any, Any]):
         if (answer := answer_in(results[0], action.call_id)) and (note := edit_note(action)):
             answer.content = answer.content if request.tool.return_direct else note + answer.text
         return results[0]
+
+
+def _answering_in_json(request: ToolCallRequest) -> ToolCallRequest:
+    return request.override(tool=with_json_results(request.tool)) if request.tool else request
 
 
 def _unfit(action: ActionRow, tool: BaseTool) -> str | None:

@@ -118,25 +118,45 @@ def _with_sync_entry(tool: BaseTool) -> BaseTool:
     return tool
 
 
+def with_json_results(tool: BaseTool) -> BaseTool:
+    """For a user's own graph, which may run the tool through either of its entries."""
+    if not isinstance(tool, StructuredTool | Tool):
+        return tool
+    # LangChain finds a partial's `config` argument only if it is not wrapped.
+    if not all(inspect.isroutine(each) for each in (tool.func, tool.coroutine) if each):
+        return tool
+    if (coroutine := tool.coroutine) is None:
+        return _with_sync_entry(tool)
+
+    @wraps(coroutine)
+    async def call(*args: Any, **kwargs: Any) -> Any:
+        return _as_json(await coroutine(*args, **kwargs))
+
+    return _with_sync_entry(tool).model_copy(update={"coroutine": call})
+
+
 def _adapted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Waits for an async result, and makes it JSON: LangChain gives the repr of a dict with a date in it."""
+    """Waits for an async result, and makes it JSON."""
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         # By the result, since a plain decorator around an async function hides that it is one.
-        if inspect.isawaitable(result):
-            result = run_for_caller(result)
-        rows = result if isinstance(result, list) else [result]
-        structured = isinstance(result, dict | list | BaseModel) or is_dataclass(result)
-        if not structured or any(isinstance(row, ToolOutputMixin) for row in rows):
-            return result
-        try:
-            return to_jsonable_python(result, fallback=str)
-        except ValueError:
-            return result  # The tool has done its work, so a repr is better than a failure.
+        return _as_json(run_for_caller(result) if inspect.isawaitable(result) else result)
 
     return call
+
+
+def _as_json(result: Any) -> Any:
+    """LangChain gives the repr of a Pydantic model, or of a dict with a date in it."""
+    rows = result if isinstance(result, list) else [result]
+    structured = isinstance(result, dict | list | BaseModel) or is_dataclass(result)
+    if not structured or any(isinstance(row, ToolOutputMixin) for row in rows):
+        return result
+    try:
+        return to_jsonable_python(result, fallback=str)
+    except ValueError:
+        return result  # The tool has done its work, so a repr is better than a failure.
 
 
 def _is_placeholder(method: Callable[..., Any]) -> bool:
