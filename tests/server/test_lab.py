@@ -12,6 +12,7 @@ import keepwell
 from keepwell.errors import OutcomeUnknown
 from keepwell.testing import call
 from tests.support.browser import button, expect_idle, say, type_message
+from tests.support.checks import eventually
 from tests.support.server import Held
 
 SAMPLES = Path(keepwell.__file__).parent / "samples"
@@ -154,11 +155,11 @@ def test_a_memory_is_pinned_edited_and_forgotten(serve, visit):
     button(dialog, "Close").click()
 
     button(memory, "Forget").click()
-    expect(dialog.locator(".sentences")).to_contain_text("I own a kayak.")
+    expect(dialog.locator(".sentences").last).to_contain_text("I own a kayak.")
     assert len(server.assistant.user("sam").memory.list()) == 1
     button(dialog, "Forget").click()
     expect(page.get_by_role("dialog", name="Forgotten")).to_contain_text("messages")
-    assert "kayak" not in page.content()
+    eventually(lambda: "kayak" not in page.content())
 
 
 def test_markup_stays_text_and_markdown_loads_nothing(serve, visit):
