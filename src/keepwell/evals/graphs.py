@@ -206,15 +206,15 @@ class UsersGraph:
         self._answered.update(each.id for each in answers)
         results = watcher.results | {each.tool_call_id: each for each in answers}
         earlier = (call for each in messages if isinstance(each, AIMessage) for call in each.tool_calls)
-        calls = {call["id"]: call for call in earlier if call["id"] in results}
+        calls = {str(call["id"]): call for call in earlier if call["id"] in results}
         calls = (
             watcher.started
             | calls
-            | {call["id"]: call for each in watcher.answers for call in each.tool_calls}
+            | {str(call["id"]): call for each in watcher.answers for call in each.tool_calls}
         )
         return [
             ToolCall(
-                id=str(key),
+                id=key,
                 name=call["name"],
                 args=call["args"],
                 result=None if (result := results.get(key)) is None else str(getattr(result, "text", result)),
@@ -239,7 +239,7 @@ def _requests(question: Interrupt) -> list[dict[str, Any]] | None:
 
 def _as_action(request: dict[str, Any], question: Interrupt, user: User, thread: str) -> Action:
     call = {"tool": request["name"], "args": request["args"], "call_id": ""}
-    times = {"created_at": now(), "expires_at": now()}
+    times: dict[str, Any] = {"created_at": now(), "expires_at": now()}
     return Action(
         id=question.id, status="pending", thread=thread, user_id=user.id, dry_run=True, **call, **times
     )
