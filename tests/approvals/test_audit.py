@@ -55,6 +55,24 @@ def test_erasure_leaves_the_entries_and_no_copy_of_the_id(desk_on_both):
     assert events[-3:] == ["exported", "withdrawn", "erased"]
 
 
+def test_an_export_of_memories_is_recorded_too(desk):
+    sam = acted_for(desk.open().sam, Actor("hana"))
+    sam.memory.export()
+    sam.export()
+    for user in ("hana", "sam"):
+        recorded = [(it.event, it.target) for it in desk.assistant.admin.audit(user=user)]
+        assert recorded == [("exported", "memories"), ("exported", None)]
+
+
+def test_an_erasure_that_is_cut_short_is_recorded(desk, monkeypatch):
+    desk.open().submit()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("keepwell.forgetting.purging.purge", lambda *_: 1 / 0)
+        desk.sam.erase()
+    assert desk.assistant.admin.actions() == []
+    assert story(desk, user="sam")[-1][0] == "erased"
+
+
 def test_a_second_persons_decision_is_kept_for_its_retention_and_receipts_say_so(desk_on_both):
     desk = desk_on_both.open(actions={"audit_days": 30})
     user = desk.assistant.user("quillon")

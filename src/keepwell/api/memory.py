@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
+from keepwell.approvals import audit
 from keepwell.context import Context
 from keepwell.errors import NotFound
 from keepwell.forgetting.forget import Forgetting
@@ -38,6 +39,7 @@ class UserMemory:
         self._tidying = tidying
         self._search = recall.search
         self._forgetting = forgetting
+        self._actor = audit.Actor(context.user_id)
 
     def save(
         self,
@@ -133,6 +135,12 @@ class UserMemory:
         self._tidying.resolve(self._user_id, pair, keep)
 
     def export(self) -> Records:
+        records = self._records()
+        with self._forgetting.db.write() as connection:
+            audit.record(connection, "exported", self._actor, self._user_id, target="memories")
+        return records
+
+    def _records(self) -> Records:
         return transfer.export(self._memories, self._user_id)
 
     def load(self, records: Iterable[Mapping[str, Any]], restore_forgotten: bool = False) -> LoadReport:

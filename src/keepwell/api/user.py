@@ -189,10 +189,11 @@ class User:
             }
             for thread in self.threads.list()
         ]
-        held = {"memories": self.memory.export(), "threads": threads, "actions": self.actions.list()}
+        held = {"memories": self.memory._records(), "threads": threads, "actions": self.actions.list()}
         if decisions := [each for each in audit.entries(self._db, self.id) if each.details]:
             held["audit"] = decisions
-        self._audit("exported")
+        with self._db.write() as connection:
+            audit.record(connection, "exported", self.actions._actor, self.id)
         with self._db.read() as connection:
             if (person := people.get(connection, self.id)).signed_in_at:
                 held["profile"] = to_jsonable_python(person)
@@ -208,10 +209,6 @@ class User:
         """Remove all that is held on this user, their sign-in tokens too. Waits for running turns."""
         return erase_but_sign_in(self, None)
 
-    def _audit(self, event: audit.Event) -> None:
-        with self._db.write() as connection:
-            audit.record(connection, event, self.actions._actor, self.id)
-
     def _turn(self, request: Request, live: bool = False) -> streams.Run:
         if isinstance(request, Decision):
             decision = replace(request, service=self.actions._actor.service)
@@ -221,14 +218,12 @@ class User:
 
 def acted_for(user: User, actor: audit.Actor) -> User:
     """For the audit log, when the caller is an administrator or a service rather than the user."""
-    user.actions._actor = actor
+    user.actions._actor = user.memory._actor = actor
     return user
 
 
 def erase_but_sign_in(user: User, token_id: str | None) -> Receipt:
-    receipt = user._eraser.erase_user(user.id, token_id)
-    user._audit("erased")
-    return receipt
+    return user._eraser.erase_user(user.id, token_id, user.actions._actor)
 
 
 def answer_again(user: User, thread: str, position: int) -> AsyncGenerator[Event, None]:

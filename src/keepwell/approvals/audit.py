@@ -51,7 +51,7 @@ def record(
     subject: str | None = None,
     target: str | None = None,
 ) -> None:
-    """`subject` is the user whose data or token it is, and `target` the token's id."""
+    """`subject` is the user whose data or token it is, and `target` the token's id or what was exported."""
     _add(connection, event, actor, subject, target=target)
 
 

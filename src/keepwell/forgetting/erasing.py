@@ -8,7 +8,7 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, true
 
-from keepwell.approvals import privacy
+from keepwell.approvals import audit, privacy
 from keepwell.errors import Busy, InvalidInput
 from keepwell.forgetting import jobs, receipts
 from keepwell.forgetting.forget import Forgetting
@@ -44,12 +44,14 @@ class Eraser:
         removed = self._when_idle(user_id, partial(self._remove_threads, user_id, threads), patience)
         return self._purged(user_id, {place: removed[place] for place in _PLACES})
 
-    def erase_user(self, user_id: str, spared_token: str | None = None) -> Receipt:
+    def erase_user(
+        self, user_id: str, spared_token: str | None = None, actor: audit.Actor = audit.OPERATOR
+    ) -> Receipt:
         self._require_outside_turn()
         with self.db.read() as connection:
             is_known = people.is_known(connection, user_id) or jobs.owed(connection, user_id)
         removed = self._when_idle(
-            user_id, partial(self._remove_user, user_id, bool(is_known), spared_token), PATIENCE
+            user_id, partial(self._remove_user, user_id, bool(is_known), spared_token, actor), PATIENCE
         )
         return self._purged(user_id, {place: removed[place] for place in ("memories", "history", *_PLACES)})
 
@@ -73,7 +75,12 @@ class Eraser:
         return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
     def _remove_user(
-        self, user_id: str, is_known: bool, spared_token: str | None, connection: Connection
+        self,
+        user_id: str,
+        is_known: bool,
+        spared_token: str | None,
+        actor: audit.Actor,
+        connection: Connection,
     ) -> Counter[str]:
         """An unknown id costs no rebuild. It is logged all the same, since a backup may know it."""
         removed = Counter[str]()
@@ -90,6 +97,7 @@ class Eraser:
                 going = table.c.id != spared_token if table is schema.tokens else true()
                 connection.execute(delete(table).where(table.c.user_id == user_id, going))
         deletions.record(connection, user_id, "erase")
+        audit.record(connection, "erased", actor, user_id)
         past = schema.usage.c.day < usage.today() if self.keeps_todays_usage else true()
         connection.execute(delete(schema.usage).where(schema.usage.c.user_id == user_id, past))
         return removed
