@@ -39,6 +39,9 @@ with Assistant(model="demo") as assistant:
         likes = [{"text": f"Likes {topic} (u{number}f{at})"} for at, topic in enumerate(sys.argv[2:])]
         assistant.user(f"user{number}").memory.load(likes)
         print(create_token(f"user{number}")[0])
+    # What new memories set off in the background is no part of a turn.
+    for _ in range(0, int(sys.argv[1]), 20):
+        assistant.upkeep()
 """
 
 

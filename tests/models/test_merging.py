@@ -1,12 +1,14 @@
 """Merging a stream's text changes how often it is handled, and nothing else."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 
+from keepwell.models import merging
 from keepwell.models.merging import merged
 from keepwell.models.replies import StreamWatcher
 from keepwell.testing import call
@@ -71,3 +73,20 @@ def test_reasoning_is_merged_apart_and_not_shown():
     got = b"".join(merged([event(each) + b"\n\n" for each in deltas], shown.append))
     assert got.split(b"\n\n") == [event({"reasoning_content": "ab"}), event({"content": "c"}), b""]
     assert "".join(shown) == "c"
+
+
+def test_a_long_stream_is_read_in_bursts_and_its_start_at_once(monkeypatch):
+    clock, pauses = SimpleNamespace(now=0.0), []
+
+    def sleep(seconds):
+        pauses.append(clock.now)
+        clock.now += seconds
+
+    def a_hundred_a_second():
+        for number in range(300):
+            clock.now = max(clock.now, number / 100)
+            yield number
+
+    monkeypatch.setattr(merging, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    assert list(merging._in_bursts(a_hundred_a_second())) == list(range(300))
+    assert pauses[0] > 0.25 and 25 < len(pauses) < 35 and clock.now < 3.1

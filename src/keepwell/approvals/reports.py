@@ -1,6 +1,6 @@
 """Tells a requester's thread what became of a submitted action, in a message that the model reads too."""
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from keepwell.approvals import ledger, wording
 from keepwell.storage.database import Database
@@ -8,11 +8,16 @@ from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import actions
 from keepwell.threads import catalog, leases, transcript
 
+# Every turn asks, so it is built once.
+_ANY_OWED = select(actions.c.id).where(actions.c.thread_key == bindparam("key"), actions.c.unreported)
+
 
 def append(connection: Connection, thread: ThreadRow) -> ThreadRow:
     """`thread` is locked and idle. Gives it with its new length."""
-    owed = (actions.c.thread_key == thread.key, actions.c.unreported)
-    if not (due := ledger.where(connection, *owed, lock=True)):
+    if not connection.scalar(_ANY_OWED, {"key": thread.key}):
+        return thread
+    due = ledger.where(connection, actions.c.thread_key == thread.key, actions.c.unreported, lock=True)
+    if not due:
         return thread
     texts = [f"Your request to run {a.tool} with {wording.arguments(a)} {wording.outcome(a)}" for a in due]
     transcript.append(connection, thread, thread.length, [{"role": "assistant", "text": t} for t in texts])

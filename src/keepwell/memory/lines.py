@@ -57,4 +57,4 @@ def _day(moment: datetime | None, zone: tzinfo) -> str:
 
 def _as_data(text: str) -> str:
     """So that a text can neither close its block nor pass for another line of it."""
-    return _CLOSING_TAG.sub(r"<\\/", text).replace("\n", "\n  ")
+    return (_CLOSING_TAG.sub(r"<\\/", text) if "</" in text else text).replace("\n", "\n  ")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
-from functools import partial
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import Any
 
@@ -47,6 +47,11 @@ class Recollection:
         """Oldest first, so a retraction follows what it takes back."""
         return [each.mention for each in _oldest_first(self._sentences)]
 
+    @cached_property
+    def _blocks(self) -> tuple[str, str]:
+        """The pinned memories, and the rest. Each of a turn's model calls gets the same."""
+        return blocks(self, self.pinned), blocks(self, self.ranked, self.mentions)
+
     def __bool__(self) -> bool:
         return bool(self.memories or self._sentences)
 
@@ -61,6 +66,10 @@ def _oldest_first(sentences: list[Sentence]) -> list[Sentence]:
 def blocks(found: Recollection, memories: list[Memory], mentions: Sequence[Mention] = ()) -> str:
     parts = [memory_block(memories, found._zone)] if memories else []
     return "\n\n".join([*parts, mention_block(mentions, found._zone)] if mentions else parts)
+
+
+def pinned_and_rest(found: Recollection) -> tuple[str, str]:
+    return found._blocks
 
 
 def note_seen(found: Recollection, seen: Seen) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
-from keepwell.memory.recall import Recollection, blocks
+from keepwell.memory.recall import Recollection, pinned_and_rest
 
 M = TypeVar("M", SystemMessage, HumanMessage)
 
@@ -36,7 +36,7 @@ def with_memories(request: ModelRequest[Any], found: Recollection) -> ModelReque
     if newest is None:
         leading, rest = str(found), ""
     else:
-        leading, rest = blocks(found, found.pinned), blocks(found, found.ranked, found.mentions)
+        leading, rest = pinned_and_rest(found)
     if leading:
         system = extended(system or SystemMessage(""), leading)
     if rest and newest is not None and isinstance(message := messages[newest], HumanMessage):

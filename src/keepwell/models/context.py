@@ -22,6 +22,7 @@ _FRAME = 8
 # The share of the room that is filled, as an estimate can be low.
 _SAFE = 0.85
 _SHORTEST_RESULT = 100
+_to_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,10 @@ def _cut(result: AnyMessage, share: float) -> AnyMessage:
 
 
 def size(message: BaseMessage) -> int:
-    calls = getattr(message, "tool_calls", None)
-    return _FRAME + estimate_tokens(
-        message.text + (json.dumps(calls, ensure_ascii=False, default=str) if calls else "")
-    )
+    """This runs for the whole window at each call, so it avoids a message's slower properties."""
+    text = message.content if isinstance(message.content, str) else message.text
+    calls = vars(message).get("tool_calls")
+    return _FRAME + estimate_tokens(text + _to_json(calls) if calls else text)
 
 
 def _fixed_size(request: ModelRequest[Any]) -> int:

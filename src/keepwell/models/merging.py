@@ -1,11 +1,12 @@
 """Merges a stream's run of text events into one, before the provider's client and LangChain handle it.
 
 They build half a dozen objects for each token, which costs more than all the rest of a turn. Here a token
-is only parsed and shown, so nobody waits longer for it. Any event that holds more than text passes as it is.
+is only parsed and shown. Any event that holds more than text passes as it is.
 """
 
 import json
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ from keepwell.models.replies import current_watcher
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _EVENT = re.compile(rb"((?:event:[^\r\n]*\r?\n)?data: ?)(\{[^\r\n]*)")
+# In seconds. A read that takes longer than the first had found nothing to read.
+_A_WAIT, _AT_ONCE_FOR, _GATHERING = 0.002, 0.25, 0.08
 _THOUGHTS = ("thinking", "reasoning_content")
 
 
@@ -49,9 +52,20 @@ def _on_response(response: Any) -> None:
 
         def read_merged(*args: Any, **options: Any) -> Iterator[bytes]:
             del response.iter_bytes  # The cycle would keep the whole request until a collection.
-            return merged(read(*args, **options), watcher.show_early)
+            return merged(_in_bursts(read(*args, **options)), watcher.show_early)
 
         response.iter_bytes = read_merged
+
+
+def _in_bursts(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Waking for a token costs more than reading it, so a long reply is let gather in the socket."""
+    began = asked = time.monotonic()
+    for piece in pieces:
+        now = time.monotonic()
+        yield piece
+        if now - asked > _A_WAIT and now - began > _AT_ONCE_FOR:
+            time.sleep(_GATHERING)
+        asked = time.monotonic()
 
 
 def merged(pieces: Iterable[bytes], show: Callable[[str], None]) -> Iterator[bytes]:

@@ -19,7 +19,9 @@ _OPENING, _CLOSING = "<think>", "</think>"
 
 def stripped(message: AnyMessage) -> AnyMessage:
     """The same object, if it holds no reasoning."""
-    if not isinstance(message, AIMessage):
+    if (isinstance(message.content, str) and not message.additional_kwargs) or not isinstance(
+        message, AIMessage
+    ):
         return message
     fields = without_reasoning(vars(message))
     if fields == {name: getattr(message, name) for name in fields}:

@@ -23,7 +23,7 @@ from keepwell.tools.builtin.code import run_code_tool
 from keepwell.tools.builtin.mail import send_message_tool
 from keepwell.tools.definition import prepare_tools
 from keepwell.turn.guards import BehindGuards, Guards
-from keepwell.turn.model_calls import Briefing, KeepwellInnerLayers, KeepwellSteps
+from keepwell.turn.model_calls import Briefing, Layers, Steps
 from keepwell.turn.prompt import system_prompt
 from keepwell.turn.provider_calls import ProviderCalls
 from keepwell.turn.structured import StructuredAnswers
@@ -91,19 +91,18 @@ def build_agent(
         return frozenset(name for name, tool in by_name.items() if (tool.metadata or {}).get(flag))
 
     tool_calls = KeepwellToolCalls(settings.trace_content)
+    outer = Layers("KeepwellOuter", [Steps(settings.max_model_calls, flagged(READ_ONLY))], [tool_calls])
+    inner = Layers(
+        "KeepwellInner",
+        [BehindGuards(guards, [summaries, Briefing(recall)]), StructuredAnswers(), calls],
+        [KeepwellGate(gate, flagged(UNTRUSTED))],
+    )
+    together = Layers("Keepwell", outer.of_models + inner.of_models, outer.of_tools + inner.of_tools)
     graph = create_agent(
         main.chat,
         tools,
         system_prompt=system_prompt(settings.prompt),
-        middleware=[
-            KeepwellSteps(settings.max_model_calls, flagged(READ_ONLY)),
-            tool_calls,
-            *middleware,
-            KeepwellInnerLayers(
-                [BehindGuards(guards, [summaries, Briefing(recall)]), StructuredAnswers(), calls]
-            ),
-            KeepwellGate(gate, flagged(UNTRUSTED)),
-        ],
+        middleware=[outer, *middleware, inner] if middleware else [together],
         state_schema=state_schema,
     )
     tool_calls.state_keys.update(langgraph_internals.state_keys(graph))

@@ -29,7 +29,7 @@ LONG_TERM_TOOLS = frozenset({"save_memory", "search_memory", "forget_memory", "s
 
 
 @dataclass(eq=False)
-class KeepwellSteps(AgentMiddleware[Any, Any, Any]):
+class Steps:
     """Caps a turn's model calls, and gives each reply and tool call an id that can be relied on."""
 
     limit: int
@@ -127,13 +127,24 @@ class Briefing:
 
 
 @dataclass(eq=False)
-class KeepwellInnerLayers(AgentMiddleware[Any, Any, Any]):
+class Layers(AgentMiddleware[Any, Any, Any]):
     """Several wrappers as one, outermost first. LangChain's tracing costs more for each than they do."""
 
-    layers: list[Any]
+    label: str
+    of_models: list[Any]
+    of_tools: list[Any]
+
+    @property
+    def name(self) -> str:
+        return self.label
+
+    def wrap_tool_call(self, request: Any, handler: Callable[[Any], Any]) -> Any:
+        for layer in reversed(self.of_tools):
+            handler = partial(layer.wrap_tool_call, handler=handler)
+        return handler(request)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        return through(self.layers, request, handler)
+        return through(self.of_models, request, handler)
 
 
 def through(layers: list[Any], request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Run = Callable[[Callable[[Event], None], Cancellation], Reply]
 _Item = Event | BaseException
-_FRAME_SECONDS = 0.05
+_FRAME_SECONDS = 0.1
 
 
 def _start(run: Run, put: Callable[[_Item], None], loop: "AbstractEventLoop | None" = None) -> Cancellation:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any, cast
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
@@ -48,7 +48,7 @@ _LONGEST_PAUSE = 10.0
 
 
 @dataclass(eq=False)
-class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
+class KeepwellToolCalls:
     """The outermost wrapper: whatever happens inside, the model gets one sound result or the turn pauses."""
 
     trace_content: bool
@@ -132,7 +132,7 @@ class KeepwellToolCalls(AgentMiddleware[Any, Any, Any]):
 
 
 @dataclass(eq=False)
-class KeepwellGate(AgentMiddleware[Any, Any, Any]):
+class KeepwellGate:
     """The innermost wrapper, so nothing comes between it and the tool. Reads run; writes go to the gate."""
 
     gate: Gate
