@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.common import arguments, hardware, median_seconds, print_table
-from benchmarks.search_speed import RandomVectors, milliseconds, sentences
+from benchmarks.search_speed import DIMENSIONS, RandomVectors, milliseconds, sentences
 from keepwell import Assistant
 from keepwell.storage.schema import passages
 
@@ -24,6 +24,11 @@ _PASSAGES_A_FILE, _WORDS_A_PASSAGE = 100, 60
 
 def opened(home: Path, embeddings: RandomVectors) -> Assistant:
     return Assistant(home=home, model="demo", embedder=embeddings)
+
+
+def part(assistant: Assistant, name: str):
+    """Not public, and kept elsewhere by the first release."""
+    return getattr(assistant, f"_{name}", None) or getattr(assistant._parts, name)
 
 
 def search_of(assistant: Assistant, kind: str):
@@ -40,8 +45,8 @@ def fill(home: Path, kind: str, size: int) -> None:
         assistant.docs.add(folder)
         # Straight into the table, since reading and splitting so many files is not what is measured.
         texts = sentences(size, _WORDS_A_PASSAGE, seed=1)
-        vectors = assistant._indexes.embed(texts)
-        with assistant._db.write() as connection:
+        vectors = part(assistant, "indexes").embed(texts)
+        with part(assistant, "db").write() as connection:
             files = connection.execute(passages.delete().returning(passages.c.document_id)).scalars().all()
             rows = [
                 {
@@ -62,7 +67,8 @@ def first_search(home: Path, kind: str) -> dict[str, float]:
         assistant.user("other").memory.search("imports")
         start = time.process_time()
         search_of(assistant, kind)("first")
-        return {"seconds": time.process_time() - start, "cache": assistant._indexes.cached_bytes / 2**20}
+        seconds = time.process_time() - start
+        return {"seconds": seconds, "cache": part(assistant, "indexes").cached_bytes / 2**20}
 
 
 def in_new_process(home: Path, kind: str, size: int, source: Path | None) -> dict[str, float]:
@@ -95,15 +101,18 @@ def cpu_seconds(call, queries: list[str]) -> float:
     return (time.process_time() - start) / len(queries)
 
 
-def later_searches(home: Path, kind: str, size: int) -> list[list[str]]:
-    queries, embeddings = sentences(1000, 6, seed=2), RandomVectors()
-    embeddings.embed_documents(queries)
-    matrix = np.random.default_rng(3).standard_normal((size, len(embeddings.vector(""))), dtype=np.float32)
+def later_searches(home: Path, kind: str, size: int, count: int) -> list[list[str]]:
+    queries, embeddings = sentences(max(count, 200), 6, seed=2), RandomVectors()
+    matrix = np.random.default_rng(3).standard_normal((size, DIMENSIONS), dtype=np.float32)
     with opened(home, embeddings) as assistant, opened(home, embeddings) as reference:
         search, exact = search_of(assistant, kind), search_of(reference, kind)
+        # The first vector identifies the embedder. The queries must not get those that the rows got next.
+        assistant.admin.check_embedder()
+        embeddings.random = np.random.default_rng(4)
+        embeddings.embed_documents(queries)
         search(queries[0])
         with patch("keepwell.search.index.QUANTIZE_FROM", sys.maxsize):
-            same = sum(search(query) == exact(query) for query in queries)
+            same = sum(search(query) == exact(query) for query in queries[:count])
         calls = {
             "search": search,
             "scan": lambda query: np.argpartition(matrix @ embeddings.vector(query), -5)[-5:],
@@ -124,7 +133,7 @@ def later_searches(home: Path, kind: str, size: int) -> list[list[str]]:
             f"{cpu / one_core:.2f} × that scan on one core, {milliseconds(one_core)}",
         ],
         ["A search", milliseconds(ours), f"{ours / scan:.2f} × one float32 scan's {milliseconds(scan)}"],
-        ["The same top five, in order, as with exact vectors", f"{same:,} of {len(queries):,}", ""],
+        ["The same top five, in order, as with exact vectors", f"{same:,} of {count:,}", ""],
     ]
 
 
@@ -133,6 +142,7 @@ def main() -> None:
     parser.add_argument("--only", choices=["memories", "passages"])
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--runs", type=int, default=3, help="of the first search")
+    parser.add_argument("--queries", type=int, default=1000, help="to compare with exact vectors")
     parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to run beside this")
     parser.add_argument("--homes", type=Path, help="keep the filled homes in this folder, for the next run")
     parser.add_argument("--child", type=Path, help=argparse.SUPPRESS)
@@ -147,7 +157,7 @@ def main() -> None:
         folder = options.homes or Path(temporary)
         for kind in [options.only] if options.only else ["memories", "passages"]:
             rows = first_searches(folder, kind, options)
-            rows += later_searches(folder / f"{kind}-this", kind, options.size)
+            rows += later_searches(folder / f"{kind}-this", kind, options.size, options.queries)
             print_table([f"{options.size:,} {kind}", "Keepwell", "Ratio"], rows)
 
 

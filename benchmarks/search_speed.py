@@ -19,12 +19,12 @@ class RandomVectors(Embeddings):
 
     def __init__(self) -> None:
         self.seconds = 0.0
-        self._random = np.random.default_rng(0)
+        self.random = np.random.default_rng(0)
         self._known: dict[str, np.ndarray] = {}
 
     def vector(self, text: str) -> np.ndarray:
         if text not in self._known:
-            vector = self._random.standard_normal(DIMENSIONS, dtype=np.float32)
+            vector = self.random.standard_normal(DIMENSIONS, dtype=np.float32)
             self._known[text] = vector / np.linalg.norm(vector)
         return self._known[text]
 

@@ -46,7 +46,7 @@ _UNSPACED = (
 # `\w` leaves out the vowel signs of Indic scripts.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+")
 _ASCII_WORD = re.compile("[a-z0-9]+")
-_CAPITALS = re.compile("[A-Z]{2,}")
+_CAPITALS = re.compile("[A-Z][A-Z]+")
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
 _TYPOGRAPHY = re.compile("[‘’“”–—…•·\u00a0]")
 _ASCII_FOLDED = bytes(
@@ -125,16 +125,13 @@ def numbered_terms(texts: Iterable[str]) -> tuple[list[str], list[int]]:
     number_of = Numbers().__getitem__
     for text in texts:
         plain = text if text.isascii() else _TYPOGRAPHY.sub(" ", text)
-        if plain.isascii() and "on't" not in text and "on’t" not in text and not _shouts_a_stop_word(plain):
+        shouts = (capitals := _CAPITALS.findall(plain)) and STOP_WORDS.intersection(map(str.lower, capitals))
+        if plain.isascii() and not shouts and "on't" not in text and "on’t" not in text:
             found += map(number_of, plain.encode().translate(_ASCII_FOLDED).split())
         else:
             found += [places.setdefault(term, len(places)) for term in terms(text)]
         found.append(END)
     return list(places), found
-
-
-def _shouts_a_stop_word(text: str) -> bool:
-    return not STOP_WORDS.isdisjoint(map(str.lower, _CAPITALS.findall(text)))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

@@ -21,6 +21,8 @@ _POSTING_BYTES = 4.25
 # A posting is a row, and in these low bits how often the term is in it. BM25 cannot tell 63 from more.
 _COUNT_BITS = 6
 _MOST_COUNTED = 2**_COUNT_BITS - 1
+# Texts are split into terms this many characters at a time.
+_POSTED_AT_ONCE = 4_000_000
 _NOT_COLUMNS = ("alive", "vector", "step")
 
 
@@ -34,11 +36,15 @@ class Index:
         self._arrays: dict[str, NDArray[Any]] = {}
         self._postings: dict[str, array[int]] = {}
         self._posting_count = 0
+        self._unposted: list[str] = []
+        self._unposted_size = 0
+        self._largest_number = -1
         self._largest_step = 0.0
         self._labels: dict[str, dict[str, int]] = {}
 
     @property
     def nbytes(self) -> int:
+        self._post()
         keys = len(self._postings) + sum(map(len, self._labels.values()))
         arrays = sum(values.nbytes for values in self._arrays.values())
         return _INDEX_BYTES + arrays + keys * _KEY_BYTES + round(self._posting_count * _POSTING_BYTES)
@@ -55,11 +61,12 @@ class Index:
         columns: Mapping[str, Sequence[Any]],
     ) -> None:
         """Add rows, replacing any with the same numbers. A column holds numbers, or labels as text."""
-        self.remove(numbers)
-        lengths = self._post(texts)
+        if min(numbers) <= self._largest_number:
+            self.remove(numbers)
+        self._largest_number = max(self._largest_number, max(numbers))
         self._append("number", np.array(numbers, dtype=np.int64))
         self._append("alive", np.ones(len(numbers), dtype=bool))
-        self._append("length", np.array(lengths, dtype=np.float32))
+        self._append("length", np.zeros(len(numbers), dtype=np.float32))
         if vectors is not None:
             self._append_vectors(vectors.astype(np.float32, copy=False))
         for name, values in columns.items():
@@ -70,6 +77,10 @@ class Index:
             else:
                 self._append(name, np.array(values, dtype=np.float64))
         self._size += len(numbers)
+        self._unposted += texts
+        self._unposted_size += sum(map(len, texts))
+        if self._unposted_size > _POSTED_AT_ONCE:
+            self._post()
 
     def remove(self, numbers: Sequence[int]) -> None:
         if self._size and numbers:
@@ -91,6 +102,7 @@ class Index:
         """
         if self._size == self._dead:
             return None
+        self._post()
         postings = {term: self._unpacked(term) for term in query_terms}
         columns = {name: self._view(name) for name in self._arrays if name not in _NOT_COLUMNS}
         matrix = rescoring = None
@@ -114,13 +126,16 @@ class Index:
         alive[rows] = False
         self._dead = self._size - int(np.count_nonzero(alive))
 
-    def _post(self, texts: Sequence[str]) -> NDArray[np.intp]:
-        """Gives each text's length in terms."""
-        names, numbers = numbered_terms(texts)
-        found = np.fromiter(numbers, np.int64)
+    def _post(self) -> None:
+        """Fill in the postings and lengths of the latest rows."""
+        if not self._unposted:
+            return
+        first = self._size - len(self._unposted)
+        names, numbers = numbered_terms(self._unposted)
+        found = np.fromiter(numbers, np.int64, len(numbers))
         rows, is_term = np.cumsum(found == END), found > SKIPPED
         rows = rows[is_term]
-        pairs, counts = np.unique((found[is_term] << 32) | (rows + self._size), return_counts=True)
+        pairs, counts = np.unique((found[is_term] << 32) | (rows + first), return_counts=True)
         packed = ((pairs << _COUNT_BITS) | np.minimum(counts, _MOST_COUNTED)).astype(np.uint32).tobytes()
         starts = 4 * np.searchsorted(pairs >> 32, np.arange(len(names) + 1))
         for term, (start, stop) in zip(names, pairwise(starts.tolist()), strict=True):
@@ -128,7 +143,8 @@ class Index:
                 postings = self._postings[term] = array("I")
             postings.frombytes(packed[start:stop])
         self._posting_count += len(pairs)
-        return np.bincount(rows, minlength=len(texts))
+        self._view("length")[first:] = np.bincount(rows, minlength=len(self._unposted))
+        self._unposted, self._unposted_size = [], 0
 
     def _append_vectors(self, vectors: Vectors) -> None:
         if "step" not in self._arrays:

@@ -19,8 +19,8 @@ from keepwell.storage.vectors import StoredVectors
 
 logger = logging.getLogger(__name__)
 _NEVER_READ = ScopeState("", 0, 0)
-# Rows are read this many at a time, so that building an index takes little more memory than keeping it.
-_BATCH = 10_000
+# So few rows at a time stay in the processor's cache, and are gone before the garbage collector visits them.
+_BATCH = 200
 
 
 @dataclass
