@@ -78,6 +78,7 @@ def test_an_index_takes_no_more_memory_than_it_says():
     try:
         index = Index()
         index.add(range(len(texts)), texts, vectors, {})
+        index.snapshot([], None)
         used = tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()

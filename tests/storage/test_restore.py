@@ -143,6 +143,7 @@ def test_a_log_kept_elsewhere_outlives_the_home_and_holds_no_text(story, keepwel
     assert stat.S_IMODE(log.stat().st_mode) == 0o600
     shutil.rmtree(home)
     # A supervisor starts the server again, on an empty home.
+    keepwell("memory", "add", "Rows", "--user", "sam")
     assert keepwell("erase", "--user", "sam", "--yes").code == 0
     assert keepwell("db", "restore", "monday", "--yes").code == 0
     story.assert_repeated()
