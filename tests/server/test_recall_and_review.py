@@ -52,12 +52,11 @@ def test_the_page_shows_mentions_apart_and_offers_pairs(serve, visit):
     expect(page.locator("#review")).to_be_hidden()
     assert {each.text for each in sam.memory.list()} == {"Lives in Berlin", BEETS}
 
+    button(page.get_by_role("group", name=CILANTRO), "Source").click()
+    expect(page.locator(".said")).to_have_text(f"{CILANTRO} {BEETS}")
+    page.go_back()
     button(page.get_by_role("group", name=CILANTRO), "Forget").click()
     button(dialog, "Forget").click()
     button(dialog, "Done").click()
-    page.reload()
-    expect(page.locator("#turns")).to_contain_text("Leek.")
     expect(page.locator("#app")).not_to_contain_text("cilantro")
-    page.get_by_text("Recalled 1 thing you said before").click()
-    button(page, "Source").click()
-    expect(page.locator(".said")).to_have_text(f"[forgotten] {BEETS}")
+    assert sam.threads.messages("lunch")[0].text == f"[forgotten] {BEETS}"
