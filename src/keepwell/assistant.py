@@ -21,6 +21,7 @@ from keepwell.api.memory import UserMemory
 from keepwell.api.threads import UserThreads
 from keepwell.api.user import User
 from keepwell.approvals.gate import Gate
+from keepwell.approvals.rules import check_against
 from keepwell.context import Context, notices
 from keepwell.documents.library import Documents
 from keepwell.errors import ConfigError, InvalidInput, StorageError
@@ -161,7 +162,7 @@ class Assistant:
         restoring.catch_up(self._eraser)
         refile_items(self._db, self._indexes, self.settings.memory.namespace)
         if self.settings.tools:
-            self._load_tools()
+            check_against(self.settings.approvals, {tool.name: tool for tool in self._load_tools()})
         try:
             # A process killed while it forgot holds its threads until the lease runs out.
             self._upkeep.sweep(patience=self.settings.threads.lease_seconds + 1)

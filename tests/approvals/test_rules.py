@@ -1,4 +1,5 @@
 from datetime import date
+from enum import Enum
 from typing import Literal
 
 import pytest
@@ -10,7 +11,19 @@ from keepwell.settings import ApprovalRule
 RULE = {"tool": "pay", "approvers": ["group:finance"]}
 
 
-def pay(amount: float, currency: Literal["EUR", "USD"], day: date | None = None) -> str:
+class Route(Enum):
+    BANK = "bank"
+    CARD = "card"
+
+
+def pay(
+    amount: float,
+    currency: Literal["EUR", "USD"],
+    day: date | None = None,
+    route: Route | None = None,
+    kind: Literal["bill"] = "bill",
+    tier: Literal[1, 2] = 1,
+) -> str:
     """Pay a bill."""
     return "Paid."
 
@@ -58,6 +71,10 @@ def test_functions_get_the_arguments_and_may_take_the_context():
         ({"when": {"amount": {"eq": "five"}}}, "can never be"),
         ({"when": {"currency": {"in": ["EUR", "usd"]}}}, "can never be"),
         ({"when": {"day": {"gt": 5}}}, "can never be"),
+        ({"when": {"day": {"eq": "tomorrow"}}}, "can never be"),
+        ({"when": {"route": {"eq": "BANK"}}}, "can never be"),
+        ({"when": {"kind": {"eq": "fee"}}}, "can never be"),
+        ({"when": {"tier": {"in": [1, 3]}}}, "can never be"),
         ({"approvers": ["finance"]}, "group:NAME"),
         ({"approvers": []}, "no approvers"),
         ({"approvers": ["user:a", "user:a"], "count": 2}, "fewer people"),
@@ -69,6 +86,16 @@ def test_functions_get_the_arguments_and_may_take_the_context():
 def test_a_wrong_rule_is_refused_at_start_up(open_assistant, change, words):
     with pytest.raises(ConfigError, match=words):
         open_assistant(tools=[pay], approvals=[RULE | change]).start()
+
+
+def test_a_rule_that_fits_the_schema_is_accepted(open_assistant):
+    when = {"day": {"eq": "2030-01-01", "gt": date(2029, 1, 1)}, "route": {"eq": "bank"}, "tier": {"gt": 0}}
+    open_assistant(tools=[pay], approvals=[RULE | {"when": when | {"kind": {"in": ["bill"]}}}]).start()
+
+
+def test_a_rule_for_a_given_tool_is_checked_on_opening(open_assistant):
+    with pytest.raises(ConfigError, match="Did you mean 'amount'"):
+        open_assistant(tools=[pay], approvals=[RULE | {"when": {"amonut": {"gt": 5}}}])
 
 
 def test_rules_and_the_hook_are_named_in_the_file(tmp_path):

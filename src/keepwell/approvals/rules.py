@@ -3,6 +3,7 @@
 import inspect
 import logging
 import operator
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
 from datetime import date
@@ -178,15 +179,34 @@ def check_against(rules: Iterable[ApprovalRule], tools: "Mapping[str, BaseTool]"
                 raise _broken(rule, f"names {name!r}, which is no argument of it", suggest(name, tool.args))
             for test, wanted in tests.items():
                 for value in wanted if test == "in" else [wanted]:
-                    if not _could_be(value, tool.args[name]):
+                    if not _could_be(value, test, tool.args[name], _definitions(tool)):
                         raise _broken(rule, f"compares {name!r} with {value!r}, which it can never be")
 
 
-def _could_be(value: object, schema: dict[str, Any]) -> bool:
-    if branches := schema.get("anyOf"):
-        return any(_could_be(value, branch) for branch in branches)
-    if "enum" in schema and isinstance(value, str):
-        return value in schema["enum"]
+def _definitions(tool: "BaseTool") -> dict[str, Any]:
+    """By their references. An Enum argument's values are there, and not in its own schema."""
+    schema: Any = tool.tool_call_schema
+    whole = schema if isinstance(schema, dict) else schema.model_json_schema()
+    return {
+        f"#/{part}/{name}": each
+        for part in ("$defs", "definitions")
+        for name, each in whole.get(part, {}).items()
+    }
+
+
+def _could_be(value: object, test: str, schema: Any, definitions: dict[str, Any]) -> bool:
+    if not isinstance(schema, dict):
+        return True
+    if (reference := schema.get("$ref")) in definitions:
+        others = {name: each for name, each in definitions.items() if name != reference}
+        return _could_be(value, test, definitions[reference], others)
+    if branches := schema.get("anyOf") or schema.get("oneOf"):
+        return any(_could_be(value, test, branch, definitions) for branch in branches)
+    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    if choices and test not in _ORDERS and not isinstance(value, date):
+        return value in choices
+    if schema.get("format") == "date" and isinstance(value, str):
+        return bool(re.fullmatch(r"\d{4}-\d\d-\d\d", value))
     types = schema.get("type")
     fitting = _JSON_TYPES.get(type(value), {"number"} if _is_number(value) else {"string"})
     return types is None or bool(fitting & {*([types] if isinstance(types, str) else types)})
