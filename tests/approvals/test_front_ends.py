@@ -89,6 +89,10 @@ def test_over_agui(desk, server):
     assert "is done" in "".join(event.get("delta", "") for event in events)
     assert desk.paid == [600] and desk.fay.threads.list() == []
 
+    # A client cancels open interrupts with its next message, so an approver's edit must never be one.
+    desk.fay.approve(desk.submit("Refund 700 for a desk"), {"amount": 650, "why": "desk"})
+    assert resume(server.client("sam"), "chat", approved=True)[-1]["outcome"]["type"] == "success"
+
 
 CASE = """
 name: a large refund

@@ -134,7 +134,9 @@ async def _decide(
         except AlreadyDecided as error:
             yield Started(thread)
             yield Notice(error.public)
-            waiting = await run_in_threadpool(user.actions.list, "pending", thread)
+            pending = await run_in_threadpool(user.actions.list, "pending", thread)
+            # An approver's edit is no interrupt, or the client would cancel it with its next message.
+            waiting = [each for each in pending if not each.submitted_at]
             reply = Reply(text=error.public, thread=thread, pending=waiting, notices=[error.public])
     if then:
         async with aclosing(then):
