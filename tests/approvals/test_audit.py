@@ -9,9 +9,11 @@ from keepwell import AlreadyDecided, NotFound
 from keepwell.api.user import acted_for
 from keepwell.approvals import privacy
 from keepwell.approvals.audit import Actor
+from keepwell.forgetting.scrubbing import Scrubber
 from keepwell.storage import schema
 from tests.support.checks import places_holding
 from tests.support.desk import FINANCE
+from tests.support.proofs import wait_until
 
 
 def story(desk, **filters):
@@ -158,3 +160,47 @@ def test_the_deletion_log_keeps_a_restored_action_from_running_again(desk, lacki
     with pytest.raises(AlreadyDecided):
         desk.finn.approve(id)
     assert (desk.status(id), desk.paid) == (restored, [600])
+
+
+@pytest.mark.parametrize("threadless", [False, True])
+def test_what_an_approver_does_in_the_middle_of_a_scrub_is_scrubbed_too(
+    desk_on_both, monkeypatch, threadless
+):
+    def refund(amount: int, why: str) -> str:
+        """Pay money back."""
+        return f"Paid for {why}."
+
+    desk = desk_on_both.open(tools=[refund])
+    memory = desk.sam.memory.save("Lives in Zanzibarton")
+    id = desk.submit("Refund 600 moving to Zanzibarton")
+    # No report lengthens a thread that waits for a decision, so only the action shows the change.
+    desk.sam.threads.delete("chat") if threadless else desk.sam.send("Refund 40 for a mug", "chat")
+    work_out = Scrubber._edits
+
+    def then_approve(*arguments):
+        edits = work_out(*arguments)
+        if edits and desk.status(id) == "submitted":
+            desk.fay.approve(id)
+        return edits
+
+    monkeypatch.setattr(Scrubber, "_edits", then_approve)
+    assert desk.sam.memory.forget(memory.id).removed["actions"] == 1
+    assert desk.status(id) == "done"
+    assert not {"actions", "messages"} & set(places_holding(desk.assistant, "Zanzibarton"))
+
+
+def test_a_forget_waits_for_a_running_action_whose_result_alone_holds_the_fact(desk):
+    def refund(amount: int, why: str) -> str:
+        """Pay money back."""
+        forgetter.start()
+        wait_until(lambda: not desk.sam.memory.list())
+        forgetter.join(1)
+        return "Paid as number 7. The cheque went to Zanzibarton."
+
+    memory = desk.open(tools=[refund]).sam.memory.save("Lives in Zanzibarton")
+    forgetter = threading.Thread(target=desk.sam.memory.forget, args=[memory.id])
+    id = desk.submit()
+    desk.fay.approve(id)
+    forgetter.join()
+    assert desk.sam.actions.get(id).result.startswith("Paid as number 7.")
+    assert not {"actions", "messages"} & set(places_holding(desk.assistant, "Zanzibarton"))

@@ -349,7 +349,7 @@ class Gate:
         event: audit.Event = "started" if status == "running" else "finished"
         with self.db.write() as connection:
             if action.status == "running" and action.lease_token is None:
-                # A forget waits for turns, but not for this. The result may repeat what it scrubbed.
+                # A forget may have scrubbed the arguments without waiting, and the result may repeat them.
                 stored = ledger.where(connection, actions.c.id == action.id, lock=True)
                 if any(each.args != action.args for each in stored):
                     values["result"] = "Its result was dropped, since the user had part of it forgotten."

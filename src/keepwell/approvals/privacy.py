@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, case, delete, exists, insert, literal, null, select, update
 
 from keepwell.approvals import ledger
+from keepwell.context import current_action
 from keepwell.errors import Busy
 from keepwell.records import ActionStatus
 from keepwell.settings import ActionSettings
@@ -24,13 +25,27 @@ _RESTORED_DONE = "It was done. Its result was lost when the database was restore
 _OUTDATED = "Its preview was dropped, because something was deleted since. Ask again to see a new one."
 
 
+def snapshot(
+    connection: Connection, user_id: str, thread_key: str | None, lock: bool = False
+) -> list[ActionRow]:
+    """A thread's actions, or those with none. They change without a turn, so a scrub must compare them."""
+    theirs = THREADLESS if thread_key is None else actions.c.thread_key == thread_key
+    return ledger.where(connection, actions.c.user_id == user_id, theirs, lock=lock)
+
+
+def awaits_a_result(connection: Connection, user_id: str) -> bool:
+    """Whether a submitted action is running. A tool never waits, since it may be that action's own."""
+    runs = (actions.c.status == "running", actions.c.submitted_at.is_not(None), actions.c.alive_until > now())
+    return not current_action.get() and bool(ledger.where(connection, actions.c.user_id == user_id, *runs))
+
+
 def edits(connection: Connection, thread_key: str, scrub: Scrub) -> Iterator[Edit]:
     for row in ledger.since(connection, thread_key, 0):
         yield from _edits(connection, row, scrub.written_at(row.position))
 
 
 def threadless_edits(connection: Connection, user_id: str, scrub: Scrub) -> Iterator[Edit]:
-    for row in ledger.where(connection, actions.c.user_id == user_id, THREADLESS):
+    for row in snapshot(connection, user_id, None):
         yield from _edits(connection, row, scrub.written_at(row.position))
 
 
@@ -49,7 +64,6 @@ def _edits(connection: Connection, row: ActionRow, scrub: Scrub) -> Iterator[Edi
 
 
 def _withdrawal(connection: Connection, row: ActionRow) -> Iterator[Edit]:
-    """An approver may decide before these are run, so each statement looks at the status again."""
     waits = (actions.c.id == row.id, actions.c.status.in_(ledger.NOT_BEGUN))
     who = pseudonym(connection, row.user_id)
     entry = {"at": now(), "event": "withdrawn", "actor": who, "subject": who, "status": "expired"}

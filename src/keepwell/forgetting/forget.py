@@ -14,6 +14,7 @@ from typing import get_args
 
 from sqlalchemy import Connection
 
+from keepwell.approvals import privacy
 from keepwell.errors import Busy, InvalidInput, NotFound, StorageError, suggest
 from keepwell.forgetting import jobs, planning, purging, receipts, withholding
 from keepwell.forgetting.caches import Caches
@@ -173,6 +174,7 @@ class Forgetting:
         return removed, self.purge()
 
     def _scrub(self, user_id: str, plan: Plan, patience: float) -> Counter[str]:
+        self._wait_for_results(user_id, patience)
         current = ROWS.where(schema.memories.c.user_id == user_id, schema.memories.c.replaced_at.is_(None))
         with self.db.read() as connection:
             rows = fetch(connection, MemoryRow, current)
@@ -183,6 +185,17 @@ class Forgetting:
             return ThreadScrub(plan, matcher, key, transcript.read(connection, key)).scrub
 
         return self.scrubber.scrub(user_id, scrub_for, patience)
+
+    def _wait_for_results(self, user_id: str, patience: float) -> None:
+        """A tool that runs outside any turn may have read the fact, and repeat it in its result."""
+        deadline = time.monotonic() + patience
+        while True:
+            with self.db.read() as connection:
+                if not privacy.awaits_a_result(connection, user_id):
+                    return
+            if time.monotonic() >= deadline:
+                raise Busy("An action is still running. Forgetting finishes by itself soon after that ends.")
+            self.leases.wait_for_a_turn_of(user_id)
 
     def purge(self, quiet_since: datetime | None = None) -> dict[str, str]:
         return purging.purge(self.db, self.settings, quiet_since)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from keepwell.approvals import privacy
 from keepwell.errors import Busy
 from keepwell.forgetting import places
 from keepwell.forgetting.plan import NO_THREAD
@@ -46,24 +47,34 @@ class Scrubber:
                     raise Busy(
                         "A thread is still in a turn. Forgetting finishes by itself soon after that ends."
                     )
-        if edits := self._edits(user_id, NO_THREAD, scrub_for):
+        return removed + self._scrub_threadless(user_id, scrub_for)
+
+    def _scrub_threadless(self, user_id: str, scrub_for: ScrubFor) -> Counter[str]:
+        while True:
+            with self.db.read() as connection:
+                actions = privacy.snapshot(connection, user_id, None)
+            if not (edits := self._edits(user_id, NO_THREAD, scrub_for)):
+                return Counter()
             with self.db.write() as connection:
-                for edit in edits:
-                    connection.execute(edit.statement)
-        return removed + Counter(place for edit in edits for place in edit.places)
+                if privacy.snapshot(connection, user_id, None, lock=True) == actions:
+                    for edit in edits:
+                        connection.execute(edit.statement)
+                    return Counter(place for edit in edits for place in edit.places)
 
     def _scrub_if_idle(self, key: str, scrub_for: ScrubFor, removed: Counter[str]) -> int | None:
-        """Gives the lease token as of which the thread is clean, or None if a turn is in the way."""
+        """Gives the lease token as of which the thread is clean, or None if it is busy or has changed."""
         with self.db.read() as connection:
-            seen = catalog.with_key(connection, key)
-        if seen is None:
-            return 0
+            if (seen := catalog.with_key(connection, key)) is None:
+                return 0
+            actions = privacy.snapshot(connection, seen.user_id, key)
         if leases.is_busy(seen):
             return None
         edits = self._edits(seen.user_id, key, scrub_for)
         if edits or seen.lease_until:
             with self.db.write() as connection:
                 if catalog.lock(connection, key) != seen:
+                    return None
+                if privacy.snapshot(connection, seen.user_id, key, lock=True) != actions:
                     return None
                 leases.revoke(connection, key)
                 self.indexes.bump(connection, "messages", seen.user_id, removed=True)
