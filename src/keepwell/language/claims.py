@@ -7,29 +7,45 @@ from keepwell.language.text import asks, sentences
 
 Claim = Literal["save", "forget", "send"]
 
-_FILLER = r"(?:(?:\w+ly|just|now|also|already|(?:gone|went) ahead and) )*"
-_I_DID = rf"\bI(?:'ve| have)? {_FILLER}"
-_HAS_BEEN = rf"(?:\b(?:has been|have been|is now)|'s been|'s now) {_FILLER}"
+# The notice that a claim brings is true in any case, so a doubtful wording counts as one.
+_FILLER = r"(?:(?:\w+ly|just|now|also|already|all|been|(?:gone|went) ahead and) )*"
+_I_DID = rf"\bI(?:'ve| have)? (?:[^.;:]*? and )?{_FILLER}"
+# As in a headline: "Saved.", "Got it, noted!", "Memory updated", "Consider it forgotten".
+_OPENING = (
+    rf"(?:^|[,:;—–] ?|\bconsider (?:it|that) )(?:(?:memory|fact|e-?mail|message) )?{_FILLER}"
+)
+_HAS_BEEN = rf"(?:\b(?:has|have)(?: \w+)? been|\b(?:is|are) now|'s been|'s now|\b(?:that|it)'s) {_FILLER}"
+_DONE = rf"(?:{_I_DID}|{_OPENING}|{_HAS_BEEN})"
 # The simple past is also how documents and tools tell of other things, so it needs a fitting subject.
 _WAS = rf"(?:{_HAS_BEEN}|\b(?:was|were) {_FILLER})"
-_SAVED = r"(?:saved|noted|stored|recorded|memori[sz]ed)\b"
-_ERASED = r"(?:deleted|erased|removed|wiped|cleared)\b"
-_SENT = r"(?:sent|e-?mailed|forwarded|delivered|messaged|notified)\b"
-_MEMORY = r"\b(?:memor(?:y|ies)|records|profile|facts?|information|preferences?|about you\w*)\b"
-_MAIL = r"\b(?:e-?mail|message|note|reminder|invitation)\b"
+_SAVED = r"(?:saved|noted|stored|recorded|remembered|memori[sz]ed|logged|jotted|(?:made|taken) (?:a )?note)\b"
+_CHANGED = r"(?:added|updated|changed|put|committed)\b"
+_ERASED = r"(?:deleted|erased|removed|wiped|cleared|dropped|purged|scrubbed|gone|(?:took|taken) .*\bout)\b"
+_SENT = r"(?:sent|e-?mailed|forwarded|delivered|messaged|notified|replied|posted|texted|dispatched)\b"
+_MEMORY = (
+    r"\b(?:memor(?:y|ies)|records?|profile|notes?|facts?|info\w*|details?|entr(?:y|ies)|preferences?"
+    r"|about you\w*|what I \w+)\b"
+)
+_MAIL = r"\b(?:e-?mail|message|note|reminder|invit\w+|reply)s?\b"
 _CLAIMS: dict[Claim, str] = {
-    "save": rf"(?:{_I_DID}|{_HAS_BEEN}){_SAVED}|^saved\b"
-    rf"|{_I_DID}(?:made a note|(?:added|updated) .*{_MEMORY})"
-    r"|\bI(?:'ll| will) (?:\w+ ){0,3}(?:remember\b|in mind\b)|\bI won't forget\b",
-    "forget": rf"(?:{_I_DID}|{_WAS}|^)forgotten\b|\bI no longer (?:remember|know)\b"
-    rf"|{_I_DID}{_ERASED}.*{_MEMORY}|{_MEMORY}.*{_WAS}{_ERASED}",
-    "send": rf"{_I_DID}(?:{_SENT}|let \S+ know\b)|^(?:{_MAIL} )?sent\b|{_MAIL}.*(?:{_WAS}{_SENT}|on its way)",
+    "save": rf"{_DONE}{_SAVED}(?! memor)|{_MEMORY}.*{_WAS}(?:{_SAVED}|{_CHANGED})|^memory {_CHANGED}"
+    rf"|(?:{_DONE}|{_WAS}){_CHANGED}(?:.*{_MEMORY}| your\b)"
+    r"|\bI(?:'ve| now)? (?:got|have) .*\b(?:down|on file)\b"
+    r"|\bI(?:'ll| will) (?:.*\b(?:remember|in mind|from now on|going forward|in (?:the )?future|next time))\b"
+    r"|\bI won't forget\b|\bin my memory now\b",
+    "forget": rf"(?:{_DONE}|{_WAS})forgotten\b|\bI forgot (?:your|that|it|about)\b"
+    r"|\bI (?:no longer|won't) (?:remember|know|recall|have .*\b(?:stored|saved|record))"
+    rf"|{_DONE}{_ERASED}(?:.*{_MEMORY}| (?:your|it|that|them)\b|\s*[.!:]|$)"
+    rf"|(?:{_MEMORY}|\byour\b).*{_WAS}{_ERASED}|(?:n't|no longer) (?:\w+ ){{0,2}}in my {_MEMORY}",
+    "send": rf"{_DONE}{_SENT}|{_I_DID}(?:let \S+ know|passed .*\b(?:on|along))\b"
+    rf"|{_MAIL}.*(?:{_WAS}{_SENT}|on (?:its|their) way|\b(?:went|gone) out)",
 }
+_LONGEST_SENTENCE = 300  # The patterns backtrack, so a model that runs on must not cost seconds.
 _PATTERNS = {claim: re.compile(pattern, re.IGNORECASE) for claim, pattern in _CLAIMS.items()}
 _DENIED_OR_SUPPOSED = re.compile(
     r"\b(?:no(?! longer)|nothing|none|if|once|when|whether)\b[^,;:]*$", re.IGNORECASE
 )
-_QUOTED_OR_EMPHASIS = re.compile(r'["“][^"“”\n]*["”]|[*_]')
+_QUOTED_OR_EMPHASIS = re.compile(r'["“][^"“”\n]*["”]|^>.*|[*_]', re.MULTILINE)
 
 
 def claims_in(reply: str) -> set[Claim]:
@@ -39,6 +55,6 @@ def claims_in(reply: str) -> set[Claim]:
         for sentence in sentences(plain)
         for claim, pattern in _PATTERNS.items()
         if not asks(sentence)
-        and (found := pattern.search(sentence))
+        and (found := pattern.search(sentence, endpos=_LONGEST_SENTENCE))
         and not _DENIED_OR_SUPPOSED.search(sentence[: found.end()])
     }
