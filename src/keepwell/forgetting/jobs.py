@@ -33,7 +33,8 @@ def owed(connection: Connection, user_id: str | None = None) -> list[ForgettingR
 
 def purge_owed_since(connection: Connection) -> datetime | None:
     waiting = select(forgettings.c.created_at).where(forgettings.c.user_id == NOBODY)
-    return connection.scalar(waiting.order_by(forgettings.c.created_at).limit(1))
+    since: datetime | None = connection.scalar(waiting.order_by(forgettings.c.created_at).limit(1))
+    return since
 
 
 def set_scrubbed(connection: Connection, job: ForgettingRow) -> None:

@@ -35,7 +35,8 @@ def forget_memory_tool(forgetting: Forgetting) -> BaseTool:
         return depth == "derived" or memory_named(user_id, name) is None
 
     def hold(caller: Caller, args: dict[str, Any]) -> str | None:
-        name, depth = args["id_or_key"], args.get("depth") or "statements"
+        name = args["id_or_key"]
+        depth: Depth = args.get("depth") or "statements"
         if not needs_approval(caller.user_id, name, depth):
             return None
         items = run(caller.user_id, name, True, depth, []).items

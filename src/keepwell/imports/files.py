@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
+from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -44,9 +45,7 @@ class Export:
         with self._reading():
             if isinstance(source, Path):
                 files = [path for path in source.iterdir() if path.is_file()]
-                members = [
-                    _Member(path.name, path.stat().st_size, partial(path.open, "rb")) for path in files
-                ]
+                members = [_Member(path.name, path.stat().st_size, partial(FileIO, path)) for path in files]
             elif self.is_archive:
                 archive = zipfile.ZipFile(source)
                 # The stated sizes can be trusted: `zipfile` gives no more of a member than that.

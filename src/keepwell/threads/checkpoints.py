@@ -158,7 +158,7 @@ def _scrub_window(window: list[_Object], scrub: Scrub, last: int) -> Iterator[_O
 
 def _fields(value: Any) -> dict[str, Any]:
     """Those of a LangChain message. Empty for anything else."""
-    parts = value.parts if isinstance(value, _Object) and isinstance(value.parts, list) else [""]
+    parts: Any = value.parts if isinstance(value, _Object) and isinstance(value.parts, list) else [""]
     return parts[2] if str(parts[0]).startswith("langchain_core.messages") else {}
 
 

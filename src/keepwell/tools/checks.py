@@ -51,7 +51,8 @@ def check_no_interrupt(tool: BaseTool) -> None:
     """LangGraph answers an interrupt by running the tool again from its top, which could act twice."""
     for name in ("func", "coroutine", "_run", "_arun"):
         function = inspect.unwrap(getattr(tool, name, None))  # type: ignore[arg-type]
-        if inspect.isfunction(function) or inspect.ismethod(function):
+        function = getattr(function, "__func__", function)
+        if inspect.isfunction(function):
             used = (function.__globals__.get(each) for each in function.__code__.co_names)
             if any(each is interrupt for each in used):
                 fix = "Remove the call: a write waits for approval by itself, and the model can ask questions"

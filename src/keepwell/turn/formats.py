@@ -33,7 +33,7 @@ class ResponseFormat:
 
         kind = given if isinstance(given, type) else None
         try:
-            schema = TypeAdapter(kind).json_schema() if kind else given
+            schema: Any = TypeAdapter(kind).json_schema() if kind else given
             text = json.dumps(schema, allow_nan=False)
             if len(text) > limits.SCHEMA:
                 raise TooLarge(

@@ -93,7 +93,7 @@ def _scores(matches: Matches, calibration: Calibration | None) -> Scores:
         share = matches.term_counts / max(len(matches.postings), 1)
         return np.where(share > 0, share**0.5 + kind, 0)
     meaning = calibration.closeness(matches.cosine) + _ABOUT_ONESELF * matches.cosines(calibration.direction)
-    return meaning + _COVERAGE * matches.coverage + kind
+    return np.asarray(meaning + _COVERAGE * matches.coverage + kind)
 
 
 def _retraction(
