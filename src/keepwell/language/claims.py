@@ -11,9 +11,7 @@ Claim = Literal["save", "forget", "send"]
 _FILLER = r"(?:(?:\w+ly|just|now|also|already|all|been|(?:gone|went) ahead and) )*"
 _I_DID = rf"\bI(?:'ve| have)? (?:[^.;:]*? and )?{_FILLER}"
 # As in a headline: "Saved.", "Got it, noted!", "Memory updated", "Consider it forgotten".
-_OPENING = (
-    rf"(?:^|[,:;—–] ?|\bconsider (?:it|that) )(?:(?:memory|fact|e-?mail|message) )?{_FILLER}"
-)
+_OPENING = rf"(?:^|[,:;—–] ?|\bconsider (?:it|that) )(?:(?:memory|fact|e-?mail|message) )?{_FILLER}"
 _HAS_BEEN = rf"(?:\b(?:has|have)(?: \w+)? been|\b(?:is|are) now|'s been|'s now|\b(?:that|it)'s) {_FILLER}"
 _DONE = rf"(?:{_I_DID}|{_OPENING}|{_HAS_BEEN})"
 # The simple past is also how documents and tools tell of other things, so it needs a fitting subject.
