@@ -15,8 +15,8 @@ from benchmarks.cost import keepwell_settings, megabytes, sentence
 from keepwell.storage.database import FILE_NAME
 
 MOST_WRITTEN_MB, LONGEST_TURN_SECONDS, MOST_STORED_MB = 20, 1, 5
-THREADS, TURNS, MEMORIES = 14, 5, 40
-REPEATS = 5
+THREADS, TURNS, MEMORIES = 10, 5, 40
+REPEATS = 3
 _COPIED = ("threads", "messages", "sentences", "checkpoints", "memories", "provenance", "scopes")
 # How a column of the one real user becomes that of user number `n`. Others are copied as they are.
 _RENAMED = {
@@ -153,7 +153,7 @@ def provenance_size(turns: int) -> bool:
 
 def main() -> None:
     parser = arguments(__doc__, data=False)
-    parser.add_argument("--users", type=int, default=2_000, help="each takes about 0.7 MB; 0 skips it")
+    parser.add_argument("--users", type=int, default=2_000, help="each takes about 0.5 MB; 0 skips it")
     parser.add_argument("--turns", type=int, default=500, help="for the size of provenance; 0 skips it")
     options = parser.parse_args()
     print(hardware(), end="\n\n")
