@@ -61,7 +61,11 @@ _DIACRITICS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u064b-\u0652\u0640\u00ad\u
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 _CLOSERS = "\"'”’)\\]*_」』"
-_SENTENCE_END = re.compile(rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s)|[。！？।؟]+[{_CLOSERS}]*|\n")
+_SENTENCE_END = re.compile(
+    rf"(?<![.!?…])[.!?…]+[{_CLOSERS}]*(?=\s)|[。！？।؟]+[{_CLOSERS}]*|\n"
+    # A forgotten sentence has lost its full stop too.
+    r"|\[forgotten\](?= [A-Z])"
+)
 _ABBREVIATION = re.compile(r"\b(?:mrs?|ms|dr|prof|st|vs|approx|[a-z]\.[a-z])\.$", re.IGNORECASE)
 ADDRESS = re.compile(r"(?<![\w.+'-])[\w.+'-]+@[\w-]+(?:\.[\w-]+)+")
 
