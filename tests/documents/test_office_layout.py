@@ -11,6 +11,8 @@ from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
 from openpyxl.styles import Font
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -154,6 +156,25 @@ def test_cells_read_as_they_are_displayed():
         cell.number_format = form
     book.active.row_dimensions[len(cells) + 1].hidden = book.active.column_dimensions["B"].hidden = True
     assert texts("a.xlsx", saved(book)) == list(cells)
+
+
+def test_struck_and_raised_text_in_a_cell_is_marked():
+    book = workbook(
+        [CellRichText(TextBlock(InlineFont(strike=True), "30"), "60 days")],
+        [CellRichText("£40", TextBlock(InlineFont(vertAlign="superscript"), "1"))],
+        [25],
+    )
+    book.active["A3"].font = Font(strike=True)
+    assert texts("a.xlsx", saved(book)) == ["~~30~~60 days", "£40^1", "~~25~~"]
+
+
+def test_rows_behind_a_filter_are_named():
+    book = workbook(["City"], ["York"], ["Bath"])
+    book.active.auto_filter.ref = "A1:A3"
+    book.active.auto_filter.add_filter_column(0, ["Bath"])
+    book.active.row_dimensions[2].hidden = True
+    content = parse("a.xlsx", saved(book))
+    assert [each.text for each in content.blocks] == ["City", "Bath"] and "filter" in content.warnings[0]
 
 
 def test_a_formula_with_no_saved_result_is_named():

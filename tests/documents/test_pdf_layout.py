@@ -1,7 +1,7 @@
 import pytest
 
 from keepwell.documents.formats.pdf.hyphens import Hyphens
-from tests.support.documents import page, parse, pdf, rows, texts
+from tests.support.documents import PICTURE, page, parse, pdf, rows, texts
 
 
 def at(x, y, text, size=11):
@@ -41,6 +41,26 @@ def test_a_table_over_pages_keeps_its_header(repeated):
     assert rows("a.pdf", data) == [
         ("Plan | Dental | Travel", " | ".join(row)) for each in body for row in each
     ]
+
+
+def test_a_centred_name_heads_the_words_at_the_left_of_its_column():
+    drawn = at(72, 760, "City") + at(300, 760, "Note") + table(["York", "Ask first"], ["Bath", "No"], top=744)
+    assert rows("a.pdf", pdf(drawn)) == [("City | Note", "York | Ask first"), ("City | Note", "Bath | No")]
+
+
+def test_kerning_does_not_part_a_number():
+    """A browser draws the page upside down, and a kerned letter on its own."""
+    drawn = b"1 0 0 -1 0 792 cm BT /F 16 Tf 1 0 0 -1 72 90 Tm (Room 1) Tj 55 0 Td (1) Tj ET"
+    assert texts("a.pdf", pdf(drawn)) == ["Room 11"]
+
+
+def test_clear_text_is_read_only_over_a_scan():
+    clear = b"<</Type/ExtGState/ca 0>>"
+    drawn = (
+        PICTURE + b" " + at(72, 760, "Seen") + b"/Clear gs " + at(72, 700, "Unseen") + at(9, 50, "Scanned")
+    )
+    data = pdf(drawn).replace(b"/Resources<<", b"/Resources<</ExtGState<</Clear%s>>" % clear)
+    assert texts("a.pdf", data) == ["Seen", "Scanned"]
 
 
 def test_a_sideways_table_is_read_like_an_upright_one():

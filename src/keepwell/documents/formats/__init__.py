@@ -10,7 +10,7 @@ from keepwell.errors import InvalidInput, missing_extra
 from keepwell.text import decode
 
 # Raise it when a reader gives other text for the same bytes, so that stored documents are read again.
-VERSION = 3
+VERSION = 4
 TEXT_LIMIT_MB = 10
 BINARY_LIMIT_MB = 100
 _FIELD_CHARACTERS = 300

@@ -16,8 +16,8 @@ from keepwell.documents.formats.pdf.layout import Text
 TIME_LIMIT_SECONDS = 300
 _HEADING_SIZE = 1.15
 _RIGHT_TO_LEFT = re.compile("[\u05d0-\u06ff\ufb1d-\ufdff\ufe70-\ufefc]{2}")
-# What office programs write when nobody chose a title.
-_NO_TITLE = re.compile(r"^untitled|^microsoft word|^powerpoint presentation$|\.\w{3,4}$", re.IGNORECASE)
+# What office programs and browsers write when nobody chose a title.
+_NO_TITLE = re.compile(r"(?i)^(untitled|microsoft word|powerpoint presentation$|about:blank$)|\.\w{3,4}$")
 _ERRORS = {
     "encrypted": "it is encrypted. Save a copy without the password, then add that.",
     "corrupt": "it is corrupt, or not a PDF. Export it again.",

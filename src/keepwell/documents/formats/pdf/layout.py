@@ -196,12 +196,13 @@ def columns(rows: list[list[Text]]) -> list[Text]:
         elif len(touched) == 1:
             touched[0].extend(cell)
     found.sort(key=lambda column: column.left)
-    # A name at the left of its column does not reach the numbers at the right.
+    # A name does not reach numbers at the right of a wide column, or words at its left.
     body = max(cell.top for cell in rows[1]) + 1
-    for name, values in list(pairwise(found)):
-        if name.bottom > body > values.top:
-            name.extend(values)
-            found.remove(values)
+    for direction in (1, -1):
+        for name, values in pairwise(found[::direction]):
+            if name.bottom > body > values.top:
+                name.extend(values)
+                found.remove(values)
     return found
 
 

@@ -64,10 +64,10 @@ class _Page:
         return round(size, 1), turn, (y.value, -x.value, -y.value, x.value)[turn]
 
     def _is_seen(self, index: int, box: Box) -> bool:
-        """Not off the page, and not white on white."""
-        colour = [ctypes.c_uint() for _ in range(4)]
+        """Not off the page, and not white or clear on white. A scan's text is clear on its picture."""
+        colour = [ctypes.c_uint(1) for _ in range(4)]
         self._raw.FPDFText_GetFillColor(self._text, index, *colour)
-        is_white = all(each.value == 255 for each in colour)
+        is_white = not colour[3].value or all(each.value == 255 for each in colour)
         return _touch(box, self._visible) and (
             not is_white or any(_touch(box, each) for each in self._backdrops)
         )
@@ -124,8 +124,8 @@ class _Page:
                 ]
             if len(sizes) == 1 and not runs[0][0].isalnum() and own_size < size:  # After a large bullet.
                 size, height = own_size, baseline
-            if runs and runs[-1][1] == "raised" and box[0] - right < size / 8:
-                space = ""  # PDFium adds one where the baseline moves.
+            if runs and (runs[-1][1] == "raised" or "\n" in space) and abs(box[0] - right) < size / 8:
+                space = ""  # PDFium adds one where the baseline moves, and a line's end at some kerning.
             if is_upright and own_size < size * 0.9 and baseline > height + size / 6:
                 mark, space = "raised", " " * (" " in space)
             else:
