@@ -51,12 +51,15 @@ def test_a_file_reads_the_same_however_it_was_saved(file, encoding):
         ('[smtp]\nhost = "localhost"', "'smtp.sender' is missing"),
         ('dry_run = "perhaps"', "'dry_run' is wrong"),
         ("model = demo", "line 1"),
+        ('# é\nmodel\xa0= "demo"', "Line 2 holds a no-break space"),
+        ('model = "demo"\u200b', "Line 1 holds a zero width space"),
+        ('prompt = "a\xa0b" # c\xa0d\nmodel = demo', "straight quotes"),
         ('model = "gpt"', "provider"),
         ('timezone = "Mars/Olympus"', "Europe/Lisbon"),
     ],
 )
 def test_a_broken_file_gets_one_line_and_makes_no_home(file, tmp_path, text, message):
-    file.write_text(text)
+    file.write_text(text, encoding="utf-8")
     with pytest.raises(ConfigError) as caught:
         Assistant.from_file(file)
     assert message in str(caught.value) and "\n" not in str(caught.value)

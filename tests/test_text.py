@@ -13,6 +13,10 @@ from keepwell.text import decode
         ("Живёт в Москве", "utf-16-le"),
         ("Größe 43", "utf-32"),
         ("BMW owner", "utf-8"),
+        ("Größe 👍 43 👍", "utf-32"),
+        ("Привет 👍", "utf-16"),
+        ("OTTO ist müde", "utf-8"),
+        ("N\bNA\bAME", "utf-8"),
         ("\x1b[1mRows\x1b[0m", "utf-8"),
         ("x" * 300_000 + "é.", "utf-8"),
     ],
@@ -20,6 +24,12 @@ from keepwell.text import decode
 )
 def test_the_encoding_is_detected(text, encoding):
     assert decode(text.encode(encoding), "a.txt") == text
+
+
+@pytest.mark.parametrize("text", ["Живёт в Москве", "Likes tea", "Hi", "Café crème", "我住在北京市"])
+def test_a_stray_nul_is_dropped_wherever_it_is(text):
+    for at in range(len(text) + 1):
+        assert decode(f"{text[:at]}\0{text[at:]}".encode(), "a.txt") == text
 
 
 def test_a_named_encoding_overrides_detection():

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -262,13 +264,13 @@ def load_settings(file: Path | None = None, /, **keywords: Any) -> Settings:
 
 def _from_file(file: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(read_text(file, limit_mb=1))
+        text = read_text(file, limit_mb=1)
+        values = tomllib.loads(text)
     except InvalidInput as error:
         raise ConfigError(str(error)) from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(
-            f"{file} is not valid TOML: {error}. Fix that line; text goes in straight quotes."
-        ) from None
+        fix = _look_alike(text) or "Fix that line; text goes in straight quotes."
+        raise ConfigError(f"{file} is not valid TOML: {error}. {fix}") from None
     # Paths start at the file, so that a job finds the same data from any working folder.
     servers = values["mcp"].values() if isinstance(values.get("mcp"), dict) else []
     paths = [
@@ -281,6 +283,15 @@ def _from_file(file: Path) -> dict[str, Any]:
         if isinstance(table, dict) and isinstance(path := table.get(key, default), str):
             table[key] = file.parent / Path(path).expanduser()
     return values
+
+
+def _look_alike(text: str) -> str | None:
+    """Names a character that was pasted from a web page, and cannot be told from a space or seen at all."""
+    for number, line in enumerate(text.split("\n"), 1):
+        for character in re.sub(r"""'.*?'|".*?"|#.*""", "", line):
+            if character != " " and unicodedata.category(character) in ("Zs", "Cf"):
+                return f"Line {number} holds a {unicodedata.name(character).lower()}. Type that line again."
+    return None
 
 
 def _from_environment() -> dict[str, Any]:

@@ -22,6 +22,8 @@ _ENCODINGS = (
     *("iso8859-2", "iso8859-15", "koi8-r", "euc-jp", "gb18030", "big5"),
 )
 _UNSURE = 0.2
+# A terminal's control codes, and a NUL on its own, say nothing of the encoding.
+_NOISE = re.compile(rb"(?s)[\a\b\x1a\x1b]|\0(?<!\0...\0)(?!...\0)")
 
 
 def clean(text: str) -> str:
@@ -84,10 +86,14 @@ def checked_id(value: object, what: str) -> str:
     return value
 
 
-def encoding_of(data: bytes, name: str, warn: Callable[[str], object] = log.warning) -> str | None:
+def encoding_of(data: bytes, name: str, warn: Callable[[str], object] = log.warning) -> str:
     import chardet
 
-    guess = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+    # As it is, text could pass for a binary file: by its noise, or since "BMW" starts like a bitmap.
+    sample = _NOISE.sub(b" ", data[:1].swapcase() + data[1:])
+    guess = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+    if not guess["encoding"]:
+        raise InvalidInput(f"Cannot read {name}: it is not text in a known encoding. Save it as UTF-8.")
     if data and guess["confidence"] < _UNSURE:
         fix = "If letters are wrong, save it as UTF-8."
         warn(f"{name} is read as {guess['encoding']}, which is a guess. {fix}")
@@ -98,17 +104,13 @@ def decode(
     data: bytes, name: str, encoding: str | None = None, warn: Callable[[str], object] = log.warning
 ) -> str:
     """A file's text, with line endings as newlines. Unless it is given, the encoding is detected."""
-    found = encoding or encoding_of(data, name, warn)
     try:
-        # chardet names none for what looks binary, as text can: "BMW" starts like a bitmap.
-        # What it does name fits all but a last character that was cut short.
-        text = data.decode(found or "utf-8", "replace" if found and not encoding else "strict")
+        # A detected encoding fits all but a last character that was cut short.
+        text = data.decode(encoding) if encoding else data.decode(encoding_of(data, name, warn), "replace")
     except LookupError:
         raise InvalidInput(f"There is no encoding {encoding!r}. Name one such as utf-8 or cp1251.") from None
     except UnicodeError:
-        raise InvalidInput(
-            f"Cannot read {name}: it is not text in {encoding or 'a known encoding'}. Save it as UTF-8."
-        ) from None
+        raise InvalidInput(f"Cannot read {name}: it is not text in {encoding}. Save it as UTF-8.") from None
     return clean(text).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

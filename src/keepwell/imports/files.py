@@ -83,7 +83,7 @@ class Export:
                 file = stack.enter_context(member.open()) if self.is_archive else member.open()
                 found = self._encoding or encoding_of(file.read(_SAMPLE_BYTES), name, warn)
                 # What follows the sample may not be ASCII.
-                text = io.TextIOWrapper(_rewound(file), "utf-8" if found in (None, "ascii") else found)
+                text = io.TextIOWrapper(_rewound(file), "utf-8" if found == "ascii" else found)
                 try:
                     yield from JsonStream(text, name).items(lists)
                 finally:

@@ -119,7 +119,9 @@ class Indexes:
                 return drop_all(connection)
         vectors.check(take_over=True)
         with self._db.read() as connection:
-            every_scope = list(connection.execute(select(scopes.c.collection, scopes.c.owner)).tuples())
+            every_scope = [
+                tuple(row) for row in connection.execute(select(scopes.c.collection, scopes.c.owner))
+            ]
         # Without "versions": history is embedded when it is first searched.
         every_scope += [
             ("sentences", owner) for name, owner in every_scope if name == SHARED_COUNTERS["sentences"]
