@@ -79,8 +79,11 @@ def test_a_short_file_in_a_windows_code_page(keepwell, tmp_path):
     assert [each["text"] for each in held(keepwell)] == ["Любит чай", "Città di Roma"]
 
 
-def test_a_memory_that_was_forgotten_is_not_imported_again(keepwell, tmp_path):
-    (tmp_path / "a.json").write_text(json.dumps([chatgpt("c", *KAYAK)]))
+@pytest.mark.parametrize(
+    "content", [[chatgpt("c", *KAYAK)], CLAUDE, mem0("Owns a kayak.")], ids=["chatgpt", "claude", "mem0"]
+)
+def test_a_memory_that_was_forgotten_is_not_imported_again(keepwell, tmp_path, content):
+    (tmp_path / "a.json").write_text(json.dumps(content))
     keepwell("memory", "import", "a.json")
     assert keepwell("memory", "forget", held(keepwell)[0]["id"], "--yes").code == 0
     assert "forgotten" in keepwell("memory", "import", "a.json").err and not held(keepwell)

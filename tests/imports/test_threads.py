@@ -7,11 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keepwell.api.admin import database_of
 from keepwell.errors import InvalidInput, TooLarge
 from keepwell.imports import files, json_stream
 from keepwell.imports.files import Export
 from keepwell.imports.json_stream import JsonStream
 from keepwell.imports.threads import ThreadImport
+from keepwell.storage import deletions
 from keepwell.testing import ScriptedModel
 from tests.support.checks import eventually
 from tests.support.exports import KAYAK, MARCH, chatgpt, chatgpt_message, claude, open_webui, zipped
@@ -56,6 +58,40 @@ def test_an_export_is_imported_once_with_its_dates(keepwell, tmp_path, form):
     assert [(each["role"], each["text"], each["at"][:10]) for each in messages] == [
         (*each, "2025-03-10") for each in SAID
     ]
+
+
+@pytest.mark.parametrize("form", ["chatgpt", "open webui legacy", "timestamps"])
+def test_a_deleted_thread_comes_back_only_on_request(keepwell, tmp_path, form):
+    (tmp_path / "export").write_text(json.dumps(EXPORTS[form]))
+    (thread,) = keepwell("threads", "import", "export", "--json").json
+    assert keepwell("threads", "delete", thread["id"]).code == 0
+    again = keepwell("threads", "import", "export")
+    assert "you deleted here: 1" in again.out and "--restore-forgotten" in again.err
+    assert keepwell("threads", "list", "--json").json == []
+    assert keepwell("threads", "import", "export", "--user", "ana", "--json").json
+    assert keepwell("threads", "import", "export", "--restore-forgotten", "--json").json
+    assert "already imported: 1" in keepwell("threads", "import", "export").out
+
+
+def test_the_log_keeps_a_deleted_thread_out_without_holding_its_name(open_on_both):
+    assistant = open_on_both()
+    me = assistant.user("me")
+    me.threads.load([{"role": "user", "content": "Hello"}], "my-divorce")
+    exported = json.dumps(me.export(), default=str).encode()
+    me.threads.delete("my-divorce")
+    assert load(assistant, exported).skipped == {"conversations that you deleted here": 1}
+    with database_of(assistant.admin).read() as connection:
+        assert "divorce" not in str(deletions.entries(connection))
+
+
+@pytest.mark.parametrize("form", ["chatgpt", "timestamps"])
+def test_a_forgotten_sentence_does_not_come_back(open_assistant, form):
+    assistant = open_assistant()
+    me = assistant.user("me")
+    (thread,) = load(assistant, EXPORTS[form]).threads
+    me.threads.forget(thread.id, 0)
+    assert not load(assistant, EXPORTS[form]).messages
+    assert "kayak" not in str(me.export())
 
 
 def test_the_folder_that_a_browser_unpacked_is_read_too(keepwell, tmp_path):

@@ -22,6 +22,14 @@ def test_an_export_gives_its_sender_threads_and_memories_once(serve):
     assert (len(sam.threads.list()), len(sam.memory.list())) == (1, 1)
 
 
+def test_a_deleted_thread_comes_back_only_on_request(serve):
+    server = serve()
+    send(server.client(), EXPORT)
+    server.assistant.user("sam").threads.delete("chatgpt-c")
+    assert send(server.client(), EXPORT)[-1]["report"]["threads"] == 0
+    assert send(server.client(), EXPORT, restore_forgotten=True)[-1]["report"]["threads"] == 1
+
+
 def test_a_users_own_export_comes_back_whole(serve):
     server = serve()
     send(server.client(), EXPORT)

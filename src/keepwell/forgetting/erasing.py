@@ -18,6 +18,7 @@ from keepwell.records import Receipt
 from keepwell.storage import deletions, people, schema, usage
 from keepwell.storage.database import Database
 from keepwell.storage.indexes import Indexes
+from keepwell.storage.pseudonyms import fingerprint
 from keepwell.storage.rows import ThreadRow
 from keepwell.threads import catalog
 from keepwell.threads.leases import Leases, is_busy
@@ -62,7 +63,7 @@ class Eraser:
         return Receipt(removed=removed, complete=not owed, owed=owed, out_of_reach=beyond)
 
     def _remove_threads(
-        self, user_id: str, threads: Sequence[ThreadRow], connection: Connection
+        self, user_id: str, threads: Sequence[ThreadRow], connection: Connection, is_erasure: bool = False
     ) -> Counter[str]:
         keys = sorted(row.key for row in threads)
         if any((row := catalog.lock(connection, key)) and is_busy(row) for key in keys):
@@ -71,7 +72,8 @@ class Eraser:
             )
         self.indexes.bump(connection, "messages", user_id, removed=True)
         jobs.add(connection)
-        deletions.record(connection, user_id, "threads", threads=keys)
+        names = [] if is_erasure else [fingerprint(connection, user_id, row.id) for row in threads]
+        deletions.record(connection, user_id, "threads", threads=keys, fingerprints=names)
         return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
 
     def _remove_user(
@@ -85,7 +87,8 @@ class Eraser:
         """An unknown id costs no rebuild. It is logged all the same, since a backup may know it."""
         removed = Counter[str]()
         if is_known:
-            removed = self._remove_threads(user_id, catalog.owned_by(connection, user_id), connection)
+            theirs = catalog.owned_by(connection, user_id)
+            removed = self._remove_threads(user_id, theirs, connection, is_erasure=True)
         removed["actions"] += privacy.erase(connection, user_id)
         removed["history"] = self.memories.remove(
             connection, user_id, schema.memories.c.replaced_at.is_not(None)

@@ -4,21 +4,25 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from hashlib import sha256
 from itertools import islice
 from typing import Any
 
+from sqlalchemy import Connection
+
+from keepwell.api.admin import database_of
 from keepwell.api.user import User
+from keepwell.assistant import Assistant
 from keepwell.errors import InvalidInput
 from keepwell.imports import services
 from keepwell.imports.files import Export
 from keepwell.memory.io.json_files import LISTS
 from keepwell.memory.io.reading import LIMIT_MB, read_rows
 from keepwell.memory.io.records import Row, row_of
+from keepwell.storage.pseudonyms import fingerprint
 
 _BATCH = 2000
 _STREAMED_FROM_MB = 8
-_FOREIGN_ID = re.compile(r"chatgpt-.*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_FOREIGN_ID = re.compile(r"(chatgpt|claude)-.*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass
@@ -31,8 +35,8 @@ class MemoryReport:
 
 
 class MemoryImport:
-    def __init__(self, export: Export) -> None:
-        self._export = export
+    def __init__(self, assistant: Assistant, export: Export) -> None:
+        self._db, self._export = database_of(assistant.admin), export
         self._whole = None if _is_streamed(export) else read_rows(export.text(LIMIT_MB), export.name)
         self.report = MemoryReport()
         owners = Counter(_owner(row) for row in self._rows())
@@ -59,8 +63,9 @@ class MemoryImport:
                 else:
                     self.report.skipped.append((row.line, "It belongs to another user."))
             for owner, theirs in by_owner.items():
+                with self._db.read() as connection:
+                    records = [_with_lasting_id(connection, row.record, owner) for row in theirs]
                 try:
-                    records = [_with_lasting_id(row.record, owner) for row in theirs]
                     loaded = (other(owner) if other else user).memory.load(
                         records, restore_forgotten=restore_forgotten
                     )
@@ -113,8 +118,8 @@ def _owner(row: Row) -> str | None:
     return str(row.record["user_id"]) if row.record.get("user_id") else None
 
 
-def _with_lasting_id(record: dict[str, Any], owner: str) -> dict[str, Any]:
+def _with_lasting_id(connection: Connection, record: dict[str, Any], owner: str) -> dict[str, Any]:
     """The same at each import, so that one which was forgotten since stays forgotten."""
     if not _FOREIGN_ID.fullmatch(id := str(record.get("id"))):
         return record
-    return record | {"id": sha256(ascii((owner, id)).encode()).hexdigest()[:15]}
+    return record | {"id": fingerprint(connection, owner, id)}

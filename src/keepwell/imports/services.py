@@ -153,5 +153,6 @@ def memories_in(item: Json) -> Iterator[Json | str]:
     for written in map(str.strip, (item.get("conversations_memory") or "").splitlines()):
         if not re.fullmatch(r"#.*|[*_]+[^*_]*[*_:]+|\W*", written):  # A heading.
             text = re.sub(r"^[-*•] +|\*\*", "", written)
-            yield from ({"text": text[start:end]} for start, end in sentence_spans(text))
+            for start, end in sentence_spans(text):  # Claude gives no ids, so each is known by its words.
+                yield {"text": text[start:end], "id": f"claude-{text[start:end]}"}
     yield from ("It is about one of Claude's projects." for _ in item.get("project_memories") or ())

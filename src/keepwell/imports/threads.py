@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from hashlib import sha256
+from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import func, select, update
@@ -19,13 +18,16 @@ from keepwell.imports.json_stream import ITEM_LIMIT_MB
 from keepwell.imports.services import Conversation
 from keepwell.language.dates import possible_times
 from keepwell.records import Thread
-from keepwell.storage.schema import messages, new_id, now, threads
+from keepwell.storage import deletions
+from keepwell.storage.pseudonyms import fingerprint
+from keepwell.storage.schema import messages, now, threads
 from keepwell.text import checked_id
 from keepwell.threads import catalog, transcript
 
 Lines = list[dict[str, Any]]
 _LISTS = ("threads", "conversations")
 _TIME_NAMES = ("at", "timestamp", "created_at", "createdAt", "create_time")
+DELETED = "conversations that you deleted here"
 _HELD = "conversations that were already imported"
 
 
@@ -45,8 +47,7 @@ class ThreadImport:
         self._oldest_kept = now() - timedelta(days=days) if days else None
         self._began = now()  # A message with no date gets a later one than this.
         self._ids: set[str] = set()
-        self._unseen: dict[int, list[str]] = {}
-        self._starts: dict[bytes, list[datetime]] = {}
+        self._deleted: set[str] = set()
         self.report, self.total = ThreadReport(), 0
         owners, self.has_memories = set(), export.has_file("memories.json")
         for conversation, _ in self._checked():
@@ -56,13 +57,14 @@ class ThreadImport:
         if len(owners - {None}) > 1:
             raise InvalidInput(f"{export.name} holds the chats of several users. Have each export their own.")
 
-    def run(self, thread: str | None = None) -> Iterator[int]:
+    def run(self, thread: str | None = None, restore_forgotten: bool = False) -> Iterator[int]:
         """Gives the number done after each conversation. With `thread`, the file's messages go there."""
         if thread is not None and self.total > 1:
             raise InvalidInput(f"{self._export.name} holds {self.total} conversations. Leave out --thread.")
-        for held in self._user.threads.list():
-            self._ids.add(held.id)
-            self._unseen.setdefault(held.length, []).append(held.id)
+        self._ids = {held.id for held in self._user.threads.list()}
+        if not restore_forgotten:
+            with self._db.read() as connection:
+                self._deleted = deletions.deleted_threads(connection, self._user.id)
         for done, (conversation, lines) in enumerate(self._checked(), 1):
             if reason := self._store(conversation, lines, thread):
                 self.report.skipped[reason] += 1
@@ -123,9 +125,9 @@ class ThreadImport:
             return self._count(thread, lines)
         if conversation.service and self._oldest_kept and lines[-1]["at"] < self._oldest_kept:
             return "conversations that are older than the retention period"
-        if conversation.id is None and self._is_held(lines):
-            return _HELD
-        name = conversation.id or new_id()
+        name = conversation.id or self._name_for(lines)
+        if self._deleted and name not in self._ids and self._fingerprint(name) in self._deleted:
+            return DELETED
         if conversation.service:
             lines = self._append_unheld(name, lines)
         elif name in self._ids:
@@ -155,13 +157,14 @@ class ThreadImport:
         self.report.messages += len(lines)
         return None
 
-    def _is_held(self, lines: Lines) -> bool:
+    def _name_for(self, lines: Lines) -> str:
         """A conversation with no id is known by its words, and by its start if the file gives that."""
-        for name in self._unseen.pop(len(lines), []):
-            said = self._user.threads.messages(name)
-            self._starts.setdefault(_digest([each.text for each in said]), []).append(said[0].at)
-        starts = self._starts.get(_digest([line["text"] for line in lines]), [])
-        return lines[0]["at"] in starts if lines[0]["at"] < self._began else bool(starts)
+        start = lines[0]["at"].timestamp() if lines[0]["at"] < self._began else None
+        return self._fingerprint(ascii([start, *(line["text"] for line in lines)]))
+
+    def _fingerprint(self, text: str) -> str:
+        with self._db.read() as connection:
+            return fingerprint(connection, self._user.id, text)
 
 
 def _regular(message: Any) -> Any:
@@ -176,10 +179,6 @@ def _regular(message: Any) -> Any:
     written = next((message[name] for name in _TIME_NAMES if message.get(name)), None)
     times = possible_times(str(written).strip()) if written else set()
     return message | {"at": times.pop() if len(times) == 1 else written}
-
-
-def _digest(texts: list[str]) -> bytes:
-    return sha256("\x00".join(texts).encode()).digest()
 
 
 def holds_conversations(export: Export) -> bool:

@@ -28,7 +28,8 @@ class Entry(NamedTuple):
     at: datetime
     kind: Kind
     # forget: `depth`; `memories`, and those of them `stating` the fact; `threads`, a ThreadEntry by key.
-    # threads: `threads`, by key. erase: nothing. action: `action` and `status`. tokens: `tokens`, by id.
+    # threads: `threads`, by key, and the `fingerprints` of their ids, since a user may have chosen those.
+    # erase: nothing. action: `action` and `status`. tokens: `tokens`, by id.
     # gap: nothing. It says that things may have happened, up to or from then, which the log does not hold.
     ids: dict[str, Any]
 
@@ -95,6 +96,15 @@ def from_json(text: str) -> list[Entry]:
 
 def forgotten_memories(connection: Connection, user_id: str) -> set[str]:
     """The id of every memory that this user had forgotten, in each of its versions."""
-    theirs = (deletions.c.pseudonym == pseudonym(connection, user_id), deletions.c.kind == "forget")
+    return _logged(connection, user_id, "forget", "memories")
+
+
+def deleted_threads(connection: Connection, user_id: str) -> set[str]:
+    """The fingerprint of each one's id. An erasure adds none, so that its user can start again."""
+    return _logged(connection, user_id, "threads", "fingerprints")
+
+
+def _logged(connection: Connection, user_id: str, kind: Kind, name: str) -> set[str]:
+    theirs = (deletions.c.pseudonym == pseudonym(connection, user_id), deletions.c.kind == kind)
     entries = connection.scalars(select(deletions.c.ids).where(*theirs))
-    return {memory for ids in entries for memory in ids.get("memories", [])}
+    return {each for ids in entries for each in ids.get(name, [])}

@@ -16,6 +16,11 @@ def pseudonym(connection: Connection, user_id: str) -> str:
     return hmac.digest(key, user_id.encode(), "sha256")[:16].hex()
 
 
+def fingerprint(connection: Connection, user_id: str, text: str) -> str:
+    """An id that is the same whenever this user imports this text, and tells nothing without the key."""
+    return pseudonym(connection, ascii((user_id, text)))[:15]
+
+
 def home_id(connection: Connection) -> str:
     """The same for a database and its backups. No user's id has this character."""
     return pseudonym(connection, "\0")

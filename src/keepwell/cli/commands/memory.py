@@ -161,9 +161,9 @@ def import_memories(
     from keepwell.imports.memories import MemoryImport
 
     is_piped = str(file) == "-"
-    with spooled(sys.stdin.buffer) if is_piped else opened(file) as source:
-        job = MemoryImport(Export(source, "the input" if is_piped else str(file), encoding))
-        with options.open() as assistant, progress_bar("Importing", "memories") as show_progress:
+    with spooled(sys.stdin.buffer) if is_piped else opened(file) as source, options.open() as assistant:
+        job = MemoryImport(assistant, Export(source, "the input" if is_piped else str(file), encoding))
+        with progress_bar("Importing", "memories") as show_progress:
             for done in job.run(assistant.user(options.user), assistant.user, restore_forgotten):
                 show_progress(done, job.total)
     saved, refused, skipped = job.report.saved, job.report.refused, job.report.skipped

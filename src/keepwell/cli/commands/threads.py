@@ -62,15 +62,18 @@ def import_threads(
         str | None, typer.Option(help="The thread to make or add to. Default: a new one.")
     ] = None,
     encoding: Encoding = None,
+    restore_forgotten: Annotated[
+        bool, typer.Option("--restore-forgotten", help="Also bring back threads that were deleted here.")
+    ] = False,
 ) -> None:
     """Import past conversations. A second import adds only what is new."""
     from keepwell.imports.files import Export, opened
-    from keepwell.imports.threads import ThreadImport
+    from keepwell.imports.threads import DELETED, ThreadImport
 
     with opened(file) as source, options.open() as assistant:
         job = ThreadImport(assistant, assistant.user(options.user), Export(source, str(file), encoding))
         with progress_bar("Importing", "conversations") as show_progress:
-            for done in job.run(thread):
+            for done in job.run(thread, restore_forgotten):
                 show_progress(done, job.total)
         report = job.report
         lines = [f"Imported {report.messages:,} messages in {len(report.threads):,} threads."]
@@ -81,6 +84,8 @@ def import_threads(
         options.show(report.threads, "\n".join(lines + skipped))
         for line in skipped if options.json else []:
             warn(line)
+        if report.skipped[DELETED]:
+            warn("To bring back those that you deleted, add --restore-forgotten.")
         with progress_bar("Indexing", "messages indexed") as show_progress:
             job.index(show_progress)
         if job.has_memories:

@@ -64,30 +64,33 @@ def import_history(
     file: Annotated[IO[bytes], Depends(_upload)],
     name: Annotated[str, Query(max_length=256, description="The file's name, for its ending.")] = "the file",
     memories: Annotated[bool, Query(description="Also the memories in an export of conversations.")] = True,
+    restore_forgotten: Annotated[bool, Query(description="Also what was deleted or forgotten here.")] = False,
 ) -> StreamingResponse:
     """The body is the file as it was downloaded. If it is sent again, nothing is added twice."""
     export = Export(file, name)
     threads = ThreadImport(shared.assistant, user, export) if holds_conversations(export) else None
     wanted = not threads or (memories and (threads.has_memories or holds_memories(export)))
-    events = _run(user, threads, MemoryImport(export) if wanted else None)
+    events = _run(
+        user, threads, MemoryImport(shared.assistant, export) if wanted else None, restore_forgotten
+    )
     frames = (f"data: {json.dumps(event)}\n\n" for event in chain(events, [None]))
     return StreamingResponse(frames, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
 
 
-def _run(user: User, threads: ThreadImport | None, memories: MemoryImport | None) -> Iterator[dict[str, Any]]:
+def _run(
+    user: User, threads: ThreadImport | None, memories: MemoryImport | None, restore_forgotten: bool
+) -> Iterator[dict[str, Any]]:
     report: dict[str, Any] = {"threads": 0, "messages": 0, "memories": 0}
     skipped: Counter[str] = Counter()
     try:
         if threads:
-            yield from (
-                {"step": "conversations", "done": done, "total": threads.total} for done in threads.run()
-            )
+            for done in threads.run(restore_forgotten=restore_forgotten):
+                yield {"step": "conversations", "done": done, "total": threads.total}
             report |= {"threads": len(threads.report.threads), "messages": threads.report.messages}
             skipped += threads.report.skipped
         if memories:
-            yield from (
-                {"step": "memories", "done": done, "total": memories.total} for done in memories.run(user)
-            )
+            for done in memories.run(user, restore_forgotten=restore_forgotten):
+                yield {"step": "memories", "done": done, "total": memories.total}
             report["memories"] = memories.report.saved.total()
             skipped.update(f"memories: {why}" for _, why in memories.report.refused + memories.report.skipped)
     except KeepwellError as error:

@@ -21,12 +21,13 @@ function showReport({ threads, messages, memories, skipped }) {
 function chooseFile() {
   const file = el("input", { type: "file", required: true, autofocus: true });
   const memories = el("input", { type: "checkbox", checked: true });
+  const restore = el("input", { type: "checkbox" });
   const bar = el("progress", { hidden: true, "aria-label": "Import" });
   const status = el("p.muted", { role: "status" });
 
   async function submit() {
     const [chosen] = file.files;
-    const query = new URLSearchParams({ name: chosen.name, memories: memories.checked });
+    const query = new URLSearchParams({ name: chosen.name, memories: memories.checked, restore_forgotten: restore.checked });
     const stop = new AbortController();
     file.closest("dialog").addEventListener("close", () => stop.abort(), { once: true });
     bar.removeAttribute("value");
@@ -49,6 +50,7 @@ function chooseFile() {
     el("p", {}, "Choose an export of ChatGPT, Claude, Open WebUI, mem0 or Keepwell, as you downloaded it. Nothing is added twice."),
     el("label.stack", {}, "File", file),
     el("label.row", {}, memories, "Also what it remembered about me"),
+    el("label.row", {}, restore, "Also what I have deleted or forgotten here"),
     bar,
     status,
   ];
