@@ -71,8 +71,7 @@ def one_user(size: int, queries: list[str], options) -> list[list[str]]:
             [f"{size:,}: search", milliseconds(times["Keepwell"]), _times(times, "floor", "the floor")],
             [f"{size:,}: the floor", milliseconds(times["floor"]), ""],
         ]
-        if size <= 10_000:
-            rows += _beside_peers(memory, texts, queries, embeddings, options)
+        rows += _beside_peers(memory, texts, queries, embeddings, options)
         numbers = count()
         changes = {
             "a save": lambda: memory.save(f"Owns plant {next(numbers)}"),
@@ -132,10 +131,10 @@ def among_others(queries: list[str]) -> list[list[str]]:
 
 def main() -> None:
     parser = peers.add_arguments(arguments(__doc__, data=False))
-    parser.add_argument("--only", choices=["10000", "100000", "users"], help="run one part")
+    parser.add_argument("--only", choices=["10000", "users"], help="run one part")
     options, queries = parser.parse_args(), sentences(100, 6, seed=2)
     print(f"{hardware()}\n")
-    for part in [options.only] if options.only else ["10000", "100000", "users"]:
+    for part in [options.only] if options.only else ["10000", "users"]:
         rows = among_others(queries) if part == "users" else one_user(int(part), queries, options)
         print_table(["Memories, and what is timed", "Time", "Ratio"], rows)
 
