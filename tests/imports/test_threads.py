@@ -13,6 +13,7 @@ from keepwell.imports import files, json_stream
 from keepwell.imports.files import Export
 from keepwell.imports.json_stream import JsonStream
 from keepwell.imports.threads import ThreadImport
+from keepwell.settings import DEFAULT_EMBEDDER
 from keepwell.storage import deletions
 from keepwell.testing import ScriptedModel
 from tests.support.checks import eventually
@@ -155,6 +156,17 @@ def test_what_was_said_is_recalled_straight_after_an_import(keepwell, open_assis
     keepwell("threads", "import", "a.json")
     recalled = str(open_assistant().user("me").memory.recall("Where can I store the kayak that I own?"))
     assert "I own a kayak." in recalled and "2025" in recalled
+
+
+def test_the_real_embedder_recalls_imported_words_by_their_meaning(open_assistant):
+    assistant = open_assistant(embedder=DEFAULT_EMBEDDER)
+    said = ["My daughter plays the cello. How often are strings changed?", "I hate long flights."]
+    data = json.dumps([chatgpt(str(n), chatgpt_message("user", text)) for n, text in enumerate(said)])
+    job = ThreadImport(assistant, assistant.user("me"), Export(io.BytesIO(data.encode()), "export"))
+    list(job.run())
+    job.index(lambda done, total: None)
+    recalled = str(assistant.user("me").memory.recall("What birthday present for my kid, who is musical?"))
+    assert '"My daughter plays the cello." (2025-03-10)' in recalled and "flights" not in recalled
 
 
 def test_what_retention_would_delete_at_once_is_not_imported(open_assistant):

@@ -29,7 +29,7 @@ class _Parser(WorkSheetParser):
         super().__init__(sheet._get_source(), sheet._shared_strings, True, *dates, rich_text=True)
         self.sheet, self.auto_filter, self.formulas = sheet, None, list[ReadOnlyCell]()
 
-    def parse_cell(self, element: Any) -> ReadOnlyCell:
+    def parse_cell(self, element: Any) -> Any:
         cell = ReadOnlyCell(self.sheet, **super().parse_cell(element))
         if element.find(FORMULA_TAG) is not None:
             self.formulas.append(cell)
