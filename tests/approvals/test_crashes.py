@@ -53,7 +53,7 @@ class Scene:
         """The thread's next turn, and the tool results that the model is given in it."""
         self.wait_for_the_lease(user)
         reply = user.send("What happened?", "chat")
-        assert (reply.text, reply.pending) == ("Noted.", [])
+        assert (reply.text, reply.pending) == ("Right.", [])
         request = self.model.requests[-1]
         assert_every_call_answered(request)
         return reply, [message.text for message in request if isinstance(message, ToolMessage)]
@@ -152,7 +152,7 @@ def test_killed_while_proposing(scene):
 
     survivor = scene.assistant.user("in on_pending")
     [action] = survivor.actions.list("pending")
-    assert survivor.approve(action.id).text == "Noted."
+    assert survivor.approve(action.id).text == "Right."
     assert bodies(scene.server) == ["note"]
 
 
@@ -169,7 +169,7 @@ def test_the_second_action_of_a_killed_turn_runs_without_the_first_running_again
     first, second = scene.sam.send("Send one two", "chat").pending
     assert scene.run(step, "approve", first.id)
     scene.wait_for_the_lease(scene.sam)
-    assert scene.sam.approve(second.id).text == "Noted."
+    assert scene.sam.approve(second.id).text == "Right."
     _, results = scene.go_on(scene.sam)
     assert len(results) == 2
     assert bodies(scene.server) == ["one", "two"]
@@ -181,7 +181,7 @@ def test_a_killed_job_that_is_run_again_does_not_repeat_its_unattended_send(scen
     assert scene.run(step, "send", "Send digest", "chat", idempotency_key="night-1", settings=unattended)
     scene.wait_for_the_lease(scene.sam)
     # The worst model: it asks for the send again, whatever it is told.
-    stubborn = ScriptedModel([call("send_message", to="ana@example.com", body="digest"), "Noted."])
+    stubborn = ScriptedModel([call("send_message", to="ana@example.com", body="digest"), "Right."])
     job = open_assistant(model=stubborn, **scene.settings, **unattended)
     reply = job.user("sam").send("Send digest", "chat", idempotency_key="night-1")
     assert [each.name for each in reply.tool_calls] == ["send_message"]

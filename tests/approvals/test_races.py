@@ -134,7 +134,7 @@ def test_racing_approvals_of_one_turns_actions_run_each_once(sam, at_once, serve
             if how == "Busy":
                 sam.approve(action.id)
         assert sorted(bodies(server)[3 * number :]) == notes
-        assert sam.threads.messages("chat")[-1].text == "Noted."
+        assert sam.threads.messages("chat")[-1].text == "Right."
 
 
 def test_approvers_that_race_each_other_a_withdrawal_or_an_edit(assistant, sam, at_once, server):

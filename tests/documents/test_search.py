@@ -107,7 +107,7 @@ def test_a_reply_lists_only_what_its_turn_retrieved_for_that_user(open_on_both, 
     ana = assistant.user("ana", groups=["hr"])
 
     reply = ana.send("Salary?", thread="t")
-    assert reply.tool_calls[0].result == f"[1] Pay > Bands ({tmp_path / 'hr/pay.md'})\nSalary bands."
+    assert reply.tool_calls[0].result == "[1] Pay > Bands (pay.md)\nSalary bands."
     assert [passage.text for passage in reply.sources] == ["Salary bands."]
     for reply in (ana.send("Zebra?", thread="t"), assistant.user("sam").send("Salary?")):
         assert reply.sources == [] and reply.tool_calls[0].result.startswith("No match")

@@ -70,7 +70,7 @@ def test_from_no_embedder_to_one_and_back(open_on_both, tmp_path):
     assert embedded.user("sam").memory.search("keeps bees")[0].text == "Keeps bees"
     assert None not in vectors(embedded, schema.memories)
 
-    assert plain.reindex() == 6
+    assert plain.reindex() == 7  # One is the sentence that mentions index.
     assert set(vectors(plain, schema.memories)) == {None}
     assert_searchable(open_on_both(embedder=WordEmbeddings(size=32)))
 

@@ -23,14 +23,14 @@ processes.set_forkserver_preload(
 
 
 def mailing_model(before=lambda: None):
-    """Answers "Send a b" with one message for each word, and anything else with "Noted."."""
+    """Answers "Send a b" with one message for each word, and anything else with "Right."."""
 
     def answer(messages):
         before()
         verb, *bodies = messages[-1].text.split()
         if isinstance(messages[-1], HumanMessage) and verb == "Send":
             return [call("send_message", to="ana@example.com", body=body) for body in bodies]
-        return "Noted."
+        return "Right."
 
     return ScriptedModel(answer)
 

@@ -32,12 +32,12 @@ class Basket(AgentState):
 
 @pytest.fixture
 def start(open_assistant):
-    """A user whose model makes one call and then says "Noted."."""
+    """A user whose model makes one call and then says "Right."."""
     models = []
 
     def start(used, args=None, **options):
         first = [call(getattr(used, "name", None) or used.__name__, **args or {})]
-        models.append(ScriptedModel(lambda _: first.pop() if first else "Noted."))
+        models.append(ScriptedModel(lambda _: first.pop() if first else "Right."))
         assistant = open_assistant(
             model=models[-1], tools=[used], dry_run=False, state_schema=Basket, **options
         )
@@ -58,7 +58,7 @@ def run(request, start):
         reply = user.send("Go", "chat")
         if request.param != "read":
             reply = user.approve(reply.pending[0].id)
-        assert user.send("Thanks", "chat").text == "Noted."
+        assert user.send("Thanks", "chat").text == "Right."
         return reply
 
     return run
@@ -210,7 +210,7 @@ def test_a_wrong_command_is_reported_and_the_write_still_counts_as_done(run, mis
 
     reply = run(add)
     assert result(reply).startswith("Error:") and words in result(reply)
-    assert reply.text == "Noted." and words in reply.notices[0]
+    assert reply.text == "Right." and words in reply.notices[0]
     assert all(action.status == "done" for action in run.user.actions.list())
 
 
@@ -236,7 +236,7 @@ def test_a_result_that_cannot_be_kept_leaves_a_true_ledger_and_a_working_thread(
     with suppress(KeepwellError):
         user.approve(action.id)
     assert user.actions.get(action.id).status in ("done", "unknown")
-    assert user.send("Thanks", "chat").text == "Noted."
+    assert user.send("Thanks", "chat").text == "Right."
 
 
 def test_of_parallel_writes_to_a_plain_key_the_last_wins(open_assistant):
@@ -245,10 +245,10 @@ def test_of_parallel_writes_to_a_plain_key_the_last_wins(open_assistant):
         """Jot."""
         return answering(runtime, note=note)
 
-    states, model = [], ScriptedModel([[call("jot", note="tea"), call("jot", note="jam")], "Noted."])
+    states, model = [], ScriptedModel([[call("jot", note="tea"), call("jot", note="jam")], "Right."])
     look = after_agent(lambda state, _: states.append(state), name="Look")
     assistant = open_assistant(model=model, tools=[jot], state_schema=Basket, middleware=[look])
-    assert (assistant.user("sam").send("Go").text, states[-1]["note"]) == ("Noted.", "jam")
+    assert (assistant.user("sam").send("Go").text, states[-1]["note"]) == ("Right.", "jam")
 
 
 def test_a_dict_with_dates_and_decimals_is_read_as_json(run):
@@ -273,12 +273,12 @@ def test_return_direct_makes_the_result_the_reply(run):
 
 
 def test_return_direct_leaves_an_error_to_the_model(run):
-    assert run(receipt, {"total": -5}).text == "Noted."
+    assert run(receipt, {"total": -5}).text == "Right."
 
 
 def test_return_direct_does_not_show_the_user_words_meant_for_the_model(start):
     user = start(receipt, {"total": 5})
-    assert user.reject(user.send("Go").pending[0].id).text == "Noted."
+    assert user.reject(user.send("Go").pending[0].id).text == "Right."
 
 
 def test_return_direct_after_an_edit_gives_only_the_result(start):
@@ -394,7 +394,7 @@ def test_a_tool_that_hangs_is_given_up_on(run):
 
     reply = run(stall, tool_timeout=0.05, actions={"timeout": 0.05})
     release.set()
-    assert "0.05 seconds" in result(reply) and reply.text == "Noted."
+    assert "0.05 seconds" in result(reply) and reply.text == "Right."
     assert all(action.status == "unknown" for action in run.user.actions.list())
 
 
