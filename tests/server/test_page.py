@@ -165,6 +165,47 @@ def test_a_lost_network_loses_neither_a_reply_nor_a_message(pausing):
     expect(page.locator(".failure")).to_contain_text("cannot be reached")
 
 
+def test_a_connection_that_dies_in_silence_is_given_up(chat):
+    _, page = chat(["It ends."])
+    page.clock.install()
+    # The first frame arrives, and then neither another nor the end.
+    page.evaluate(
+        """() => {
+            const real = fetch;
+            window.fetch = async (url, options) => {
+                const response = await real(url, options);
+                if (!url.endsWith("/messages")) return response;
+                const first = new TextEncoder().encode((await response.text()).split(/(?<=\\n\\n)/)[0]);
+                return new Response(new ReadableStream({ start: (stream) => stream.enqueue(first) }));
+            };
+        }"""
+    )
+    type_message(page, "Tell me")
+    expect(page.locator(".turn[data-position] .working")).to_be_visible()
+    page.clock.fast_forward(41_000)
+    expect_idle(page)
+    expect(page.locator(".prose")).to_have_text("It ends.")
+
+
+def test_uncited_passages_and_failures_are_not_misleading(chat):
+    server, page = chat([call("search_docs", query="parental leave"), "I could not find that."])
+    server.assistant.docs.upload("leave.md", b"# Leave\n\nParental leave is 16 weeks.")
+    say(page, "Is there parental leave for pets?")
+    expect(page.locator(".sources")).to_contain_text("Passages that it looked at")
+
+    page.route("**/me/export", lambda route: route.abort())
+    page.locator("#account").click()
+    button(page, "Export").click()
+    expect(page.locator("dialog #toast")).to_contain_text("cannot be reached")
+    page.keyboard.press("Escape")
+    expect(page.locator("body > #toast")).to_have_count(1)
+
+    page.route("**/messages", lambda route: route.fulfill(status=401, json={"code": "unauthorized"}))
+    with page.expect_event("load"):
+        type_message(page, "And for twins?")
+    expect(page.locator(".failure p")).to_have_text("This message was not sent.")
+
+
 def test_what_happened_comes_from_events_and_not_from_the_reply(chat):
     script = [
         call("save_memory", fact="Owns a kayak"),

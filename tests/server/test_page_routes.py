@@ -29,6 +29,26 @@ def test_markdown_becomes_a_tree(text, tree):
     assert blocks(text) == tree
 
 
+@pytest.mark.parametrize(
+    ("before", "address", "after"),
+    [
+        ("See ", "https://a.test/Leave_(policy)", "."),
+        ("(see ", "https://a.test/b?c=1&d=%20e#f", "), then"),
+        ("", "https://a.test/wiki/Congé", "!"),
+        ("见", "https://a.test/b", "。然后"),
+    ],
+)
+def test_a_bare_address_is_linked_whole_and_no_further(before, address, after):
+    [[_, _, *children]] = blocks(before + address + after)
+    assert children == [*filter(None, [before]), ["a", {"href": address}, address], after]
+
+
+def test_a_cell_may_break_its_line_and_a_citation_may_touch_an_address():
+    table, paragraph = blocks("| a<br>b |\n|---|\n\nc<br>http://a.test[1]")
+    assert table[2][2][2] == ["th", {}, "a", ["br", {}], "b"]
+    assert paragraph[2:] == ["c<br>", ["a", {"href": "http://a.test"}, "http://a.test"], ["cite", {}, "[1]"]]
+
+
 PIECES = [
     "[",
     "](",

@@ -59,8 +59,12 @@ def test_documents_are_uploaded_searched_replaced_and_removed(console, enter):
     files = [file("big.md", b"a " * 2**22), file("leave.md", LEAVE), file("scan.pdf", b"%PDF-1.7 cut")]
     page.get_by_label("Files", exact=True).set_input_files(files)
     page.get_by_label("Groups that may read them").fill("hr\ncn=pay,ou=staff")
+    # Being over the rate limit delays a file, and does not fail it.
+    page.route(
+        "**/documents", lambda route: route.fulfill(status=429, json={"code": "rate_limited"}), times=1
+    )
     button(page, "Upload").click()
-    outcomes = ["limit of 1 MB", "Added for cn=pay,ou=staff, hr", "Cannot read scan.pdf"]
+    outcomes = ["The file is over the limit of 1 MB", "Added for cn=pay,ou=staff, hr", "Cannot read scan.pdf"]
     expect(page.locator(".uploads li")).to_contain_text(outcomes)
 
     def search(groups):

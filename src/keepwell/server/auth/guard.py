@@ -22,6 +22,9 @@ from keepwell.server.services import Services
 from keepwell.storage.schema import new_id
 
 BODY_MB = 4
+_UPLOADS = "/v1/admin/documents"
+_LARGE_BODY = "The request's body is over the limit of {} MB. Send less at a time."
+_LARGE_FILE = "The file is over the limit of {} MB. Split it, or save it without its pictures."
 log = logging.getLogger(__name__)
 
 
@@ -56,9 +59,11 @@ class Guard:
             lane: AbstractAsyncContextManager[None] = nullcontext()
             if not is_open(path):
                 await run_in_threadpool(self._admit, request, path)
-                limit_mb = self._settings.upload_mb if path == "/v1/admin/documents" else BODY_MB
+                limit = (
+                    (self._settings.upload_mb, _LARGE_FILE) if path == _UPLOADS else (BODY_MB, _LARGE_BODY)
+                )
                 if path != IMPORT_PATH:  # That route writes its body to disk, under a limit of its own.
-                    receive = _replay(await _bounded_body(request, limit_mb), receive)
+                    receive = _replay(await _bounded_body(request, *limit), receive)
                 lane = self._lanes.enter(request.state.caller.user_id, f"{request.method} {path}")
             async with lane:
                 await self._app(scope, receive, send_with_headers)
@@ -97,9 +102,9 @@ class Guard:
         log.info("request", extra=fields | ({"service": caller.service} if caller and caller.service else {}))
 
 
-async def _bounded_body(request: Request, limit_mb: int) -> bytes:
+async def _bounded_body(request: Request, limit_mb: int, refusal: str) -> bytes:
     limit = limit_mb * 2**20
-    too_large = TooLarge(f"The request's body is over the limit of {limit_mb} MB. Send less at a time.")
+    too_large = TooLarge(refusal.format(limit_mb))
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()

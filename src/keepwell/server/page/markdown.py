@@ -15,7 +15,12 @@ _PARSER = MarkdownIt("js-default")
 _TAGS = {"h1": "h3", "h2": "h3", "h3": "h4", "h5": "h4", "h6": "h4"}
 _DEEPEST = 30
 _SAFE_LINK = re.compile("https?://|mailto:", re.IGNORECASE)
-_CITATION_OR_ADDRESS = re.compile(r"(\[\d{1,3}(?:, ?\d{1,3})*\]|https?://[^\s<>\"]*[\w/=])", re.ASCII)
+_CITATION = r"\[[0-9]{1,3}(?:, ?[0-9]{1,3})*\]"
+# Brackets are part of an address only in pairs. Scripts without spaces between words end it.
+_LETTER = r"[A-Za-z0-9_\u00c0-\u052f/=]"
+_ADDRESS = rf"https?://(?:{_LETTER}|[-.~:?#@!$&'*+,;%|]+(?={_LETTER}|\()|\((?:{_LETTER}|[-.,%])*\))+"
+_CITATION_OR_ADDRESS = re.compile(f"({_CITATION}|{_ADDRESS})")
+_BREAK = re.compile("<br ?/?>")
 
 
 def blocks(text: str) -> list[Node]:
@@ -29,7 +34,7 @@ def blocks(text: str) -> list[Node]:
         elif token.nesting == -1:
             parents.pop()
         else:
-            parents[-1].extend(_leaves(token, in_link=parents[-1][:1] == ["a"]))
+            parents[-1].extend(_leaves(token, inside=parents[-1][:1]))
     return root
 
 
@@ -52,7 +57,7 @@ def _link(address: str) -> list[Any] | None:
     return ["a", {"href": address}] if _SAFE_LINK.match(address) else None
 
 
-def _leaves(token: Token, in_link: bool) -> list[Node]:
+def _leaves(token: Token, inside: list[Any]) -> list[Node]:
     match token.type:
         case "fence" | "code_block":
             return [["pre", {}, token.content.removesuffix("\n")]]
@@ -64,9 +69,16 @@ def _leaves(token: Token, in_link: bool) -> list[Node]:
             # Loading it would tell its server whatever the model put in the address.
             label, link = f"Image: {token.content}", _link(str(token.attrs["src"]))
             return [[*link, label] if link else label]
-    pieces = [token.content] if in_link else _CITATION_OR_ADDRESS.split(token.content)
+    if inside == ["a"]:
+        return [token.content] if token.content else []
+    # A cell has no other way to start a line, so models write it there.
+    first, *rest = _BREAK.split(token.content) if inside in (["td"], ["th"]) else [token.content]
+    return [*_prose(first), *(node for line in rest for node in (["br", {}], *_prose(line)))]
+
+
+def _prose(text: str) -> list[Node]:
     return [
         [*(_link(piece) or ["cite", {}]), piece] if index % 2 else piece
-        for index, piece in enumerate(pieces)
+        for index, piece in enumerate(_CITATION_OR_ADDRESS.split(text))
         if piece
     ]

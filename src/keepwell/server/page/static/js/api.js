@@ -11,6 +11,8 @@ export class ApiError extends Error {
 }
 
 const UNREACHABLE = "The server cannot be reached. Check your connection, then try again.";
+// The server sends a heartbeat every 15 seconds. A connection can die without ever being closed.
+const SILENCE_MS = 40_000;
 export const segment = encodeURIComponent;
 
 /** Tells the browser's other tabs that something has changed. */
@@ -68,7 +70,9 @@ export async function* frames(path, body, signal) {
   const response = await request("POST", path, body, { signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let unread = ""; ; ) {
+    const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
     const { value } = await reader.read().catch(() => ({}));
+    clearTimeout(watchdog);
     if (value === undefined) throw new ApiError(UNREACHABLE, "unreachable");
     const whole = (unread + value).split("\n\n");
     unread = whole.pop();

@@ -86,7 +86,7 @@ function drawTurn(node, turn, { isLast, isLive, wasResent, nudges }) {
     ...partEntries(turn, isLive),
     ...turn.saved.map((memory, index) => [`saved ${index}`, memory, () => savedView(memory)]),
     turn.forgot && ["forgot", true, () => el("p.effect", {}, icon("trash"), el("b", {}, "Forgotten, from memory and past threads."))],
-    turn.sources.length && ["sources", turn.sources, () => sourceList(turn.sources)],
+    turn.sources.length && ["sources", [turn.sources, isLive], () => sourceList(turn.sources, parts.map((part) => part.blocks))],
     isLive && ["working", doing, () => working(doing)],
     !isLive && failure && ["ending", [turn, isLast, wasResent, state.running], () => ending(turn, isLast, wasResent)],
     !isLive && reply && ["tools", [reply.text, reply.rating], () => replyTools(turn, reply)],

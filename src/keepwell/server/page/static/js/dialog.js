@@ -13,7 +13,7 @@ dialog.onmousedown = ({ target, clientX: x, clientY: y }) => {
   if (target === dialog && (x < box.left || x > box.right || y < box.top || y > box.bottom)) dialog.close();
 };
 // It may have shown something that is then forgotten.
-dialog.onclose = () => dialog.open || fill(dialog);
+dialog.onclose = () => dialog.open || fillDialog();
 
 addEventListener("unhandledrejection", (event) => {
   if (event.reason instanceof ApiError) event.preventDefault();
@@ -24,9 +24,14 @@ export const closeDialog = () => dialog.close();
 // Back leads to another thread, which the dialog is not about.
 addEventListener("popstate", closeDialog);
 
+function fillDialog(...content) {
+  if (dialog.contains(toaster)) document.body.append(toaster);
+  fill(dialog, content);
+}
+
 export function showDialog(title, ...content) {
   const close = el("button.quiet", { "aria-label": "Close", onclick: closeDialog }, icon("close"));
-  fill(dialog, el("header", {}, el("h2", { id: "dialog-title" }, title), close), content);
+  fillDialog(el("header", {}, el("h2", { id: "dialog-title" }, title), close), content);
   if (!dialog.open) dialog.showModal();
   (dialog.querySelector("[autofocus]") ?? close).focus();
 }
@@ -48,6 +53,8 @@ export function form(content, { label, danger, submit }) {
 let toastTimer;
 
 export function toast(message) {
+  // All that is outside an open dialog lies under it, and is hidden from screen readers.
+  if (dialog.open) dialog.append(toaster);
   toaster.textContent = message;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (toaster.textContent = ""), 6000);

@@ -12,6 +12,8 @@ export async function copy(text) {
   toast("Copied.");
 }
 
+const hasCitation = (tree) => JSON.stringify(tree).includes('["cite"');
+
 function citations(written, sources) {
   const numbers = written.match(/\d+/g);
   if (!numbers.every((number) => sources[number - 1])) return written;
@@ -36,7 +38,7 @@ function nodeOf(tree, sources) {
 /** Draws only the blocks that changed, so a selection in the others survives while text streams. */
 export function drawProse(node, blocks, sources = []) {
   const texts = sources.map((source) => source.text);
-  return sync(node, blocks.map((block, index) => [index, [block, JSON.stringify(block).includes('["cite"') && texts], () => nodeOf(block, sources)]));
+  return sync(node, blocks.map((block, index) => [index, [block, hasCitation(block) && texts], () => nodeOf(block, sources)]));
 }
 
 async function showPassage(source) {
@@ -46,7 +48,8 @@ async function showPassage(source) {
   showDialog(source.title, el("div.stack", {}, place && el("p.eyebrow", {}, place), passage, el("footer", {}, el("p.fine.grow", {}, source.location), link)));
 }
 
-export function sourceList(sources) {
+/** A search finds passages that a reply may not rest on. Unless it cites one, they are not called its sources. */
+export function sourceList(sources, blocks) {
   const button = (source, index) =>
     el(
       "button",
@@ -54,5 +57,6 @@ export function sourceList(sources) {
       el("b", {}, String(index + 1)),
       el("span", {}, source.section ? `${source.title} › ${source.section}` : source.title),
     );
-  return el("div.sources", { role: "group", "aria-label": "Sources" }, sources.map(button));
+  const caption = !hasCitation(blocks) && el("p.fine", {}, "Passages that it looked at:");
+  return el("div.sources", { role: "group", "aria-label": "Sources" }, caption, sources.map(button));
 }

@@ -7,6 +7,7 @@ import { loadOverview, onRefresh, refresh } from "./refresh.js";
 import { keep, kept, state, update, updateIfChanged } from "./state.js";
 
 const BUSY_POLL_MS = 1000;
+const NOT_SENT = "This message was not sent.";
 const EMPTY = { turns: [], cards: [], window: { summary: "", messages: [] } };
 // What belongs to one opening of a thread. An answer for an earlier one is dropped.
 let visit = { requests: 0 };
@@ -104,7 +105,7 @@ function accept({ thread, turns, cards, window }) {
 export async function send(text, id = newId()) {
   const [mine, others] = [visit, state.unsent.filter((message) => message.id !== id)];
   // If the page is reloaded before the server answers, this is what it finds.
-  setUnsent([...others, { id, text, failure: "This message was not sent." }]);
+  setUnsent([...others, { id, text, failure: NOT_SENT }]);
   update({ chosen: {}, sending: id });
   try {
     await run(`${path()}/messages`, { id, text, private: state.thread.private }, () => {
@@ -113,7 +114,8 @@ export async function send(text, id = newId()) {
     });
   } catch (error) {
     if (mine !== visit) return;
-    setUnsent([...others, { id, text, failure: error.message }]);
+    // By the time that it is read, they have signed in again.
+    setUnsent([...others, { id, text, failure: error.code === "unauthorized" ? NOT_SENT : error.message }]);
     await loadThread().catch(() => {});
   } finally {
     if (state.sending === id) update({ sending: null });

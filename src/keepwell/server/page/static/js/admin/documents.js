@@ -8,19 +8,28 @@ import { box, field, loading, nothing, number, table, twoLines } from "./parts.j
 
 const PATH = "admin/documents";
 const MOST_SHOWN = 200;
+const RETRY_MS = 3000;
 
 // One on each line, because a directory's group names can hold commas.
 const groupsInput = (groups = []) => el("textarea", { rows: 1, placeholder: "Everyone" }, groups.join("\n"));
 const groupsOf = (input) => input.value.split("\n").map((name) => name.trim()).filter(Boolean);
 const urlInput = (value) => el("input", { type: "url", value, placeholder: "https://" });
 
-function upload(file, { groups = [], url, replaces }) {
+async function upload(file, { groups = [], url, replaces }) {
   const body = new FormData();
   body.append("file", file);
   for (const group of groups) body.append("groups", group);
   if (url) body.append("url", url);
   if (replaces) body.append("replaces", replaces);
-  return api("POST", PATH, body);
+  // A folder of small files can pass the limit on requests in a minute.
+  for (;;) {
+    try {
+      return await api("POST", PATH, body);
+    } catch (error) {
+      if (error.code !== "rate_limited") throw error;
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+  }
 }
 
 function uploader(list) {

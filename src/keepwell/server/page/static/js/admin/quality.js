@@ -7,12 +7,14 @@ import { drawProse, sourceList } from "../prose.js";
 import { chart } from "./chart.js";
 import { box, chooser, figures, get, loading, moment, number, paged, periodChooser } from "./parts.js";
 
+const A_MINIMUM = "The true number is higher: a question counts as covered if its search found any passage, even one that does not answer it.";
+
 async function coverage(query) {
   const { items } = await get("coverage", query);
   const [searched, uncovered] = ["searched", "uncovered"].map((count) => items.reduce((sum, row) => sum + row[count], 0));
   const share = searched ? (uncovered / searched).toLocaleString([], { style: "percent" }) : "–";
   const series = [["Not covered", "orange", (row) => row.uncovered], ["Covered", "green", (row) => row.searched - row.uncovered]];
-  return [figures({ Questions: number(searched), "Not covered": number(uncovered), "Share not covered": share }), chart("Questions each day", items, series, number)];
+  return [figures({ Questions: number(searched), "Not covered": number(uncovered), "Share not covered": share }), chart("Questions each day", items, series, number), el("p.fine", {}, A_MINIMUM)];
 }
 
 function rating({ id, rating, user_id, at, comment, question, reply, sources }, who) {
@@ -20,7 +22,7 @@ function rating({ id, rating, user_id, at, comment, question, reply, sources }, 
   async function ontoggle() {
     if (answer.firstChild) return;
     const blocks = await api("POST", "page/markdown", { text: reply });
-    fill(answer, drawProse(el("div.prose", { dir: "auto" }), blocks, sources), sources.length > 0 && sourceList(sources));
+    fill(answer, drawProse(el("div.prose", { dir: "auto" }), blocks, sources), sources.length > 0 && sourceList(sources, blocks));
   }
   const verdict = rating === "up" ? el("span.badge.good", {}, icon("up"), "Helpful") : el("span.badge.write", {}, icon("down"), "Not helpful");
   const save = el("button.quiet", { onclick: () => download(`admin/feedback/${segment(id)}/case`, `feedback-${id}.yaml`) }, "Download as an eval case");
