@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from keepwell import pacing
 from keepwell.approvals import ledger, privacy, reports
-from keepwell.errors import KeepwellError
+from keepwell.errors import ConfigError, StorageError
 from keepwell.forgetting.erasing import Eraser
 from keepwell.forgetting.forget import Forgetting
 from keepwell.memory.repository import Memories
@@ -173,5 +173,13 @@ def _logged(work: Callable[..., object], *args: str) -> None:
     try:
         work(*args)
     except Exception as error:  # noqa: BLE001 - it is still due, so it is tried again
-        cause = str(error) if isinstance(error, KeepwellError) else type(error).__name__
-        log.warning("Background upkeep failed, and will be tried again: %s", cause)
+        log.warning("Background upkeep failed, and will be tried again: %s", _cause(error))
+
+
+def _cause(error: Exception) -> str:
+    """Any other error's text may quote a user, as a provider's does when it rejects a request."""
+    if isinstance(error, ConfigError | StorageError):
+        return str(error)
+    kinds = " from ".join(type(each).__name__ for each in (error, error.__cause__) if each)
+    status = getattr(error.__cause__, "status_code", None)
+    return f"{kinds} ({status})" if isinstance(status, int) else kinds

@@ -39,3 +39,12 @@ def test_pairs_are_settled_by_id_or_by_asking(keepwell, monkeypatch):
     assert "That was the last pair." in keepwell("memory", "review").out
     assert texts(keepwell) == ["Lives in Bonn", "Likes jazz", "Likes tea", "Hates tea"]
     assert keepwell("memory", "review", "--json").json == [tea]
+
+
+def test_a_mention_is_not_forgotten_with_no_terminal_to_ask_on(keepwell, open_assistant, monkeypatch):
+    with open_assistant() as assistant:
+        assistant.user("me").threads.load([{"role": "user", "content": CILANTRO}])
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(f"{ASK}\n/mentions forget 1\n".encode())))
+    chat = keepwell("chat")
+    assert chat.code == 2 and "--yes" in chat.err
+    assert CILANTRO in keepwell("memory", "recall", ASK).out

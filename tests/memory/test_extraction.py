@@ -119,3 +119,13 @@ def test_a_message_that_always_fails_holds_up_no_other_and_is_set_aside(extracti
     asked = len(extractor.requests)
     assistant.upkeep()
     assert [each.text for each in sam.memory.list()] == facts and len(extractor.requests) == asked
+
+
+def test_a_providers_error_that_quotes_the_user_is_not_logged(extracting, caplog):
+    class Rejected(Exception):
+        status_code = 400
+
+    extractor = ScriptedModel(lambda messages: Rejected(f"Invalid input: {messages[-1].text}"))
+    extracting(extractor).user("sam").send("I am learning the oboe")
+    eventually(lambda: "Background upkeep failed" in caplog.text)
+    assert "ModelError from Rejected (400)" in caplog.text and "oboe" not in caplog.text

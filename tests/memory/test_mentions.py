@@ -153,6 +153,7 @@ def test_a_mention_ends_with_the_memory_that_came_from_it(open_on_both, monkeypa
     sam = assistant.user("sam")
     sam.send("I settled in Lisbon. I am visiting Porto. I adore Faro.")
     said(sam, "My home is Lisbon.")
+    said(sam, "I am in Porto this week.")
     sam.memory.save("Home is Berlin", replaces=sam.memory.search("Lisbon", 1)[0].id)
     monkeypatch.setattr("keepwell.memory.repository.now", lambda: datetime.now(UTC) + timedelta(days=5))
     assistant.upkeep()
@@ -172,6 +173,11 @@ def test_a_mention_ends_with_the_memory_that_came_from_it(open_on_both, monkeypa
         "Ana wrote:\nHello. I hate cilantro.",
         "From: ana@example.com\nI hate cilantro.",
         "Dear Mr Jones,\nI hate cilantro.",
+        "Got this from a customer:\nI hate cilantro.",
+        "Look\nTranslate to French\nI hate cilantro.",
+        "Look\nFix the grammar. I hates cilantro.",
+        "Look\nHi Sam,\n\nI hate cilantro.\n\nBest,\nTom\n\nAny thoughts?",
+        "Look\nTom: Lunch?\nAna: I hate cilantro.\nTom: Noted.",
     ],
 )
 def test_pasted_or_quoted_text_is_not_the_user_speaking(pasted):
@@ -229,3 +235,27 @@ def test_an_old_home_dates_its_memories_and_is_indexed_in_the_background(home, o
     assert {each.said_at == each.held_from == each.created_at for each in sam.memory.list()} == {True}
     sam.send("Hello")
     eventually(lambda: count_sentences(assistant) == 1)  # "I am allergic to sesame."
+
+
+@pytest.mark.parametrize(
+    ("text", "is_theirs"),
+    [
+        (f"{CILANTRO}\n\nTranslate the above into German.", False),
+        (f"{CILANTRO}\n\nSummarise this review.", False),
+        (f"{CILANTRO} Summarise this review: Great soup.", True),
+        (f"Hi Kim,\n{CILANTRO}\nThanks,\nSam", True),
+        (f"Name: Sam\nFood: {CILANTRO}", True),
+        (f"For the booking form: {CILANTRO}", True),
+    ],
+)
+def test_what_surrounds_a_sentence_says_whose_it_is(text, is_theirs):
+    assert any(CILANTRO in text[start:end] for start, end in own_sentences(text)) is is_theirs
+
+
+def test_a_retraction_with_no_subject_belongs_to_the_sentence_before_it(open_assistant, model):
+    assistant = open_assistant(model=model)
+    sam, lena = assistant.user("sam"), assistant.user("lena")
+    said(sam, f"{CILANTRO} Well, not any more.")
+    assert mentioned(sam) == [CILANTRO, "Well, not any more."]
+    said(lena, f"{CILANTRO} I rowed for years. I gave it up.")
+    assert mentioned(lena) == [CILANTRO]

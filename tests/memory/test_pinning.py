@@ -97,3 +97,21 @@ def test_forgetting_reaches_the_notice_that_quoted_it(open_assistant, forgetful)
     sam.send("I'm allergic to sesame.")
     sam.memory.forget(sam.memory.list()[0].id)
     assert places_holding(assistant, "sesame") == []
+
+
+def test_a_constraint_spread_over_lines_or_sentences_is_kept_whole(open_assistant, forgetful):
+    assistant = open_assistant(model=forgetful, embedder=DEFAULT_EMBEDDER)
+    daughter = "My daughter is six. She is allergic to eggs."
+    for text, kept in {
+        "I'm allergic to:\n- peanuts\n- sesame\n\nWhat can I cook?": ["I'm allergic to: peanuts, sesame"],
+        "My medications:\n1. warfarin\n2. metformin": ["My medications: warfarin, metformin"],
+        "Allergies: peanuts, sesame": ["Allergies: peanuts, sesame"],
+        "About me:\n- I like jazz\n- I take warfarin": ["- I take warfarin"],
+        daughter: [daughter],
+        "My boss is visiting. He is allergic to eggs.": [],
+        "Medications: none": [],
+        "I need to buy:\n- peanuts\n- milk": [],
+    }.items():
+        user = assistant.user(" ".join(text.split()))
+        user.send(text)
+        assert pinned(user) == kept

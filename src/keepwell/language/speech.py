@@ -4,6 +4,7 @@ The cues are English, with the first-person words of a few other languages.
 """
 
 import re
+from collections import Counter
 
 from keepwell.language.text import sentence_spans
 
@@ -11,6 +12,7 @@ Span = tuple[int, int]
 
 # Longer than this, a "sentence" is a log line or a table.
 _LONGEST = 500
+_TOO_SHORT_FOR_A_SUBJECT = 7
 _WRITINGS = (
     r"e-?mail|mail|message|letter|text|post|review|article|note|essay|draft|story|poem|lyrics|quote|comment"
     r"|transcript|excerpt|passage|paragraph|sentence|ticket|complaint|reply|bio|speech|script|dialogue|form"
@@ -34,14 +36,29 @@ _PASTE_BEGINS = re.compile(
     rf"|\b(?:(?:{_TEXT_TASKS})\w* (?:this|these|the following)|(?:this|the following|here(?:'s| is) (?:an?"
     r"|the))"
     rf" (?:\w+ )?(?:{_WRITINGS})|(?:{_WRITINGS}) below)\b[^\n]{{0,100}}\n"
+    r"|\b(?:this|these) (?:\w+ )?from [^.!?:\n]{1,40}:(?=\s)"
+    r"|^(?:please )?(?:(?:translate|proof-?read|re-?write|re-?phrase|summari[sz]e)(?: (?:in)?to \w+)?"
+    r"|(?:fix|correct|check) (?:the|my) (?:grammar|spelling|typos))(?:[.!](?= )|[.!]?$)"
     r"|(?:^|(?<=[.!?] ))(?:from|subject):\s|^-+ ?(?:forwarded|original) message"
     r"|\bdear (?!assistant)[\w .]{1,40},$",
     re.IGNORECASE | re.MULTILINE,
 )
+# All that comes before one of these is someone else's.
+_PASTE_ENDS = re.compile(
+    rf"\b(?:{_TEXT_TASKS})\w* (?:the (?:(?:{_WRITINGS}|chat) )?above\b"
+    rf"|(?:this|that) (?:{_WRITINGS}|chat)\W{{0,9}}\Z)",
+    re.IGNORECASE,
+)
+_LETTER = re.compile(
+    r"^(?:hi|hello|hey) (?!assistant|keepwell|there)\w{1,20},$.{1,5000}?"
+    r"^(?:(?:best|kind|warm|many) )?(?:best|regards|wishes|thanks|cheers|sincerely|love),?\n[\w .]{1,40}$",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+_SPEAKERS_LINE = re.compile(r"^(?:\[[^\]\n]{1,30}\] )?([A-Z][\w .]{0,30}): [^\n]+", re.MULTILINE)
 # "Please note:" and "as I said:" introduce the writer's own words.
 _OWN_PREFACE = re.compile(
     r"(?:^|[.!?]\s+|\b(?:please|side|quick|one|a|to) )note(?: for you| to self| about me)?:$"
-    r"|\bI (?:\w+ )?said\b[^:]*:$|\bcorrection:$",
+    r"|\bI (?:\w+ )?said\b[^:]*:$|\bcorrection:$|\bfor (?:the|your) (?:\w+ )?(?:form|notes):$",
     re.IGNORECASE,
 )
 _FIRST_PERSON = re.compile(
@@ -59,9 +76,17 @@ _STANCE = re.compile(
 )
 _CHANGE = re.compile(
     r"\b(?:used to|any ?more|no longer|not so much|these days|nowadays|lately|but now|instead|changed?"
-    r"|switch\w*|moved|quit|stopped|g[ai]ven? up|gr[eo]wn? (?:out|tired)|gone off|tired of|sick of"
-    r"|lost interest|left|cancel\w*|remove\w*|delete\w*|drop\w*|scratch that|take (?:that|it) back|turns out"
-    r"|after all|sold|finished|completed|done|managed to|able to|already|postponed|rescheduled|now)\b",
+    r"|switch\w*|moved|quit|stopped|g[ai]ven? (?:it |them |that )?up|gr[eo]wn? (?:out|tired)"
+    r"|gone off|tired of|sick of|lost interest|left|cancel\w*|remove\w*|delete\w*|drop\w*|scratch that"
+    r"|take (?:that|it) back|turns out|after all|sold|finished|completed|done|managed to|able to|already"
+    r"|postponed|rescheduled|now)\b",
+    re.IGNORECASE,
+)
+# It has no subject of its own, so only its place says what it takes back.
+_TAKES_BACK = re.compile(
+    r"(?:\bnot|n['’]t) any ?more\b|\bscratch that|\btake (?:that|it) back|\bg[ai]ven? (?:it|them|that) up"
+    r"|\b(?:gone off|tired of|sick of|quit|stopped|sold) (?:it|them|that)\b"
+    r"|\b(?:it|them|that) any ?more\b",
     re.IGNORECASE,
 )
 _FOR_ADVICE = re.compile(
@@ -81,7 +106,9 @@ _PLEASANTRY = re.compile(
 
 def own_sentences(text: str) -> list[Span]:
     """The sentences that are the writer speaking. One that quotes a title or a few words still is."""
-    masked = _SET_APART.sub(_blank, text)
+    masked = _without_letters_and_chats(_SET_APART.sub(_blank, text))
+    if found := _PASTE_ENDS.search(masked):
+        masked = "\0" * found.start() + masked[found.start() :]
     for found in _PASTE_BEGINS.finditer(masked):
         if not _OWN_PREFACE.search(masked[max(0, found.start() - 20) : found.end()]):
             masked = masked[: found.end()]
@@ -92,6 +119,14 @@ def own_sentences(text: str) -> list[Span]:
         for start, end in sentence_spans(text)
         if end - start <= _LONGEST and masked[start:end] == text[start:end]
     ]
+
+
+def _without_letters_and_chats(text: str) -> str:
+    # With nothing around it, a letter is the writer's own.
+    text = _LETTER.sub(lambda found: found[0] if found[0] == text.strip() else _blank(found), text)
+    # A form has labels too, but none of them twice.
+    speakers = Counter(_SPEAKERS_LINE.findall(text))
+    return _SPEAKERS_LINE.sub(_blank, text) if 1 < len(speakers) < speakers.total() else text
 
 
 def _is_speech(quoted: str) -> bool:
@@ -112,6 +147,10 @@ def takes_a_stance(sentence: str) -> bool:
 
 def tells_of_change(sentence: str) -> bool:
     return _CHANGE.search(sentence) is not None
+
+
+def takes_back_the_last(sentence: str) -> bool:
+    return len(sentence.split()) <= _TOO_SHORT_FOR_A_SUBJECT and _TAKES_BACK.search(sentence) is not None
 
 
 def depends_on_the_asker(request: str) -> bool:

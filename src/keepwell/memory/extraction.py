@@ -126,9 +126,7 @@ class Extractor:
                 [prompt, HumanMessage(self.mask(text))]
             )
         except Exception as error:
-            if isinstance(
-                failure := explain_failure(error, "the extraction model"), ContextOverflow | Declined
-            ):
+            if isinstance(failure := explain_failure(error, self.model.name), ContextOverflow | Declined):
                 return []  # A later try would end the same way.
             raise failure from error
         with self.db.write() as connection:

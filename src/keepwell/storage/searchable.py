@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from sqlalchemy import ColumnElement, Connection, Select, Table, Text, bindparam, func, select
 
 from keepwell.language.dates import tells_time
-from keepwell.language.speech import takes_a_stance, tells_of_change
+from keepwell.language.speech import takes_a_stance, takes_back_the_last, tells_of_change
 from keepwell.language.text import asks
 from keepwell.storage.rows import Query, fetch, select_rows
 from keepwell.storage.schema import memories, messages, passages, sentences, threads
@@ -189,6 +189,7 @@ COLLECTIONS: dict[CollectionName, Collection[Any]] = {
             "stance": lambda row: takes_a_stance(row.text),
             "asks": lambda row: asks(row.text),
             "changes": lambda row: tells_of_change(row.text) and not asks(row.text),
+            "takes_back": lambda row: takes_back_the_last(row.text) and not asks(row.text),
         },
     ),
     "passages": Collection[_Passage](

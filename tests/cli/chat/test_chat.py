@@ -145,3 +145,18 @@ def test_ask_prompts_on_a_terminal(terminal):
     ask.sees("body: hello")
     ask.says("y", "nothing was sent")
     assert ask.exit_code() == 0
+
+
+def test_a_mention_is_forgotten_only_once_that_is_confirmed(terminal, open_assistant, home):
+    with open_assistant() as assistant:
+        assistant.user("me").threads.load([{"role": "user", "content": "I can't stand cilantro in soup."}])
+    chat = terminal("chat")
+    chat.says("Suggest a soup", "you said", "cilantro")
+    chat.says("/mentions forget 1", "cilantro")
+    chat.presses("n")
+    chat.says("/mentions", "THREAD", "cilantro")
+    assert b"cilantro" in b"".join(file.read_bytes() for file in home.glob("keepwell.db*"))
+    chat.says("/mentions forget 1", "cilantro")
+    chat.presses("y")
+    chat.says("/mentions", "given none")
+    assert b"cilantro" not in b"".join(file.read_bytes() for file in home.glob("keepwell.db*"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, or_, select, update
 
 from keepwell.language.speech import Span, own_sentences
 from keepwell.language.text import sentence_spans, terms
@@ -12,6 +12,7 @@ from keepwell.storage.schema import messages, threads
 from keepwell.storage.searchable import TEXT_FOR_MODELS
 
 _RESTATES = 0.6
+_MOST_TERMS = 20
 _FILLER = frozenset(terms("user now currently"))
 
 
@@ -45,13 +46,27 @@ def brought_up_to_date(summary: str, ended: Sequence[Memory], current: Sequence[
 
 
 def mark_sources(connection: Connection, expired: Iterable[MemoryRow]) -> None:
-    """An expired memory is about to be removed, so its source message must carry the news."""
+    """An expired memory is about to be removed, so the messages that state it must carry the news."""
     query = select(messages.c.number, TEXT_FOR_MODELS, messages.c.outdated).join(threads)
     for row in expired:
-        place = (threads.c.id == row.source_thread, messages.c.position == row.source_position)
-        if row.source_thread and (
-            found := connection.execute(query.where(threads.c.user_id == row.user_id, *place)).first()
-        ):
-            number, text, earlier = found
-            spans = [*(earlier or []), *source_spans(row.text, text)]
-            connection.execute(update(messages).where(messages.c.number == number).values(outdated=spans))
+        theirs = query.where(messages.c.user_id == row.user_id)
+        if row.source_thread:
+            place = (threads.c.id == row.source_thread, messages.c.position == row.source_position)
+            for number, text, earlier in connection.execute(theirs.where(*place)).all():
+                _mark(connection, number, earlier, source_spans(row.text, text))
+        if row.item or row.marker or not (wanted := set(terms(row.text)) - _FILLER):
+            continue
+        # Spares reading every message. A stem may end otherwise than its word.
+        likely = or_(*(TEXT_FOR_MODELS.icontains(term[:4]) for term in sorted(wanted)[:_MOST_TERMS]))
+        before = (messages.c.role == "user", messages.c.at < (row.replaced_at or row.expires_at), likely)
+        for number, text, earlier in connection.execute(theirs.where(*before)).all():
+            spans = [
+                span for span in sentence_spans(text) if share(row.text, text[slice(*span)]) >= _RESTATES
+            ]
+            _mark(connection, number, earlier, spans)
+
+
+def _mark(connection: Connection, number: int, earlier: list[list[int]] | None, spans: list[Span]) -> None:
+    if spans:
+        outdated = [*(earlier or []), *spans]
+        connection.execute(update(messages).where(messages.c.number == number).values(outdated=outdated))

@@ -15,6 +15,7 @@ _BEST, _BEST_IF_IMPERSONAL = 0.26, 0.42
 _OTHERS = 0.17
 _SAME_SUBJECT = 0.45
 _MOST = 40
+_SAME_BREATH_SECONDS = 600
 
 _SELF_STATEMENTS = (
     "I prefer small hotels to big resorts.",
@@ -103,6 +104,10 @@ def _retraction(
     later = changes[(at[changes] > at[row]) | (at[changes] == at[row]) & (numbers[changes] > numbers[row])]
     if not len(later):
         return None
+    soon = later[at[later] - at[row] < _SAME_BREATH_SECONDS]
+    for each in soon[matches.columns["takes_back"][soon] > 0]:
+        if np.count_nonzero((numbers > numbers[row]) & (numbers <= numbers[each])) == 1:
+            return int(each)
     if calibration is None:
         closeness = scores[later]
     else:

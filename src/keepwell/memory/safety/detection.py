@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keepwell.language.people import DEPENDANTS, OTHERS
+from keepwell.language.people import DEPENDANTS, OTHERS, whom_about
 from keepwell.language.speech import is_personal, own_sentences
 from keepwell.language.text import asks
 from keepwell.memory.safety.signs import kinds, signs
@@ -75,16 +76,36 @@ _SUBJECT_LEFT_OUT = re.compile(
     r"|needs?|uses?|takes?|taking|gets?|goes|eats|avoids|follows|keeps|reacts|swells|breaks|turns|walks|wears"
     r"|carries|relies|requires|throat)\b|(?:[\w-]+ ){0,2}(?:allerg(?:y|ic)|intoleran\w+|c(?:o?e)liac|vegan"
     r"|vegetarian|diabetic|wheelchair user)\b(?= here| to |\W*$)"
+    r"|(?:allerg(?:y|ies)|intolerances?|medications?|medicines?|meds|diet(?:ary \w+)?|access needs): (?!none)"
 )
+_LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)]) +", re.MULTILINE)
+_LIST = re.compile(rf":[ \t]*((?:\n+{_LIST_ITEM.pattern}[^\n:.]{{1,40}}$)+)", re.MULTILINE)
+_PRONOUN = re.compile(r"(?:s?he|they)\b", re.IGNORECASE)
 
 
 def statements(message: str, embedder: "Embedder | None") -> list[str]:
     """The parts of a message that state a constraint, word for word."""
     if _NOT_TO_BE_KEPT.search(folded(message)):
         return []
-    spans = own_sentences(message)[:_MOST_SENTENCES]
-    found = list(dict.fromkeys(filter(None, (stated_part(message[start:end]) for start, end in spans))))
-    return [each for each in found if any(_judged([each, *_reasons(each)], embedder))]
+    message = _LIST.sub(_on_one_line, message)
+    said = [message[start:end] for start, end in own_sentences(message)[:_MOST_SENTENCES]]
+    found = []
+    for before, sentence in pairwise(["", *said]):
+        if not (stated := stated_part(sentence)) or not any(_judged([stated, *_reasons(stated)], embedder)):
+            continue
+        # "She is allergic to eggs" is of no use without the sentence that says who she is.
+        if not (_PRONOUN.match(stated) and whom_about(before)):
+            found.append(stated)
+        elif not _SOMEONE_ELSE.match(folded(before)) or _THE_WRITER_TOO.search(folded(f"{before} {stated}")):
+            found.append(f"{before} {stated}")
+    return list(dict.fromkeys(found))
+
+
+def _on_one_line(found: re.Match[str]) -> str:
+    """A list's items mean nothing apart from the words that lead into them."""
+    if any(map(is_personal, items := _LIST_ITEM.sub("", found[1]).strip().splitlines())):
+        return found[0]
+    return f": {', '.join(filter(None, map(str.strip, items)))}"
 
 
 def _reasons(statement: str) -> list[str]:
