@@ -33,7 +33,7 @@ lint: $(INSTALLED)-dev
 	$(BIN)/lint-imports
 
 WITH_DATA := locomo prefeval mentions handbook xquad forgetting.precision
-WITHOUT_DATA := policy safety search_speed large_search cost cache
+WITHOUT_DATA := policy safety tidying search_speed large_search cost cache
 bench: $(INSTALLED)-dev
 	@test -n "$(DATA)" || { echo "Name the data: make bench DATA=folder. See docs/benchmarks.md."; exit 2; }
 	for name in $(WITH_DATA); do $(BIN)/python -m benchmarks.$$name --data "$(DATA)" || exit 1; done

@@ -115,3 +115,21 @@ def test_a_constraint_spread_over_lines_or_sentences_is_kept_whole(open_assistan
         user = assistant.user(" ".join(text.split()))
         user.send(text)
         assert pinned(user) == kept
+
+
+def test_a_bare_answer_is_pinned_with_what_it_answers(open_assistant):
+    cases = [
+        ("Gladly. Do you have any allergies?", "Yes, peanuts and kiwi.", ["Allergies: peanuts and kiwi"]),
+        ("For how many? Any allergies or intolerances?", "Yep: eggs", ["Allergies or intolerances: eggs"]),
+        ("Are you on any medication?", "Just warfarin", ["Medicines: Just warfarin"]),
+        ("Do you have any allergies?", "No, nuts are fine.", []),
+        ("Do you have any allergies?", "Yes, a few.", []),
+        ("What is in your cupboard? Any allergies?", "Beans and tomatoes", []),
+        ("Which allergen should the leaflet cover?", "Peanuts", []),
+    ]
+    replies = [reply for question, _, _ in cases for reply in (question, "Good.")]
+    assistant = open_assistant(model=ScriptedModel(replies))
+    for number, (_, answer, kept) in enumerate(cases):
+        user = assistant.user(f"user-{number}")
+        user.send("Plan a dinner", thread="t")
+        assert (len(user.send(answer, thread="t").notices), pinned(user)) == (len(kept), kept)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import wraps
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -64,8 +64,10 @@ class MemoryMiddleware(AgentMiddleware[Any, Any, Any]):
             return
         caller = self._runs.caller(said)
         source = Source("thread", caller.thread, caller.position) if caller.thread else Source("api")
+        replies = [one for one, following in pairwise(said) if isinstance(following, HumanMessage)]
+        last_reply = "".join(each.text for each in replies[-1:] if each.type == "ai")
         try:
-            self._pins.keep(caller.user_id, user_words(said)[0], source)
+            self._pins.keep(caller.user_id, user_words(said)[0], source, lambda: last_reply)
         except Cancelled:
             raise
         except KeepwellError as error:

@@ -1,5 +1,6 @@
 """Keeps the safety constraints that a user states in a live turn, whether or not the model saved them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from keepwell.language.vocabulary import language_of
 from keepwell.memory.drafts import Draft
 from keepwell.memory.repository import Memories
 from keepwell.memory.rows import is_current, to_memory
+from keepwell.memory.safety.answers import answered
 from keepwell.memory.safety.detection import statements
 from keepwell.memory.safety.wording import subjects
 from keepwell.records import Memory, Source
@@ -23,7 +25,8 @@ _GENERAL = frozenset(
     terms(
         "allergy allergic allergies intolerant intolerance severe severely deathly mildly reaction react "
         "take need use eat food diet dietary strict strictly make give get avoid cannot daily user btw "
-        "fyi medication anaphylaxis anaphylactic hives rash swell itch itchy throat"
+        "fyi medication medicine restriction anaphylaxis anaphylactic hives rash swell itch itchy "
+        "throat"
     )
 )
 
@@ -33,10 +36,10 @@ class SafetyPins:
     memories: Memories
     embedder: Embedder | None
 
-    def keep(self, user_id: str, message: str, source: Source) -> list[Memory]:
+    def keep(self, user_id: str, message: str, source: Source, last_reply: Callable[[], str]) -> list[Memory]:
         """Gives what it saved or pinned. What the policy refuses is passed over."""
         kept = []
-        for statement in statements(message, self.embedder):
+        for statement in statements(message, self.embedder) or answered(message, last_reply):
             same_message = (memories.c.source_thread == source.thread) & (
                 memories.c.source_position == source.position
             )

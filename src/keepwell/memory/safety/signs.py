@@ -146,6 +146,11 @@ def _has(pattern: str, plain: str) -> bool:
     return re.search(rf"(?:(?<!\w)|(?='))(?:{pattern})(?!\w)", plain) is not None
 
 
+def names_a_substance(text: str) -> bool:
+    """A food, a medicine or a diet."""
+    return _has(f"{_TRIGGER}|{DIET}", folded(text))
+
+
 def kinds(text: str) -> list[bool]:
     """Each is a shape that a constraint takes, such as a food together with a symptom."""
     has = partial(_has, plain=folded(text))
