@@ -36,6 +36,15 @@ def test_a_turn_that_never_leaves_loses_its_place():
     turnstile.enter("stuck in a middleware")
     turnstile.enter("next", "sam")
     assert list(turnstile._inside) == ["next"]
+    assert turnstile.leave("stuck in a middleware") and not turnstile.leave("stuck in a middleware")
+
+
+def test_the_more_have_overstayed_the_longer_a_stay_may_be(clock):
+    turnstile = pacing.Turnstile(places=1, longest_stay=0.1)
+    for number in range(31):
+        clock.now += 60
+        turnstile.enter(number)
+    assert turnstile._time_to_wait() == pytest.approx(1)
 
 
 @pytest.fixture
@@ -57,7 +66,7 @@ def test_bulk_work_rests_only_for_others_and_never_inside_a_transaction(clock):
         return clock.rests.pop() if clock.rests else 0
 
     def turn(user):
-        with pacing.computing(object(), user):
+        with pacing.computing(user):
             pass
 
     with pacing.paced(pacing.Bulk("sam")):

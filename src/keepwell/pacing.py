@@ -7,7 +7,7 @@ they starve the event loop, the leases' heartbeat and whichever of them holds th
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from heapq import heappop, heappush
 from itertools import count
@@ -19,6 +19,8 @@ _PLACES = 3
 _WRITERS = 3
 # Then a place is given to the next, because its holder may be waiting for something that we cannot see.
 _LONGEST_STAY = 0.1
+# Stays grow once about this many have overstayed. On a slow machine all do, and more would only slow it.
+_MANY_OVERSTAYED = 10
 # Bulk work takes a fifth of the time, while someone else's turn has run within this many seconds.
 _REST_PER_WORK, _RECENT = 4, 5.0
 _SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
@@ -32,6 +34,7 @@ class Turnstile:
         self._lock = threading.Lock()
         # When each came in, the earliest first.
         self._inside: dict[object, float] = {}
+        self._overstayed: set[object] = set()
         # A heap, by round and then by arrival. Each user has one new turn in a round.
         self._line: list[tuple[int, int, threading.Condition]] = []
         self._round, self._arrivals = 0, count()
@@ -40,7 +43,7 @@ class Turnstile:
     def enter(self, who: object, new_for: str | None = None) -> None:
         """`new_for` is the user of a turn that has not begun."""
         with self._lock:
-            self._inside.pop(who, None)
+            self._remove(who)
             round, called = 0, threading.Condition(self._lock)
             if new_for is not None:
                 round = self._last_rounds[new_for] = max(self._round, self._last_rounds.get(new_for, 0)) + 1
@@ -53,14 +56,22 @@ class Turnstile:
             if new_for is not None and self._last_rounds[new_for] == round:
                 del self._last_rounds[new_for]
             if len(self._inside) >= self._places:
-                del self._inside[next(iter(self._inside))]
+                del self._inside[earliest := next(iter(self._inside))]
+                self._overstayed.add(earliest)
             self._inside[who] = time.monotonic()
             self._call_first()
 
-    def leave(self, who: object) -> None:
+    def leave(self, who: object) -> bool:
+        """False if it had not come in."""
         with self._lock:
-            if self._inside.pop(who, None) is not None:
-                self._call_first()
+            return self._remove(who)
+
+    def _remove(self, who: object) -> bool:
+        if self._inside.pop(who, None) is None and who not in self._overstayed:
+            return False
+        self._overstayed.discard(who)
+        self._call_first()
+        return True
 
     def _call_first(self) -> None:
         if self._line:
@@ -69,10 +80,16 @@ class Turnstile:
     def _time_to_wait(self) -> float:
         if len(self._inside) < self._places:
             return 0
-        return max(0, next(iter(self._inside.values())) + self._longest_stay - time.monotonic())
+        stay = self._longest_stay * (1 + (len(self._overstayed) / _MANY_OVERSTAYED) ** 2)
+        return max(0, next(iter(self._inside.values())) + stay - time.monotonic())
+
+
+class _Turn:
+    ended = False
 
 
 _turnstile = Turnstile()
+_turn: ContextVar[_Turn | None] = ContextVar("keepwell_paced_turn", default=None)
 # The last two users whose turns ran, and when. One of them is not the user who asks.
 _latest = [("", -_RECENT), ("", -_RECENT)]
 
@@ -82,24 +99,40 @@ def _note_turn(user_id: str) -> None:
 
 
 @contextmanager
-def computing(turn: object, user_id: str) -> Iterator[None]:
-    _turnstile.enter(turn, new_for=user_id)
+def computing(user_id: str) -> Iterator[None]:
+    """Around a whole turn."""
+    _turnstile.enter(turn := _Turn(), new_for=user_id)
     _note_turn(user_id)
     try:
-        with working_for(user_id), paced(None):
+        with _setting(_turn, turn), working_for(user_id), paced(None):
             yield
     finally:
+        turn.ended = True
         _turnstile.leave(turn)
         _note_turn(user_id)
 
 
 @contextmanager
-def waiting(turn: object) -> Iterator[None]:
-    _turnstile.leave(turn)
+def waiting() -> Iterator[None]:
+    """Around whatever a turn waits for."""
+    had_a_place = _turnstile.leave(turn := _turn.get())
     try:
         yield
     finally:
-        _turnstile.enter(turn)
+        if turn and had_a_place:
+            _turnstile.enter(turn)
+            if turn.ended:  # This thread was left behind.
+                _turnstile.leave(turn)
+
+
+@contextmanager
+def place() -> Iterator[None]:
+    """For work in another thread, while its turn waits."""
+    _turnstile.enter(work := object())
+    try:
+        yield
+    finally:
+        _turnstile.leave(work)
 
 
 class Bulk:
@@ -151,9 +184,16 @@ def working_for(user_id: str) -> AbstractContextManager[None]:
 def writing() -> Iterator[None]:
     """A user's writes may all wait for one row, so they get only a few of the database's connections."""
     give_way()
-    # Nothing rests while it holds a lock that others need.
-    with _writers.get() or nullcontext(), paced(None):
-        yield
+    writers = _writers.get() or threading.Semaphore()
+    if not writers.acquire(blocking=False):
+        with waiting():
+            writers.acquire()
+    try:
+        # Nothing rests while it holds a lock that others need.
+        with paced(None):
+            yield
+    finally:
+        writers.release()
 
 
 def give_way() -> None:

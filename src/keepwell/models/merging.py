@@ -9,10 +9,12 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
+from keepwell import pacing
 from keepwell.models.choice import is_kind
 from keepwell.models.replies import current_watcher
 
@@ -20,6 +22,7 @@ _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _EVENT = re.compile(rb"((?:event:[^\r\n]*\r?\n)?data: ?)(\{[^\r\n]*)")
 # In seconds. A read that takes longer than the first had found nothing to read.
 _A_WAIT, _AT_ONCE_FOR, _GATHERING = 0.002, 0.25, 0.08
+_OPENING_PIECES, _IN_ITS_TURN = 8, 0.03
 _THOUGHTS = ("thinking", "reasoning_content")
 
 
@@ -57,9 +60,18 @@ def _on_response(response: Any) -> None:
         response.iter_bytes = read_merged
 
 
-def _in_bursts(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _in_bursts(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """Waking for a token costs more than reading it, so a long reply is let gather in the socket."""
-    began = asked = time.monotonic()
+    began = time.monotonic()
+    yield from islice(pieces, _OPENING_PIECES)
+    # It flows now. If it is all here already, as many replies may be at once, it is read in its turn.
+    with pacing.place():
+        until = time.monotonic() + _IN_ITS_TURN
+        for piece in pieces:
+            yield piece
+            if time.monotonic() > until:
+                break
+    asked = time.monotonic()
     for piece in pieces:
         now = time.monotonic()
         yield piece

@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select, tuple_, update
 
+from keepwell import pacing
 from keepwell.errors import Busy, Cancelled, Refused, StorageError
 from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
@@ -150,7 +151,7 @@ class Leases:
 
     def wait_for_a_turn_of(self, user_id: str) -> None:
         """Until one ends here. Nothing tells of another process's turns, so the caller must look again."""
-        with self._changed:
+        with pacing.waiting(), self._changed:
             theirs = {lease for lease in self._held if lease.user_id == user_id}
             self._changed.wait_for(lambda: not theirs <= self._held.keys(), 1 if theirs else 0.1)
 

@@ -130,7 +130,7 @@ class ProviderCalls:
                 transient = not watcher.began_text and is_transient_in_stream(error.__cause__)
                 if not transient or attempt >= self.settings.provider.retries:
                     raise
-            turn.cancelled.wait(min(0.5 * 2**attempt, 8))
+            turn.pause(min(0.5 * 2**attempt, 8))
         raise AssertionError("unreachable")
 
     def _counted(

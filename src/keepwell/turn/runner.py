@@ -63,7 +63,7 @@ class Runner:
         cancelled: Cancellation,
     ) -> Reply:
         """`live` asks the model for its text as it is written. This has a thread and a context to itself."""
-        with pacing.computing(cancelled, context.user_id):
+        with pacing.computing(context.user_id):
             if cancelled.is_set():
                 raise Cancelled("The turn was stopped before it began, and nothing was stored.")
             return self._run(context, request, live, emit, cancelled)

@@ -119,12 +119,16 @@ class Turn(Caller):
         if self.cancelled.is_set():
             raise Cancelled("The turn was stopped. Send a message to go on.")
 
+    def pause(self, seconds: float) -> None:
+        with pacing.waiting():
+            self.cancelled.wait(seconds)
+
     def wait_for(self, call: Callable[[], T], timeout: float | None = None) -> T:
         """Run a call that may hang. Python cannot kill a thread, so a late one is left behind."""
         self.check()
         future = workers.start(call)
         either: list[Any] = [future, self.cancelled.future]
-        with pacing.waiting(self.cancelled):
+        with pacing.waiting():
             wait(either, timeout and min(timeout, TIMEOUT_MAX), FIRST_COMPLETED)
         if not future.done():
             self.check()

@@ -197,7 +197,7 @@ class KeepwellGate:
                 wanted = getattr(error, "retry_after", None) or pause
                 if not is_transient(error) or wanted > _LONGEST_PAUSE:
                     raise
-                turn.cancelled.wait(wanted)
+                turn.pause(wanted)
         return attempt()
 
     def _write(self, turn: Turn, action: ActionRow, request: ToolCallRequest, handler: Handler) -> Result:
