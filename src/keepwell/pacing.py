@@ -26,6 +26,10 @@ _REST_PER_WORK, _RECENT = 4, 5.0
 _SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
 
 
+class _Errand:
+    """Work that cannot tell when it is about to wait, so its staying long says nothing of the machine."""
+
+
 class Turnstile:
     """Lets a few turns compute at a time. Those that have begun go first, then each user in rotation."""
 
@@ -57,7 +61,8 @@ class Turnstile:
                 del self._last_rounds[new_for]
             if len(self._inside) >= self._places:
                 del self._inside[earliest := next(iter(self._inside))]
-                self._overstayed.add(earliest)
+                if not isinstance(earliest, _Errand):
+                    self._overstayed.add(earliest)
             self._inside[who] = time.monotonic()
             self._call_first()
 
@@ -128,7 +133,7 @@ def waiting() -> Iterator[None]:
 @contextmanager
 def place() -> Iterator[None]:
     """For work in another thread, while its turn waits."""
-    _turnstile.enter(work := object())
+    _turnstile.enter(work := _Errand())
     try:
         yield
     finally:
