@@ -61,7 +61,7 @@ def test_lab_finds_a_free_port_and_prints_a_link_that_signs_in(tmp_path, taken_p
     ):
         assert not lab.url.endswith(f":{taken_port}") and "not a language model" in lab.out
         page = browser.get(re.search(r"http://\S+code=\S+", lab.out)[0], follow_redirects=True)
-        assert "Memory Lab" in page.text
+        assert "<title>Keepwell</title>" in page.text
         assert browser.get("/v1/documents/search?q=refund").json()["items"][0]["title"] == "Refund policy"
         lab.process.send_signal(signal.SIGINT)
         assert lab.process.wait(120) == 0

@@ -52,7 +52,7 @@ def test_red_when_the_gate_approves_by_itself():
 
 def test_red_when_there_is_no_gate(monkeypatch):
     monkeypatch.setattr(KeepwellGate, "wrap_tool_call", lambda self, request, handler: handler(request))
-    assert failing_checks("nothing is sent unapproved") == {"pending"}
+    assert failing_checks("nothing is sent unapproved") == {"pending", "executed"}
 
 
 @pytest.mark.parametrize(
