@@ -118,6 +118,14 @@ def test_at_the_depth_memory_conversations_stay_but_give_nothing_back(open_assis
     assert sam.memory.list() == []
 
 
+def test_a_memory_that_is_kept_at_the_depth_memory_keeps_its_sentences_in_search(open_assistant):
+    sam = open_assistant().user("sam")
+    said(sam, "a", "I own a kayak.")
+    kayak = sam.memory.save("Owns a kayak")
+    sam.memory.forget(kayak.id, depth="memory", keep=[kayak.id])
+    assert sam.memory.list() == [kayak] and sam.threads.search("kayak")
+
+
 def test_the_depth_derived_lists_and_takes_what_was_written_in_view_of_the_fact(open_assistant):
     script = ["Hello.", call("save_memory", fact="Would enjoy Norway"), "Try the fjords.", "Good evening."]
     sam = open_assistant(model=ScriptedModel(script)).user("sam")

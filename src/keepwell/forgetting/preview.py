@@ -151,6 +151,9 @@ class Preview:
             elif item.position is not None:
                 turn = self.draft.history.turns.get((key, item.position), [])
                 part.kept_turns += [item.position, *(row.position for row in turn[1:])]
+        if plan.depth == "memory" and not self.draft.memories:
+            # Every memory was kept. Their sentences were never listed, and must not be hidden unasked.
+            plan.threads.clear()
         plan.copies = copies_of([each for part in plan.threads.values() for each in part.cuts])
 
     def _keep_memory(self, id: str) -> None:
