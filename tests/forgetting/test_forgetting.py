@@ -11,6 +11,7 @@ from langchain.agents import AgentState
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.types import Command
+from sqlalchemy import event
 
 from keepwell import AlreadyDecided, NotFound, StorageError, read_only
 from keepwell.settings import DEFAULT_EMBEDDER
@@ -252,6 +253,26 @@ def test_deleting_a_thread_also_removes_what_others_quoted_of_it(open_on_both):
     assert sam.threads.delete("t (1)").removed["messages"] == 2
     assert places_holding(assistant, "zither") == []
     assert "shop is shut" in sam.threads.messages("other")[0].tool_calls[0].result
+
+
+def test_deleting_takes_no_more_statements_for_more_threads(open_on_both):
+    assistant, counts = open_on_both(), []
+    users = {size: assistant.user(f"has-{size}") for size in (2, 20)}
+    for size, user in users.items():
+        for number in range(size):
+            user.threads.load([{"role": "user", "content": "Hello."}], f"t{number}")
+    caller = threading.current_thread()
+
+    def count(*_):
+        if threading.current_thread() is caller:
+            counts[-1] += 1
+
+    event.listen(assistant._upkeep.db.dialect.engine, "before_cursor_execute", count)
+    for user in users.values():
+        counts.append(0)
+        assert user.threads.delete("t0").removed["threads"] == 1
+        user.erase()
+    assert 0 < counts[1] <= counts[0]
 
 
 def test_retention_removes_idle_threads(open_on_both):

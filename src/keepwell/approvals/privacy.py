@@ -39,6 +39,12 @@ def awaits_a_result(connection: Connection, user_id: str) -> bool:
     return not current_action.get() and bool(ledger.where(connection, actions.c.user_id == user_id, *runs))
 
 
+def threads_with_previews(connection: Connection, user_id: str) -> set[str]:
+    """The keys of those in which a forget has waited for approval. Any scrub drops its preview."""
+    theirs = (actions.c.user_id == user_id, actions.c.tool == "forget_memory")
+    return set(connection.scalars(select(actions.c.thread_key).where(*theirs)))
+
+
 def edits(connection: Connection, thread_key: str, scrub: Scrub) -> Iterator[Edit]:
     for row in ledger.since(connection, thread_key, 0):
         yield from _edits(connection, row, scrub.written_at(row.position))

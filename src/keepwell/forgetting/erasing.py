@@ -22,9 +22,14 @@ from keepwell.storage.pseudonyms import fingerprint
 from keepwell.storage.rows import ThreadRow
 from keepwell.threads import catalog
 from keepwell.threads.leases import Leases, is_busy
-from keepwell.threads.quotes import without_quotes_of
+from keepwell.threads.quotes import threads_that_searched, without_quotes_of
 
 _PLACES = ("threads", "messages", "checkpoints", "actions")
+_AT_ONCE = 5_000
+
+
+def _quoting(connection: Connection, user_id: str) -> set[str]:
+    return threads_that_searched(connection, user_id) | privacy.threads_with_previews(connection, user_id)
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class Eraser:
         self, user_id: str, threads: Sequence[ThreadRow], patience: float = PATIENCE
     ) -> Receipt:
         self._require_outside_turn()
-        self.forgetting.scrubber.scrub(user_id, partial(without_quotes_of, threads), patience)
+        self.forgetting.scrubber.scrub(user_id, partial(without_quotes_of, threads), patience, _quoting)
         removed = self._when_idle(user_id, partial(self._remove_threads, user_id, threads), patience)
         return self._purged(user_id, {place: removed[place] for place in _PLACES})
 
@@ -66,7 +71,9 @@ class Eraser:
         self, user_id: str, threads: Sequence[ThreadRow], connection: Connection, is_erasure: bool = False
     ) -> Counter[str]:
         keys = sorted(row.key for row in threads)
-        if any((row := catalog.lock(connection, key)) and is_busy(row) for key in keys):
+        # In few statements, since on SQLite every other user's write waits for this transaction.
+        batches = [keys[start : start + _AT_ONCE] for start in range(0, len(keys), _AT_ONCE)]
+        if any(is_busy(row) for some in batches for row in catalog.lock_all(connection, some)):
             raise Busy(
                 "A thread is still in a turn, so nothing was deleted. Stop it, or try again when it ends."
             )
@@ -74,7 +81,7 @@ class Eraser:
         jobs.add(connection)
         names = [] if is_erasure else [fingerprint(connection, user_id, row.id) for row in threads]
         deletions.record(connection, user_id, "threads", threads=keys, fingerprints=names)
-        return sum((Counter(catalog.remove(connection, key)) for key in keys), Counter())
+        return sum((Counter(catalog.remove(connection, some)) for some in batches), Counter())
 
     def _remove_user(
         self,

@@ -28,13 +28,24 @@ class Scrubber:
     indexes: Indexes
     turns: leases.Leases
 
-    def scrub(self, user_id: str, scrub_for: ScrubFor, patience: float) -> Counter[str]:
+    def scrub(
+        self,
+        user_id: str,
+        scrub_for: ScrubFor,
+        patience: float,
+        only: Callable[[Connection, str], set[str]] | None = None,
+    ) -> Counter[str]:
+        """`only` gives, for a user, the keys of the threads that can hold the text."""
         removed, deadline = Counter[str](), time.monotonic() + patience
         scrubbed_at: dict[str, int] = {}
         # A turn during the first round can copy the fact from a thread not yet done into one that is.
         for _ in range(2):
             with self.db.read() as connection:
                 threads = catalog.owned_by(connection, user_id)
+                if only:
+                    # What a running turn holds is not stored yet.
+                    keys = only(connection, user_id)
+                    threads = [row for row in threads if row.key in keys or row.lease_until]
             waiting = [row.key for row in threads if scrubbed_at.get(row.key) != row.lease_token]
             while waiting:
                 key = waiting.pop(0)

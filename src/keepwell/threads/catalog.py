@@ -52,6 +52,11 @@ def lock(connection: Connection, key: str) -> ThreadRow | None:
     return fetch_one(connection, ThreadRow, _ROWS.where(threads.c.key == key).with_for_update())
 
 
+def lock_all(connection: Connection, keys: list[str]) -> list[ThreadRow]:
+    query = _ROWS.where(threads.c.key.in_(keys)).order_by(threads.c.key)
+    return fetch(connection, ThreadRow, query.with_for_update())
+
+
 def lock_or_create(
     db: Database, connection: Connection, user_id: str, thread: str, private: bool, external: bool = False
 ) -> ThreadRow:
@@ -118,21 +123,21 @@ def listed(
     ]
 
 
-def remove(connection: Connection, key: str) -> dict[str, int]:
+def remove(connection: Connection, keys: list[str]) -> dict[str, int]:
     places = {"messages": messages, "checkpoints": checkpoints}
     removed = {
-        place: connection.execute(delete(table).where(table.c.thread_key == key)).rowcount
+        place: connection.execute(delete(table).where(table.c.thread_key.in_(keys))).rowcount
         for place, table in places.items()
     }
     # What went to an approver stays until it is over and its notices have gone.
     unfinished = actions.c.status.in_(["pending", "submitted", "approved", "running", "unknown"])
     stays = actions.c.submitted_at.is_not(None) & (unfinished | actions.c.id.in_(select(outbox.c.action_id)))
     removed["actions"] = connection.execute(
-        delete(actions).where(actions.c.thread_key == key, ~stays)
+        delete(actions).where(actions.c.thread_key.in_(keys), ~stays)
     ).rowcount
-    of_graph = delete(graph_checkpoints).where(graph_checkpoints.c.thread_key == key)
+    of_graph = delete(graph_checkpoints).where(graph_checkpoints.c.thread_key.in_(keys))
     removed["checkpoints"] += connection.execute(of_graph).rowcount
-    return {"threads": connection.execute(delete(threads).where(threads.c.key == key)).rowcount, **removed}
+    return {"threads": connection.execute(delete(threads).where(threads.c.key.in_(keys))).rowcount, **removed}
 
 
 def _shortened(opening: str) -> str:

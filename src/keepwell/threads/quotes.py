@@ -5,15 +5,25 @@ A result is a heading and then one block for each hit. Its artifact names the th
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Text, cast, select
 
 from keepwell.storage.edits import Scrub
 from keepwell.storage.rows import ThreadRow
+from keepwell.storage.schema import messages
 from keepwell.threads import transcript
 
 QUOTED_THREADS = "keepwell_quoted_threads"
 SEPARATOR = "\n\n"
 _DELETED = "[a deleted thread]"
+_TOOL = "search_conversations"
+
+
+def threads_that_searched(connection: Connection, user_id: str) -> set[str]:
+    """The keys of those that may quote another."""
+    searched = cast(messages.c.details, Text).contains(_TOOL)
+    return set(
+        connection.scalars(select(messages.c.thread_key).where(messages.c.user_id == user_id, searched))
+    )
 
 
 def without_quotes_of(deleted: Sequence[ThreadRow], connection: Connection, key: str) -> Scrub:
@@ -32,7 +42,7 @@ def _quotes(deleted: Sequence[ThreadRow], connection: Connection, key: str) -> I
     keys = {thread.key for thread in deleted}
     for details in filter(None, (row.details for row in transcript.read(connection, key))):
         for name, call in details["tool_calls"].items():
-            if call["name"] != "search_conversations" or not call["result"]:
+            if call["name"] != _TOOL or not call["result"]:
                 continue
             sources, blocks = details.get("quoted", {}).get(name), call["result"].split(SEPARATOR)[1:]
             if sources is None:
