@@ -3,7 +3,7 @@
 Each has a test, so that an upgrade fails there first. Importing this module does not import LangGraph.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -59,6 +59,18 @@ def with_persistence(graph: Graph, checkpointer: "BaseCheckpointSaver[Any]", sto
     graph = copy(graph)
     graph.checkpointer, graph.store = checkpointer, store
     return graph
+
+
+def with_stream_writer(config: "RunnableConfig", write: Callable[[Any], None]) -> "RunnableConfig":
+    """Hands over what nodes write, as a parent graph would. `stream_mode="custom"` costs one more thread."""
+    from langgraph.pregel.protocol import StreamProtocol
+    from langgraph.runtime import Runtime
+
+    parent = {
+        "__pregel_stream": StreamProtocol(lambda _: None, set()),
+        "__pregel_runtime": Runtime(stream_writer=write),
+    }
+    return {**config, "configurable": {**config["configurable"], **parent}}
 
 
 def state_keys(graph: Graph) -> set[str]:

@@ -6,7 +6,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 
 from keepwell.events import TextDelta, ToolProgress
-from keepwell.langgraph_internals import AsksForTokens, Graph
+from keepwell.langgraph_internals import AsksForTokens, Graph, with_stream_writer
 from keepwell.models.reasoning import ThinkFilter
 from keepwell.models.repair import may_be_a_call
 from keepwell.text import clean
@@ -44,12 +44,6 @@ class _StopWhenCancelled(AsksForTokens, BaseCallbackHandler):
 
 
 def run_live(graph: Graph, given: Any, config: RunnableConfig, turn: Turn) -> None:
-    for part in graph.stream(
-        given,
-        {**config, "callbacks": [_StopWhenCancelled(turn)]},
-        context=turn.run_context(),
-        stream_mode="custom",
-        durability="exit",
-        version="v2",
-    ):
-        turn.emit(ToolProgress(part["data"]))
+    config = with_stream_writer(config, lambda data: turn.emit(ToolProgress(data)))
+    config["callbacks"] = [_StopWhenCancelled(turn)]
+    graph.invoke(given, config, context=turn.run_context(), durability="exit")
