@@ -1,11 +1,14 @@
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from keepwell.errors import ConfigError
+from keepwell.errors import ConfigError, StorageError
+from keepwell.storage import dialects
 from keepwell.storage.database import Database
 from keepwell.storage.schema import metadata
 
@@ -55,3 +58,16 @@ def test_a_database_address_that_is_not_postgresql_is_refused_without_its_passwo
     with pytest.raises(ConfigError, match="postgresql://") as caught:
         Database(home, "mysql://sam:hunter2@localhost/x")
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_writer_gives_up_only_on_a_queue_that_has_stopped(home, monkeypatch):
+    monkeypatch.setattr(dialects, "BUSY_SECONDS", 0.05)
+    sqlite = Database(home).dialect
+    sqlite._writer.acquire()
+    with pytest.raises(StorageError, match="locked"), sqlite.write():
+        pass
+    sqlite._last_commit = time.monotonic() + 60
+    threading.Timer(0.2, sqlite._writer.release).start()
+    with sqlite.write() as connection:
+        assert connection.in_transaction()
+    sqlite.engine.dispose()

@@ -75,6 +75,7 @@ class SQLite:
         event.listen(self.engine, "connect", self._configure)
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
         self._writer = threading.Lock()
+        self._last_commit = 0.0
 
     @staticmethod
     def _configure(connection: sqlite3.Connection, _record: object) -> None:
@@ -97,22 +98,29 @@ class SQLite:
     def cause(error: BaseException | None) -> str | None:
         return _SQLITE_CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
 
+    def _patience_left(self, since: float) -> float:
+        """A queue that moves is only slow, and giving up on it would lose a reply that was paid for."""
+        return max(0, max(since, self._last_commit) + BUSY_SECONDS - time.monotonic())
+
     @contextmanager
     def _queued(self) -> Iterator[Connection]:
-        if not self._writer.acquire(timeout=BUSY_SECONDS):
-            raise storage_error(self.place, _LOCKED)
+        began = time.monotonic()
+        while not self._writer.acquire(timeout=self._patience_left(began)):
+            if not self._patience_left(began):
+                raise storage_error(self.place, _LOCKED)
         try:
             with self.engine.begin() as connection:
                 yield connection
+            self._last_commit = time.monotonic()
         finally:
             self._writer.release()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        deadline = time.monotonic() + BUSY_SECONDS
+        began = time.monotonic()
         with self._queued() as connection:
             # Time spent in the queue counts, or each writer in it would wait twice.
-            left = max(0, round(1000 * (deadline - time.monotonic())))
+            left = round(1000 * self._patience_left(began))
             driver: Any = connection.connection.driver_connection
             driver.execute(f"PRAGMA busy_timeout={left}")
             try:
