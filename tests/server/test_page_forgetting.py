@@ -63,7 +63,7 @@ def test_a_topic_a_message_and_the_card_in_chat(serve, visit):
     say(page, "Forget what I said about the divorce")
     card.get_by_label("The divorce took a year.").uncheck()
     button(card, "Approve").click()
-    expect(page.locator(".turn")).to_contain_text("Forgotten, from memory and past threads.")
+    expect(page.locator(".turn")).to_contain_text("Forgotten.")
 
     button(page, "Forget something…").click()
     dialog.get_by_label("What should be forgotten?").fill("my zither")

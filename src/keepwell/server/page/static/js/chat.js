@@ -85,7 +85,7 @@ function drawTurn(node, turn, { isLast, isLive, wasResent, nudges }) {
     ["notes", rest, () => el("div.notes", {}, fromSlot("turnNotes", turn))],
     ...partEntries(turn, isLive),
     ...turn.saved.map((memory, index) => [`saved ${index}`, memory, () => savedView(memory)]),
-    turn.forgot && ["forgot", true, () => el("p.effect", {}, icon("trash"), el("b", {}, "Forgotten, from memory and past threads."))],
+    turn.forgot && ["forgot", true, () => el("p.effect", {}, icon("trash"), el("b", {}, "Forgotten."))],
     turn.sources.length && ["sources", [turn.sources, isLive], () => sourceList(turn.sources, parts.map((part) => part.blocks))],
     isLive && ["working", doing, () => working(doing)],
     !isLive && failure && ["ending", [turn, isLast, wasResent, state.running], () => ending(turn, isLast, wasResent)],
