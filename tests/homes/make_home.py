@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from keepwell import Assistant
-from keepwell.storage.copying import back_up
 from keepwell.storage.schema import REVISION
 from keepwell.testing import ScriptedModel, call
 
@@ -40,7 +39,11 @@ def main():
         fill(assistant, folder)
         with assistant._db.write() as connection:
             connection.exec_driver_sql("UPDATE actions SET expires_at = '2200-01-01 00:00:00.000000'")
-        back_up(assistant._db, Path(__file__).parent / f"format-{REVISION}")
+        stored = Path(__file__).parent / f"format-{REVISION}"
+        stored.mkdir()
+        # Not `back_up`: a backup is marked as one, and its pending actions do not stay pending.
+        with assistant._db.read() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(stored / "keepwell.db"),))
     shutil.rmtree(folder)
 
 

@@ -90,6 +90,7 @@ def put_in_postgresql(stored, home, postgres_url):
         old = MetaData()
         old.reflect(reading, only=lambda name, _: name != "alembic_version")
         for table in old.sorted_tables:
+            writing.execute(table.delete())  # What the migrations put there themselves.
             for row in reading.execute(table.select()).mappings():
                 writing.execute(
                     table.insert(), {name: value for name, value in row.items() if value is not None}
