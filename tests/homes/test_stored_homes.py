@@ -26,7 +26,7 @@ def stored(request, home):
     return request.param.name.removeprefix("format-")
 
 
-def assert_whole(open_assistant, **place):
+def assert_whole(stored, open_assistant, **place):
     model = ScriptedModel(lambda messages: "ok")
     assistant = open_assistant(model=model, embedder=DEFAULT_EMBEDDER, **place)
     sam = assistant.user("sam")
@@ -48,7 +48,8 @@ def assert_whole(open_assistant, **place):
         and sam.threads.messages("long")[2].sources[0].title == "Parking"
     )
     assert sam.threads.search("allergic")[0].thread == "long"
-    assert assistant.user("lena").threads.get("private").private and sam.usage().model_calls == 6
+    assert assistant.user("lena").threads.get("private").private
+    assert sam.usage().model_calls == (6 if stored == "0001" else 7)  # The first counted no summary.
 
     sam.send("And now?", thread="long")
     assert "Sam has a sesame allergy." in model.requests[-1][0].text and "On level two." in text_of(
@@ -61,7 +62,7 @@ def assert_whole(open_assistant, **place):
 
 
 def test_it_opens_whole(stored, open_assistant):
-    assert_whole(open_assistant)
+    assert_whole(stored, open_assistant)
 
 
 def test_a_backup_of_it_restores(stored, open_assistant, keepwell, tmp_path):
@@ -70,13 +71,13 @@ def test_a_backup_of_it_restores(stored, open_assistant, keepwell, tmp_path):
     assert keepwell("db", "log", "log").code == 0
     flags = ("--home", "restored", "--log", "log", "--up-to-date", "--yes")
     assert keepwell("db", "restore", "monday.db", *flags).code == 0
-    assert_whole(open_assistant, home=tmp_path / "restored")
+    assert_whole(stored, open_assistant, home=tmp_path / "restored")
 
 
 def test_it_copies_into_postgresql_once(stored, open_assistant, keepwell, postgres_url):
     assert keepwell("db", "copy", postgres_url, "--json").json["actions"] == 1
     assert "already holds" in keepwell("db", "copy", postgres_url).err
-    assert_whole(open_assistant, database=postgres_url)
+    assert_whole(stored, open_assistant, database=postgres_url)
 
 
 def put_in_postgresql(stored, home, postgres_url):
@@ -87,10 +88,11 @@ def put_in_postgresql(stored, home, postgres_url):
         config = Config(attributes={"connection": writing})
         config.set_main_option("script_location", "keepwell.storage:migrations")
         command.upgrade(config, stored)
+        # The home brings its own key, in place of the one that the migration has just made.
+        writing.exec_driver_sql("DELETE FROM properties WHERE name = 'pseudonym_key'")
         old = MetaData()
         old.reflect(reading, only=lambda name, _: name != "alembic_version")
         for table in old.sorted_tables:
-            writing.execute(table.delete())  # What the migrations put there themselves.
             for row in reading.execute(table.select()).mappings():
                 writing.execute(
                     table.insert(), {name: value for name, value in row.items() if value is not None}
@@ -104,7 +106,7 @@ def put_in_postgresql(stored, home, postgres_url):
 
 def test_it_migrates_in_postgresql(stored, home, open_assistant, postgres_url):
     put_in_postgresql(stored, home, postgres_url)
-    assert_whole(open_assistant, database=postgres_url)
+    assert_whole(stored, open_assistant, database=postgres_url)
 
 
 def test_its_waiting_action_follows_a_rule_that_is_newer(stored, home, open_assistant, database_url):
