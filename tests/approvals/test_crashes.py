@@ -99,7 +99,7 @@ def test_killed_at_each_step_from_decision_to_reply(scene):
             user.approve(action.id)
         reply, [result] = scene.go_on(user)
         assert result.startswith(TOLD[status]), step
-        assert any(action.id in notice for notice in reply.notices) == (status == "unknown"), step
+        assert any("not known whether" in each for each in reply.notices) == (status == "unknown"), step
         assert bodies(scene.server).count(action.args["body"]) == sent, step
 
 
