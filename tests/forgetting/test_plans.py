@@ -55,6 +55,17 @@ def test_the_source_goes_with_the_title_in_any_words(open_assistant, embedder, s
     assert sam.threads.get("t").title == "[forgotten]" and places_holding(assistant, source) == []
 
 
+def test_a_fact_that_was_told_in_several_sentences_loses_them_all(open_assistant):
+    sam = open_assistant(embedder=DEFAULT_EMBEDDER).user("sam")
+    said(
+        sam, "a", "I did a course in Porto last spring. It was pottery. I failed the final exam. It is cold."
+    )
+    said(sam, "b", "The main course was fish.")
+    sam.forget("I failed the pottery course in Porto")
+    assert texts(sam, "a") == ["[forgotten] [forgotten] [forgotten] It is cold."]
+    assert texts(sam, "b") == ["The main course was fish."]
+
+
 def test_a_reply_loses_what_follows_from_the_fact_and_keeps_the_rest(open_assistant):
     replies = ["Since you avoid gluten, try the risotto. It is made without any gluten. It takes an hour."]
     replies += ["This hotel has no lifts or stairs to climb. Breakfast is at eight."]

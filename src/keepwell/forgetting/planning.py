@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 
 from keepwell.forgetting.choosing import Rule, chosen, copy_rule, cuts_in, flat
 from keepwell.forgetting.exposure import Exposure, History
 from keepwell.forgetting.matching.facts import Fact
-from keepwell.forgetting.matching.rules import Matcher
+from keepwell.forgetting.matching.rules import Matcher, Said
 from keepwell.forgetting.matching.spans import statements
 from keepwell.forgetting.plan import Cut, Plan, ThreadPlan
 from keepwell.language.people import whom_about
@@ -193,10 +194,9 @@ class _Chooser:
         # "Yes, remember that" is a source too, but the fact was stated before it.
         if not any(self._matcher.overlaps(each) for each in found):
             rows = sorted((row for row in self._rows if row.role == "user"), key=lambda row: row.number)
-            said = {row.number: [it for it in _sentences(row) if not _REQUEST.match(it)] for row in rows}
-            best = self._matcher.likeliest_source(fact, [each for lines in said.values() for each in lines])
-            for row in (row for row in rows if set(best).intersection(said[row.number])):
-                self._take(row, dict.fromkeys(best, "source").get)
+            said = [Said(row.thread_key, [*filterfalse(_REQUEST.match, _sentences(row))]) for row in rows]
+            for at, lines in self._matcher.likeliest_source(fact, said):
+                self._take(rows[at], dict.fromkeys(lines, "source").get)
 
     def _find_in_tool_calls(self) -> None:
         """The fact may have come into a thread by a tool's result. The scrub itself takes it out."""

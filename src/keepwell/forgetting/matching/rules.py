@@ -6,7 +6,9 @@ sentence has. The thresholds are the default embedder's. With any other, words s
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from keepwell.forgetting.matching.facts import Fact, Overlap
 from keepwell.forgetting.matching.spans import CLAUSE_BREAK, readable
@@ -39,6 +41,13 @@ _REFERS_BACK = re.compile(
 _ALL_RIVALS, _SOME_RIVALS = 150, 12
 # How many of the user's latest statements are read for meaning alone, when no source is known.
 _STATEMENTS_READ = 200
+
+
+class Said(NamedTuple):
+    """One message of the user's."""
+
+    thread: str
+    sentences: list[str]
 
 
 class Matcher:
@@ -108,28 +117,41 @@ class Matcher:
                     covered = covered | shared
         return chosen
 
-    def likeliest_source(self, memory: str, said: list[str]) -> list[str]:
-        """The same where no message is known, from all that the user has said, oldest first."""
-        own = [each for each in said if _FIRST_PERSON.search(each) and not asks(each)][-_STATEMENTS_READ:]
-        chosen = []
+    def likeliest_source(self, memory: str, said: list[Said]) -> Iterator[tuple[int, list[str]]]:
+        """The same where no message is known, from all that the user has said, oldest first.
+
+        Gives places in `said`, each with the sentences that go there.
+        """
+        lines = [each for message in said for each in message.sentences]
+        own = [each for each in lines if _FIRST_PERSON.search(each) and not asks(each)][-_STATEMENTS_READ:]
         for fact in facts_in(memory):
-            sharing = [each for each in said if any(clue in fold(each) for clue in fact.clues)]
+            best = max(own, key=lambda each: self._score(fact, each), default=None)
+            if len(fact.topics) > 2:
+                yield from self._likeliest_passages(fact, said, best)
             # Of a short fact, a sentence that is not about the user says nothing.
-            sharing = [
-                each for each in sharing if len(fact.topics) > 2 and fact.overlap(each).coverage >= 0.2
-            ]
-            best = max([*sharing, *own], key=lambda each: self._score(fact, each), default=None)
-            if best is None:
+            elif best and self._cos(fact, best) >= 0.5 and not self._fits_another(fact, best):
+                yield from ((at, [best]) for at, message in enumerate(said) if best in message.sentences)
+
+    def _likeliest_passages(
+        self, fact: Fact, said: list[Said], closest: str | None
+    ) -> Iterator[tuple[int, list[str]]]:
+        """A long fact often sums up several sentences of a message, so they are weighed together."""
+        found = []
+        for at, (_, lines) in enumerate(said):
+            sharing = [each for each in lines if each == closest or self.overlaps(each)]
+            if closest not in lines and fact.overlap(" ".join(sharing)).coverage < 0.2:
                 continue
-            # One sentence can be the source of several long memories.
-            is_long = len(fact.topics) > 2
-            if (
-                self._score(fact, best) >= 0.6
-                if is_long
-                else self._cos(fact, best) >= 0.5 and not self._fits_another(fact, best)
-            ):
-                chosen.append(best)
-        return chosen
+            passage = [each for each in sharing if self._cos(fact, each) >= 0.25]
+            cos = max((self._cos(fact, each) for each in passage), default=0)
+            coverage = fact.overlap(" ".join(passage)).coverage
+            if cos + coverage / 2 >= 0.6:
+                found.append(((cos + self._cos(fact, " ".join(passage))) / 2 + coverage, at, passage))
+        found.sort(reverse=True)
+        for score, at, passage in found[:3]:
+            # Nothing tells a near tie apart, and a conversation often tells one thing in two messages.
+            top, first, _ = found[0]
+            if top - score <= (0.25 if said[at].thread == said[first].thread else 0.05):
+                yield at, self.source(fact.text, passage)
 
     def echo(self, sentence: str) -> str | None:
         """In the reply to a message that stated the fact, or in a reply that states it."""
