@@ -1,8 +1,8 @@
 """The plain values that the public calls return."""
 
+import os
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 _UNSET = datetime.min.replace(tzinfo=UTC)
@@ -151,7 +151,7 @@ class Passage:
 
     def __post_init__(self) -> None:
         if not self.location:  # Format 0001 stored none.
-            object.__setattr__(self, "location", PurePath(self.source).name)
+            object.__setattr__(self, "location", self.source.rpartition(os.sep)[2])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -32,9 +32,10 @@ class PassageSearch:
         self._reranker = Reranker(settings.reranker) if settings.reranker else None
 
     def best(self, query: str, limit: int, groups: Sequence[str]) -> list[Passage]:
-        readable = self._repository.readable(groups)
-        matches = self._indexes.match("passages", SHARED, query) if readable else None
-        matches = matches and matches.only(matches.among("document", readable))
+        matches = self._indexes.match("passages", SHARED, query)
+        # Read after the match, so that it covers a document that was added meanwhile.
+        if matches and (unreadable := self._repository.unreadable(groups)):
+            matches = matches.only(~matches.among("document", unreadable))
         if not matches:
             return []
         relevant = self._relevance.of(matches, query)

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from keepwell.documents.access import GroupRules, save_groups
 from keepwell.documents.preparing import Prepared
@@ -50,11 +50,12 @@ class _PassageRow(NamedTuple):
 
 
 _DOCUMENTS = select_rows(DocumentRow, documents)
-_PASSAGES = select_rows(
-    _PassageRow,
-    passages,
-    **{name: documents.c[name] for name in ("title", "path", "groups", "location", "url")},
-).join_from(passages, documents)
+_OF_THE_DOCUMENT = {name: documents.c[name] for name in ("title", "path", "groups", "location", "url")}
+_NUMBERED = (
+    select_rows(_PassageRow, passages, **_OF_THE_DOCUMENT)
+    .join_from(passages, documents)
+    .where(passages.c.number.in_(bindparam("numbers", expanding=True)))
+)
 
 
 class DocumentRepository:
@@ -165,20 +166,21 @@ class DocumentRepository:
             self._lock(connection, removed=True)
             return sorted(connection.scalars(delete(documents).where(chosen).returning(documents.c.path)))
 
-    def readable(self, groups: Sequence[str]) -> list[str]:
-        """The ids of the documents that a member of these groups may read."""
+    def unreadable(self, groups: Sequence[str]) -> list[str]:
+        """The ids of the documents that a member of these groups may not read."""
         with self._db.read() as connection:
             state = self._scopes.read(connection, "passages", SHARED)
             seen, limits = self._groups_cache
             if state != seen:
-                limits = dict(connection.execute(select(*documents.c["id", "groups"])).all())
+                rows = connection.execute(select(*documents.c["id", "groups"]))
+                limits = {key: limited_to for key, limited_to in rows if limited_to}
                 self._groups_cache = state, limits
-        return [key for key, limited_to in limits.items() if _may_read(limited_to, groups)]
+        return [key for key, limited_to in limits.items() if not _may_read(limited_to, groups)]
 
     def passages(self, numbers: Sequence[int], groups: Sequence[str]) -> dict[int, Passage]:
         """By number, less any that were removed or limited since they were ranked."""
         with self._db.read() as connection:
-            rows = fetch(connection, _PassageRow, _PASSAGES.where(passages.c.number.in_(numbers)))
+            rows = fetch(connection, _PassageRow, _NUMBERED, {"numbers": numbers})
         return {
             row.number: Passage(
                 text=body_of(row.text),

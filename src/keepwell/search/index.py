@@ -24,6 +24,7 @@ _MOST_COUNTED = 2**_COUNT_BITS - 1
 # Texts are split into terms this many characters at a time.
 _POSTED_AT_ONCE = 4_000_000
 _NOT_COLUMNS = ("alive", "vector", "step")
+_NOWHERE = Postings(np.empty(0, np.intp), np.empty(0, np.uint32))
 
 
 class Index:
@@ -115,7 +116,9 @@ class Index:
         return matches.only(self._view("alive")) if self._dead else matches
 
     def _unpacked(self, term: str) -> Postings:
-        packed = np.frombuffer(self._postings.get(term, b""), dtype=np.uint32)
+        if term not in self._postings:
+            return _NOWHERE
+        packed = np.frombuffer(self._postings[term], dtype=np.uint32)
         return Postings((packed >> _COUNT_BITS).astype(np.intp), packed & _MOST_COUNTED)
 
     def _view(self, name: str) -> NDArray[Any]:

@@ -104,9 +104,9 @@ class Matches:
     @property
     def term_counts(self) -> Scores:
         """How many of the query's terms each row holds."""
-        held = np.zeros(len(self))
+        held = np.zeros(len(self), dtype=np.float32)
         for rows, _ in self.postings.values():
-            held[rows] += 1
+            np.add.at(held, rows, np.float32(1))
         return held
 
     @cached_property
@@ -214,7 +214,7 @@ def bm25(postings: Iterable[Postings], lengths: Scores) -> Scores:
     average = float(lengths.sum()) / max(len(lengths), 1) or 1.0
     damping = np.multiply(lengths, _K1 * _B / average, dtype=np.float32)
     damping += _K1 * (1 - _B)
-    for rows, counts in postings:
+    for rows, counts in (each for each in postings if len(each.rows)):
         # In place, since a common term in a large scope makes these arrays long.
         gain = counts.astype(np.float32)
         gain /= gain + damping.take(rows)
