@@ -3,7 +3,6 @@ from langchain.tools import ToolRuntime
 from sqlalchemy import delete
 
 from keepwell import ConfigError, InvalidInput, read_only
-from keepwell.forgetting.jobs import is_being_forgotten
 from keepwell.memory.drafts import Draft, checked_item
 from keepwell.memory.policy.policy import PolicyFilter, load_policy
 from keepwell.memory.repository import Memories
@@ -30,7 +29,7 @@ def contents(items):
 def put_as_released(db):
     """Writes as version 0.1 did: under the second part, in a home that has no rule on record."""
     policy = PolicyFilter(load_policy("personal"), None)
-    memories = Memories(db, Indexes(db, None, SearchSettings()), policy, Leases(db, 10), is_being_forgotten)
+    memories = Memories(db, Indexes(db, None, SearchSettings()), policy, Leases(db, 10), lambda *_: False)
 
     def put(namespace, text, user=None, thread=None):
         item = checked_item(namespace, "k", {"content": text})
