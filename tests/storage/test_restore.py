@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -14,10 +15,11 @@ import psycopg
 import pytest
 
 from keepwell import AlreadyDecided, Assistant, Refused, StorageError
+from keepwell.storage.restoring import put_in_place
 from keepwell.testing import ScriptedModel
 from tests.support.checks import assert_well_formed, places_holding
 from tests.support.desk import Desk
-from tests.support.postgres import find_pgbouncer, find_programs, pgbouncer
+from tests.support.postgres import Postgres, find_pgbouncer, find_programs, pgbouncer
 
 DELETED = ("sesame", "zeppelin", "marmot", "quokka")
 KEPT = "The train leaves at nine."
@@ -182,6 +184,26 @@ def test_a_backup_put_in_place_by_hand_gets_the_log_beside_it(tell, home):
     story = tell()
     shutil.copy("monday/keepwell.db", home)
     story.assert_repeated(waiting="unknown")
+
+
+@pytest.mark.parametrize("command", [("backup", "safety"), ("log", "exported")])
+def test_a_log_that_is_written_from_a_backup_is_not_complete(command, tell, keepwell, home):
+    story = tell()
+    (home / "deletions.jsonl").unlink()
+    shutil.copy("monday/keepwell.db", home)
+    assert keepwell("db", *command).code == 0
+    flags = ["--log", "exported", "--up-to-date"] if "log" in command else []
+    assert not keepwell("db", "restore", "monday", "--yes", "--json", *flags).json["complete"]
+    assert story.open().statuses() == ["unknown"] * 4
+
+
+def test_a_log_that_is_exported_halfway_through_a_restore_holds_what_is_owed(tell, keepwell, home):
+    story = tell()
+    put_in_place(Path("monday"), home, None, [], up_to_date=False)
+    assert keepwell("db", "log", "exported").code == 0
+    shutil.rmtree(home)
+    assert keepwell("db", "restore", "monday", "--log", "exported", "--up-to-date", "--yes").code == 0
+    story.assert_repeated()
 
 
 def test_an_erasure_is_not_repeated_on_what_came_after_it(open_assistant, keepwell):
@@ -360,6 +382,41 @@ def test_replicas_that_start_on_a_dump_notice_it(loaded, story, open_assistant, 
         list(pool.map(lambda _: open_assistant(), range(3)))
     assert story.open().statuses() == ["unknown"] * 4
     assert caplog.text.count("This database is a backup") == 1
+
+
+@pytest.mark.skipif(not find_programs(), reason="PostgreSQL is not installed")
+def test_a_dump_of_a_restored_database_is_noticed_in_another_new_cluster(story, keepwell, monkeypatch):
+    """New clusters give a dump's tables the same OIDs each time."""
+    programs = find_programs()
+    with ExitStack() as clusters:
+
+        def new_cluster(source=None):
+            clusters.callback((server := Postgres()).remove)
+            url = f"{server.url}/postgres"
+            if source:
+                subprocess.run([programs / "pg_dump", "-Fc", "-f", "dump", source], check=True)
+                subprocess.run([programs / "pg_restore", "-d", url, "dump"], check=True)
+            return url
+
+        story.open(database=(first := new_cluster())).assistant.close()
+        monkeypatch.setenv("KEEPWELL_DATABASE", second := new_cluster(first))
+        assert keepwell("db", "restore", "--yes").code == 0
+        [action] = story.open(database=second).sam.send("Refund 10 for a lamp").pending
+        story.assistant.close()
+        with psycopg.connect(second, autocommit=True) as connection:
+            connection.execute("VACUUM (FULL, FREEZE) properties")
+        for url, status in ((second, "pending"), (new_cluster(second), "unknown")):
+            assert story.open(database=url).status(action.id) == status
+            story.assistant.close()
+
+
+def test_an_empty_database_is_left_empty_for_pg_restore(keepwell, postgres_url, monkeypatch):
+    monkeypatch.setenv("KEEPWELL_DATABASE", postgres_url)
+    for arguments in (("restore", "--yes"), ("log", "log"), ("purge",)):
+        outcome = keepwell("db", *arguments)
+        assert outcome.code == 2 and "pg_restore first" in outcome.err
+    with psycopg.connect(postgres_url) as connection:
+        assert connection.execute("SELECT to_regclass('properties')").fetchone() == (None,)
 
 
 def test_the_timeouts_hold_in_every_transaction(address, postgres_server, open_assistant):

@@ -11,12 +11,9 @@ from sqlalchemy import Connection, func, insert, select
 from keepwell.errors import Busy, InvalidInput, Refused
 from keepwell.storage import deletions
 from keepwell.storage.database import FILE_NAME, Database
+from keepwell.storage.marks import BACKED_UP, MOVED, TABLE_OID
 from keepwell.storage.schema import metadata, now, outbox, properties, threads
 
-# Properties. The first marks a backup, and the second a home that was copied into PostgreSQL.
-BACKED_UP, MOVED = "backed_up_at", "moved_at"
-# On PostgreSQL: the OID of the table `properties`. A dump does not keep it, so it shows that one was loaded.
-TABLE_OID = "table_oid"
 _IS_MOVED = select(properties.c.value).where(properties.c.name == MOVED)
 _BATCH = 1_000
 

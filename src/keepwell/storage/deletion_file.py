@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 from keepwell.errors import InvalidInput, StorageError
 from keepwell.storage import deletions
 from keepwell.storage.deletions import Entry
+from keepwell.storage.marks import is_unannounced
 from keepwell.storage.pseudonyms import home_id
 from keepwell.storage.schema import now
 
@@ -79,10 +80,12 @@ def append(file: Path, home: str, entries: list[Entry], whole: bool = False) -> 
 def complete(connection: Connection, file: Path) -> int:
     """Add what the file lacks of the database's log. Gives the number of entries that this has."""
     home, entries = home_id(connection), deletions.entries(connection)
+    entries = deletions.without([*entries, *(deletions.to_repeat(connection) or [])], [])
     held = read(file, home) if file.exists() else Contents([], whole=False)
     missing = deletions.without(entries, (it.id for it in held.entries))
     if missing or not held.whole:
-        append(file, home, missing, whole=True)
+        # A backup cannot vouch for what happened after it was taken.
+        append(file, home, missing, whole=not is_unannounced(connection))
     return len(entries)
 
 

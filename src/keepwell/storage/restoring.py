@@ -5,7 +5,7 @@ Both happen in one transaction. Whoever opens the database next repeats those en
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, StaticPool, create_engine, delete, insert, select
@@ -13,9 +13,10 @@ from sqlalchemy.exc import DBAPIError
 
 from keepwell.errors import Busy, InvalidInput, StorageError
 from keepwell.storage import deletion_file, deletions, pseudonyms
-from keepwell.storage.copying import BACKED_UP, MOVED, TABLE_OID
 from keepwell.storage.database import FILE_NAME, Database, migrate, prepare_home, revision_of
 from keepwell.storage.deletions import TO_REPEAT, Entry
+from keepwell.storage.dialects import PostgreSQL
+from keepwell.storage.marks import BACKED_UP, MOVED, is_unannounced, make_home
 from keepwell.storage.schema import REVISION, properties
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -77,23 +78,37 @@ def mark(
     if not complete or _property(connection, MOVED):
         found.append(deletions.gap())
     missing = deletions.lacking(connection, found)
-    connection.execute(delete(properties).where(properties.c.name.in_([BACKED_UP, MOVED])))
+    make_home(connection)
     _set(connection, TO_REPEAT, deletions.as_json(missing))
-    if oid := _table_oid(connection):
-        _set(connection, TABLE_OID, oid)
     return missing
+
+
+def require_loaded(url: str) -> str:
+    """Gives the database's name. Opening an empty one would make tables, on which `pg_restore` then fails."""
+    dialect = PostgreSQL(url)
+    try:
+        # A database that does not answer is reported by whoever opens it next.
+        with suppress(DBAPIError), dialect.engine.connect() as connection:
+            if revision_of(connection) is None:
+                raise InvalidInput(
+                    f"{dialect.place} holds no Keepwell data. "
+                    "Check the setting database, or load the dump with pg_restore first."
+                )
+    finally:
+        dialect.engine.dispose()
+    return dialect.place
 
 
 def is_unfinished(db: Database) -> bool:
     """Whether this is a backup that was restored or simply opened, and is not up to date yet."""
     with db.read() as connection:
-        return _is_unannounced(connection) or _property(connection, TO_REPEAT) is not None
+        return is_unannounced(connection) or _property(connection, TO_REPEAT) is not None
 
 
 def owed(db: Database) -> list[Entry] | None:
     """What an unfinished restore must repeat."""
     with db.write() as connection:
-        if _is_unannounced(connection):
+        if is_unannounced(connection):
             # The home that it was taken from may still be running, so no log of it is complete.
             mark(connection, db.deletion_log, known=[deletions.gap()])
         return deletions.to_repeat(connection)
@@ -102,17 +117,6 @@ def owed(db: Database) -> list[Entry] | None:
 def finish(connection: Connection, entries: list[Entry]) -> None:
     deletions.add(connection, deletions.lacking(connection, entries))
     connection.execute(delete(properties).where(properties.c.name == TO_REPEAT))
-
-
-def _is_unannounced(connection: Connection) -> bool:
-    oid = _table_oid(connection)
-    return bool(_property(connection, BACKED_UP) or (oid and oid != _property(connection, TABLE_OID)))
-
-
-def _table_oid(connection: Connection) -> str | None:
-    if connection.dialect.name != "postgresql":
-        return None
-    return str(connection.exec_driver_sql("SELECT 'properties'::regclass::oid").scalar_one())
 
 
 def _property(connection: Connection, name: str) -> str | None:

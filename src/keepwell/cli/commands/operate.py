@@ -60,8 +60,9 @@ def restore(
     if settings.database:
         if folder:
             raise InvalidInput("On PostgreSQL, load the dump with pg_restore, then run this with no folder.")
-        confirm("Repeat the deletion log on this database?", yes)
-        db = Database(settings.home, settings.database.get_secret_value(), settings.deletion_log)
+        url = settings.database.get_secret_value()
+        confirm(f"Repeat the deletion log on {restoring.require_loaded(url)}?", yes)
+        db = Database(settings.home, url, settings.deletion_log)
         with closing(db), db.exclusive(), db.write() as connection:
             entries = restoring.mark(connection, db.deletion_log, logs or [], up_to_date)
     elif folder:
@@ -119,8 +120,12 @@ def purge(options: Options) -> None:
 
 def _existing_database(settings: "Settings") -> AbstractContextManager["Admin"]:
     from keepwell.api.admin import open_admin
+    from keepwell.storage.restoring import require_loaded
 
-    return open_admin(settings) if settings.database else _existing_home(settings)
+    if not settings.database:
+        return _existing_home(settings)
+    require_loaded(settings.database.get_secret_value())
+    return open_admin(settings)
 
 
 def _existing_home(settings: "Settings") -> AbstractContextManager["Admin"]:
