@@ -300,6 +300,14 @@ def test_what_is_refused_changes_nothing(tell, keepwell, open_assistant, home, t
     assert story.status(story.later) == "done"
 
 
+def test_a_restore_that_is_refused_leaves_a_damaged_database_to_be_rescued(tell, keepwell, home):
+    tell()
+    file = home / "keepwell.db"
+    file.write_bytes(damaged := b"x" * 100 + file.read_bytes()[100:])
+    assert "Cannot read" in keepwell("db", "restore", "monday", "--log", "absent", "--yes").err
+    assert file.read_bytes() == damaged
+
+
 def test_nothing_runs_that_the_log_cannot_record(open_assistant, tmp_path):
     desk = Desk(open_assistant).open(deletion_log=tmp_path / "unmounted" / "log")
     [action] = desk.sam.send("Refund 10 for a lamp").pending

@@ -5,7 +5,7 @@ Both happen in one transaction. Whoever opens the database next repeats those en
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, StaticPool, create_engine, delete, insert, select
@@ -34,20 +34,24 @@ def put_in_place(
     if file.samefile(target):
         raise InvalidInput(f"{backup} is the home itself. Name the backup, and the home with --home.")
     # A database with no name has no file that a kill could leave behind.
-    with closing(sqlite3.connect("")) as staged:
+    with closing(sqlite3.connect("")) as staged, ExitStack() as locks:
         _load(file, staged)
-        with closing(_lock(target)) as present:
-            key, known = _log_in(present)
-            with _connected(staged) as connection:
-                if revision_of(connection) != REVISION:
-                    _upgrade(connection, key)
-                same_home = key == _property(connection, pseudonyms.KEY)
-                log = own_log.expanduser() if own_log else target.with_name(deletion_file.NAME)
-                missing = mark(connection, log, copies, up_to_date, known if same_home else None)
-            try:
-                staged.backup(present)
-            except sqlite3.Error as error:
-                raise StorageError(f"Cannot write {target}: {error}. The home is as it was.") from None
+        present = _lock(target, locks)
+        key, known = _log_in(present) if present else (None, None)
+        with _connected(staged) as connection:
+            if revision_of(connection) != REVISION:
+                _upgrade(connection, key)
+            same_home = key == _property(connection, pseudonyms.KEY)
+            log = own_log.expanduser() if own_log else target.with_name(deletion_file.NAME)
+            missing = mark(connection, log, copies, up_to_date, known if same_home else None)
+        # A damaged database goes only now that nothing more can be refused.
+        while present is None:
+            _empty(target)
+            present = _lock(target, locks)
+        try:
+            staged.backup(present)
+        except sqlite3.Error as error:
+            raise StorageError(f"Cannot write {target}: {error}. The home is as it was.") from None
     return missing
 
 
@@ -151,9 +155,9 @@ def _upgrade(connection: Connection, key: str | None) -> None:
     _set(connection, TO_REPEAT, deletions.as_json([deletions.gap()]))
 
 
-def _lock(target: Path) -> sqlite3.Connection:
-    """Keeps every other connection out until it is closed. A damaged database is replaced by an empty one."""
-    present = sqlite3.connect(target, timeout=_BUSY_SECONDS)
+def _lock(target: Path, locks: ExitStack) -> sqlite3.Connection | None:
+    """Keeps every other connection out until `locks` is closed. None if the database is damaged."""
+    present = locks.enter_context(closing(sqlite3.connect(target, timeout=_BUSY_SECONDS)))
     try:
         present.executescript(
             "PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT; PRAGMA synchronous=FULL"
@@ -165,11 +169,14 @@ def _lock(target: Path) -> sqlite3.Connection:
             raise Busy(f"{target} is in use. Stop Keepwell there, then restore.") from None
         if code not in _DAMAGED:
             raise StorageError(f"Cannot write {target}: {error}. The home is as it was.") from None
-        for suffix in ("-wal", "-shm"):
-            Path(f"{target}{suffix}").unlink(missing_ok=True)
-        target.write_bytes(b"")
-        return _lock(target)
+        return None
     return present
+
+
+def _empty(target: Path) -> None:
+    for suffix in ("-wal", "-shm"):
+        Path(f"{target}{suffix}").unlink(missing_ok=True)
+    target.write_bytes(b"")
 
 
 def _log_in(present: sqlite3.Connection) -> tuple[str | None, list[Entry] | None]:
