@@ -35,6 +35,7 @@ class Story(Desk):
         self.facts = [self.sam.memory.save(text).id for text in ("Grows sesame", "Keeps a quokka")]
         self.sam.memory.save("Plays the cello")
         self.sam.threads.rename("diet", "No sesame")
+        self.sam.threads.rate("diet", 1, "down")
         self.sam.send("My zeppelin is moored outside", "secret")
         ada.send("I own a marmot", "pets")
         self.revoked, self.valid, self.adas = (admin.create_token(id)[1].id for id in ("sam", "sam", "ada"))
@@ -51,6 +52,7 @@ class Story(Desk):
         newer = self.sam.memory.save("Grows black sesame", replaces=self.facts[0])
         for id in (newer.id, self.facts[1]):
             self.sam.memory.forget(id)
+        self.sam.threads.unrate("diet", 1)
         self.sam.threads.delete("secret")
         self.assistant.user("ada").erase()
         self.assistant.admin.revoke_token(self.revoked)
@@ -68,6 +70,7 @@ class Story(Desk):
         assert {word: places_holding(self.assistant, word) for word in DELETED} == {w: [] for w in DELETED}
         assert [each.text for each in self.sam.memory.list()] == ["Plays the cello"]
         assert [token.id for token in self.assistant.admin.tokens()] == [self.valid]
+        assert self.sam.threads.feedback("diet") == []
         assert "ada" not in self.assistant.admin.users()
         assert self.statuses() == ["done", "rejected", "done", waiting]
         for user, id in ((self.sam, self.paying), (self.fay, self.submitted)):

@@ -102,7 +102,8 @@ class UserThreads:
     def unrate(self, thread: str, position: int) -> None:
         """Withdraw a rating, so that the exchange is no longer shared."""
         with self._db.write() as connection:
-            feedback.withdraw(connection, catalog.find(connection, self._user_id, thread).key, position)
+            key = catalog.find(connection, self._user_id, thread).key
+            feedback.withdraw(connection, self._user_id, key, position)
 
     def feedback(self, thread: str) -> Ratings:
         with self._db.read() as connection:

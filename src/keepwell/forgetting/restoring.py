@@ -15,7 +15,7 @@ from keepwell.forgetting.replay import replay
 from keepwell.storage import deletions, restoring
 from keepwell.storage.deletions import Entry
 from keepwell.storage.pseudonyms import pseudonym
-from keepwell.storage.schema import actions, threads, tokens
+from keepwell.storage.schema import actions, feedback, threads, tokens
 from keepwell.threads import checkpoints
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,8 @@ def _repeat(eraser: Eraser, entries: list[Entry]) -> None:
         for entry in entries:
             if entry.kind == "tokens":
                 connection.execute(delete(tokens).where(tokens.c.id.in_(entry.ids["tokens"])))
+            elif entry.kind == "rating":
+                connection.execute(delete(feedback).where(feedback.c.id == entry.ids["rating"]))
         deleting = [entry for entry in entries if entry.kind in ("forget", "threads", "erase")]
         unrepeated = deletions.lacking(connection, deleting)
     if deleting:

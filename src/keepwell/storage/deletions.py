@@ -14,7 +14,7 @@ from keepwell.storage.pseudonyms import pseudonym
 from keepwell.storage.rows import fetch, select_rows
 from keepwell.storage.schema import deletions, new_id, now, properties
 
-Kind = Literal["forget", "threads", "erase", "action", "tokens", "gap"]
+Kind = Literal["forget", "threads", "erase", "action", "tokens", "rating", "gap"]
 # The property that a backup has until it is brought up to date. It holds the entries that are to be repeated.
 TO_REPEAT = "to_repeat"
 # The key in `Connection.info` of the entries that go to the log's file once the transaction commits.
@@ -29,7 +29,7 @@ class Entry(NamedTuple):
     kind: Kind
     # forget: `depth`; `memories`, and those of them `stating` the fact; `threads`, a ThreadEntry by key.
     # threads: `threads`, by key, and the `fingerprints` of their ids, since a user may have chosen those.
-    # erase: nothing. action: `action` and `status`. tokens: `tokens`, by id.
+    # erase: nothing. action: `action` and `status`. tokens: `tokens`, by id. rating: `rating`, by id.
     # gap: nothing. It says that things may have happened, up to or from then, which the log does not hold.
     ids: dict[str, Any]
 

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from keepwell.errors import InvalidInput, NotFound
 from keepwell.records import Feedback
+from keepwell.storage import deletions
 from keepwell.storage.database import Database
 from keepwell.storage.edits import Edit, Scrub
 from keepwell.storage.rows import paged
@@ -42,8 +43,10 @@ def give(
     return listed(connection, *_on(key, position))[0]
 
 
-def withdraw(connection: Connection, key: str, position: int) -> None:
-    connection.execute(delete(feedback).where(*_on(key, checked_count(position, "position"))))
+def withdraw(connection: Connection, user_id: str, key: str, position: int) -> None:
+    rated = _on(key, checked_count(position, "position"))
+    if withdrawn := connection.scalar(delete(feedback).where(*rated).returning(feedback.c.id)):
+        deletions.record(connection, user_id, "rating", rating=withdrawn)
 
 
 def on_thread(connection: Connection, key: str) -> list[Feedback]:
