@@ -129,3 +129,22 @@ def test_another_provider_is_not_given_the_key_or_address(monkeypatch):
     settings = load_settings(model="anthropic:any", fallback_model="openai:any", provider=provider)
     spare = load_fallback(settings).chat
     assert (spare.openai_api_key.get_secret_value(), spare.openai_api_base) == ("its-own-key", None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "sent"),
+    [
+        ("anthropic", "claude-sonnet-4-6", {"thinking": {"type": "disabled"}, "max_tokens": 4_096}),
+        ("anthropic", "claude-sonnet-5-5", {"output_config": {"effort": "low"}, "max_tokens": 32_000}),
+        ("anthropic", "claude-fable-5", {"output_config": {"effort": "low"}, "max_tokens": 32_000}),
+        ("openai", "gpt-5.1", {"reasoning_effort": "none"}),
+        ("openai", "gpt-6-astra", {"reasoning_effort": "low"}),
+    ],
+)
+def test_reasoning_that_cannot_be_turned_off_is_set_low(kind, name, sent, caplog):
+    model = load_chat_model(f"{kind}:{name}", ProviderSettings(api_key=KEY, reasoning="off"))
+    request = model._get_request_payload("Hi")
+    if "reasoning" in request:  # The Responses API.
+        request["reasoning_effort"] = request["reasoning"]["effort"]
+    assert {key: request.get(key) for key in sent} == sent
+    assert ("always reasons" in caplog.text) == ("low" in str(sent))

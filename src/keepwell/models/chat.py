@@ -105,6 +105,9 @@ def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel
     try:
         # Only a model can say what it is able to do, and which keywords its class takes.
         plain = create(model=name, **given)
+        if provider.reasoning == "off" and _always_reasons(plain):
+            notices.warning(f'{owner}:{name} always reasons, so provider.reasoning is taken as "low".')
+            provider = provider.model_copy(update={"reasoning": "low"})
         fields = type(plain).model_fields
         known = {*fields, *(field.alias for field in fields.values())}
         tuning = {option: value for option, value in _tuning(plain, provider).items() if option in known}
@@ -156,6 +159,19 @@ def _tuning(model: BaseChatModel, provider: ProviderSettings) -> dict[str, Any]:
         else:
             options["temperature"] = provider.temperature
     return options
+
+
+def _always_reasons(model: BaseChatModel) -> bool:
+    if is_kind(model, "ChatAnthropic"):
+        # Its profile does not say, but its class refuses to build the request.
+        silent: Any = model.model_copy(update={"thinking": {"type": "disabled"}})
+        try:
+            silent._get_request_payload("Hi")
+        except ValueError:
+            return True
+        return False
+    levels = (model.profile or {}).get("reasoning_effort_levels")
+    return is_kind(model, "BaseChatOpenAI") and bool(levels and "none" not in levels)
 
 
 def _reasoning(model: BaseChatModel, provider: ProviderSettings, output: int) -> dict[str, Any]:
