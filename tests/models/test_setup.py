@@ -7,7 +7,7 @@ from langchain.chat_models.base import _BUILTIN_PROVIDERS
 from langchain_core.tools import StructuredTool
 
 from keepwell import ConfigError, ModelError, read_only
-from keepwell.models.chat import load_chat_model, load_fallback
+from keepwell.models.chat import load_chat_model, load_fallback, load_helper
 from keepwell.models.choice import PROVIDERS
 from keepwell.settings import ProviderSettings, load_settings
 from keepwell.testing import ScriptedModel, call
@@ -148,3 +148,18 @@ def test_reasoning_that_cannot_be_turned_off_is_set_low(kind, name, sent, caplog
         request["reasoning_effort"] = request["reasoning"]["effort"]
     assert {key: request.get(key) for key in sent} == sent
     assert ("always reasons" in caplog.text) == ("low" in str(sent))
+
+
+@pytest.mark.parametrize(
+    ("main", "address", "key"),
+    [
+        ("anthropic:any", None, "its-own-key"),
+        ("anthropic:any", "http://127.0.0.1:1", KEY),
+        ("openai:other", None, KEY),
+        ("demo", None, KEY),
+    ],
+)
+def test_a_summary_or_extraction_model_gets_the_key_only_where_it_belongs(main, address, key, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "its-own-key")
+    settings = load_settings(model=main, provider={"api_key": KEY, "base_url": address})
+    assert load_helper("openai:any", settings).chat.openai_api_key.get_secret_value() == key

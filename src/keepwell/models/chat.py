@@ -58,8 +58,12 @@ def load_model(model: object, provider: ProviderSettings) -> Model:
 
 def load_helper(model: object, settings: Settings) -> Model:
     """A model for summaries or extraction. Options are for one provider's class."""
-    same = provider_of(model) == provider_of(settings.model)
-    return load_model(model, settings.provider if same else _less(settings.provider, "options"))
+    main, provider = resolve_model(settings.model), settings.provider
+    if provider_of(model) == provider_of(main):
+        return load_model(model, provider)
+    # With an address, both models go to the server that the key is for.
+    is_mains_key = isinstance(main, str) and main != DEMO and not provider.base_url
+    return load_model(model, _less(provider, "options", *["api_key"] * is_mains_key))
 
 
 def load_fallback(settings: Settings) -> Model | None:
