@@ -163,3 +163,13 @@ def test_a_summary_or_extraction_model_gets_the_key_only_where_it_belongs(main, 
     monkeypatch.setenv("OPENAI_API_KEY", "its-own-key")
     settings = load_settings(model=main, provider={"api_key": KEY, "base_url": address})
     assert load_helper("openai:any", settings).chat.openai_api_key.get_secret_value() == key
+
+
+@pytest.mark.parametrize("then", ["anthropic", "openai", "responses", "ollama"])
+@pytest.mark.parametrize(("first", "name"), [("anthropic", "claude-sonnet-5-5"), ("responses", None)])
+def test_a_thread_goes_on_with_another_provider(first, name, then, connect):
+    _, sam = connect(first, [Say("Let me see.", [SUM]), "It is 42."], name=name)
+    sam.send("Work it out", thread="t")
+    server, sam = connect(then, ["Yes."])
+    assert sam.send("Are you sure?", thread="t").text == "Yes."
+    assert all(part in json.dumps(server.requests[0]) for part in ("Let me see.", "6 * 7", "It is 42."))

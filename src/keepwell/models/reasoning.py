@@ -8,7 +8,7 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 
-from keepwell.models.choice import model_name
+from keepwell.models.choice import model_name, provider_of
 from keepwell.models.schemas import written_out
 from keepwell.reasoning import without_reasoning
 
@@ -51,12 +51,22 @@ def note_origin(answer: AIMessage, request: ModelRequest[Any]) -> None:
 def with_valid_reasoning(request: ModelRequest[Any]) -> ModelRequest[Any]:
     """Keeps only what `note_origin` shows that the provider will take back."""
     start, sent = turn_start(request.messages), list[AnyMessage]()
+    provider = provider_of(request.model)
     for at, message in enumerate(request.messages):
         origin = message.response_metadata.get(_ORIGIN)
-        sent.append(
-            message if at > start and origin and origin == _origin(request, sent) else stripped(message)
-        )
+        is_valid = at > start and origin and origin == _origin(request, sent)
+        sent.append(message if is_valid else _readable_by(provider, stripped(message)))
     return request.override(messages=sent)
+
+
+def _readable_by(provider: str, message: AnyMessage) -> AnyMessage:
+    """One provider's blocks can fail in another's client. The calls are in `tool_calls` as well."""
+    if (
+        isinstance(message.content, str)
+        or message.response_metadata.get("model_provider", provider) == provider
+    ):
+        return message
+    return message.model_copy(update={"content": str(message.text)})
 
 
 def _origin(request: ModelRequest[Any], before: Sequence[AnyMessage]) -> str:
