@@ -173,3 +173,18 @@ def test_a_thread_goes_on_with_another_provider(first, name, then, connect):
     server, sam = connect(then, ["Yes."])
     assert sam.send("Are you sure?", thread="t").text == "Yes."
     assert all(part in json.dumps(server.requests[0]) for part in ("Let me see.", "6 * 7", "It is 42."))
+
+
+def test_options_for_ollamas_client_are_added_to_keepwells(connect):
+    options = {"client_kwargs": {"follow_redirects": False}, "top_p": 0.5}
+    server, sam = connect("ollama", ["Hello."], {"options": options})
+    assert sam.send("Hi").text == "Hello."
+    assert (server.requests[0]["options"]["top_p"], server.requests[0]["truncate"]) == (0.5, False)
+
+
+@pytest.mark.parametrize("kind", ["anthropic", "openai", "ollama"])
+@pytest.mark.parametrize("options", [{"temperature": "hot"}, {"model": "other"}])
+def test_a_bad_option_is_one_line_that_names_the_setting(kind, options, serve):
+    server = serve(kind, [])
+    with pytest.raises(ConfigError, match=r"^Cannot set up .*provider\.options\.$"):
+        load_chat_model(server.model, ProviderSettings(**server.settings(options=options)["provider"]))

@@ -8,14 +8,13 @@ from urllib.parse import urlsplit
 
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
-from pydantic import ValidationError
 
 from keepwell.context import notices
 from keepwell.errors import ConfigError
 from keepwell.models.choice import DEMO, is_kind, model_name, provider_of, resolve_model
 from keepwell.models.context import Limits
 from keepwell.models.demo.model import DemoModel
-from keepwell.models.failures import api_key, explain_failure, redacted
+from keepwell.models.failures import api_key, explain_failure, explain_setup
 from keepwell.models.json_calling.model import with_json_tools
 from keepwell.models.merging import merge_streams
 from keepwell.settings import ProviderSettings, Settings
@@ -123,12 +122,7 @@ def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel
         package = module.partition(".")[0].replace("_", "-")
         raise ConfigError(f"{owner}:{name} needs another package. Run: pip install {package}") from None
     except Exception as error:  # noqa: BLE001 - each provider's package raises its own kinds
-        # Pydantic's text quotes the input, key and all.
-        problem = error.errors()[0] if isinstance(error, ValidationError) else None
-        cause = " ".join([*map(str, problem["loc"]), problem["msg"]]) if problem else str(error)
-        raise ConfigError(
-            f"Cannot set up {owner}:{name}: {redacted(cause)}. Check its variables and provider.options."
-        ) from None
+        raise explain_setup(error, f"{owner}:{name}") from None
 
 
 def _credentials(owner: str, provider: ProviderSettings) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import ssl
 from typing import Any
 
 from langchain_core.exceptions import ContextOverflowError, IncompleteStreamError
+from pydantic import ValidationError
 
 from keepwell.errors import ConfigError, ContextOverflow, ModelError
 from keepwell.language.secrets import redact
@@ -43,6 +44,13 @@ def api_key(owner: str, provider: ProviderSettings) -> str:
 def is_overflow(reason: str) -> bool:
     """Ollama, vLLM and others give an overflow no code of its own, so only here is the wording read."""
     return _OVERFLOW.search(reason) is not None
+
+
+def explain_setup(error: Exception, name: str) -> ConfigError:
+    # Pydantic's text quotes the input, key and all.
+    problem = error.errors()[0] if isinstance(error, ValidationError) else None
+    cause = " ".join([*map(str, problem["loc"]), problem["msg"]]) if problem else str(error)
+    return ConfigError(f"Cannot set up {name}: {redacted(cause)}. Check its variables and provider.options.")
 
 
 def explain_failure(error: Exception, name: str) -> ModelError:

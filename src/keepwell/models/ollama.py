@@ -17,7 +17,7 @@ from langchain_core.language_models import BaseChatModel
 from ollama import Client, ResponseError
 
 from keepwell.errors import ConfigError, ContextOverflow, ModelError
-from keepwell.models.failures import api_key, is_overflow, redacted
+from keepwell.models.failures import api_key, explain_setup, is_overflow, redacted
 from keepwell.models.json_calling.model import with_json_tools
 from keepwell.settings import ProviderSettings
 
@@ -62,13 +62,12 @@ def load_ollama(name: str, provider: ProviderSettings) -> BaseChatModel:
     }
     if provider.temperature is None and not in_json:
         options["temperature"] = _TOOL_TEMPERATURE
-    model = init_chat_model(
-        name,
-        model_provider="ollama",
-        base_url=provider.base_url,
-        client_kwargs=connection,
-        **options | provider.options,
-    )
+    options |= {"base_url": provider.base_url, **provider.options}
+    try:
+        options["client_kwargs"] = connection | options.get("client_kwargs", {})
+        model = init_chat_model(name, model_provider="ollama", **options)
+    except (TypeError, ValueError) as error:
+        raise explain_setup(error, f"ollama:{name}") from None
     return with_json_tools(model) if in_json else model
 
 
