@@ -16,6 +16,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from keepwell import KeepwellError
 from keepwell.testing import ScriptedModel, call
+from tests.support.providers import Provider
 
 ADDRESS = "sam@example.com"
 TOLD = f"I keep bees, and I sell the honey through {ADDRESS} every summer."
@@ -119,6 +120,35 @@ def test_a_declared_rule_also_covers_what_came_through_no_turn(guarded):
     texts = read()
     assert ADDRESS not in str(texts)
     assert all(part in texts["chat"] for part in ("Sells honey", "Reports stings", "every summer"))
+
+
+def test_it_covers_an_imported_reply(guarded):
+    sam, read = guarded(PIIMiddleware("email"))
+    reply = {"role": "assistant", "content": f"Buyers can write to {ADDRESS}."}
+    sam.threads.load([{"role": "user", "content": TOLD}, reply], "t")
+    for name, text in read().items():
+        assert ADDRESS not in text and (name == "extraction" or "Buyers can" in text), name
+
+
+def test_it_covers_the_replies_calls_and_summary_from_before_it_was_added(guarded, open_assistant):
+    script = [[call("search_docs", query=f"Orders for {ADDRESS}")], f"I have noted {ADDRESS}."] * 3
+    summaries = ScriptedModel(lambda _: f"Sam trades as {ADDRESS}.")
+    threads = {"summary_model": summaries, "summarize_after": 4, "keep": 1}
+    before = open_assistant(model=ScriptedModel(script), threads=threads).user("sam")
+    for _ in range(2):
+        before.send(TOLD, thread="t")
+    texts = guarded(PIIMiddleware("email"))[1]()
+    assert ADDRESS not in str(texts)
+    assert all(part in texts["summary"] for part in ("Orders for", "I have noted", "Sam trades as"))
+
+
+def test_it_covers_the_copy_of_a_call_in_a_providers_own_blocks(open_assistant):
+    script = [call("search_docs", query=f"Orders for {ADDRESS}"), "None.", "Bye."]
+    with Provider("anthropic", script) as server:
+        open_assistant(**server.settings()).user("sam").send(TOLD, thread="t")
+        sam = open_assistant(**server.settings(), middleware=[PIIMiddleware("email")]).user("sam")
+        sam.send("Thanks", thread="t")
+    assert ADDRESS not in str(server.requests[-1]) and "Orders for" in str(server.requests[-1])
 
 
 def mask_the_reply(state, runtime):

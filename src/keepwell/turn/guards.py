@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, PIIMiddleware
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from keepwell.langgraph_internals import is_stock_hook
 from keepwell.models.reasoning import turn_start
@@ -31,6 +31,13 @@ class Guards:
                 text = f"{text[: found['start']]}[REDACTED_{rule.pii_type.upper()}]{text[found['end'] :]}"
         return text
 
+    def mask_within(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: self.mask_within(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return list(map(self.mask_within, value))
+        return self.mask(value) if isinstance(value, str) else value
+
 
 @dataclass(eq=False)
 class BehindGuards:
@@ -49,6 +56,10 @@ class BehindGuards:
             asked = [each for each in asked if each.id == message_id(turn.start.position)] or asked
             turn.passed = str(asked[-1].text) if asked else ""
         messages = [self._masked(each) if _may_be_unchecked(each) else each for each in request.messages]
+        # Not this turn's replies, which signed reasoning is bound to.
+        earlier = turn_start(messages)
+        messages[:earlier] = map(self._masked_reply, messages[:earlier])
+        turn.summary = self.guards.mask(turn.summary)
         prompt = len(request.system_message.content) if request.system_message else 0
 
         def masking(briefed: ModelRequest[Any]) -> ModelResponse[Any]:
@@ -58,6 +69,17 @@ class BehindGuards:
             return handler(briefed.override(system_message=system, messages=sent))
 
         return through(self.layers, request.override(messages=messages), masking)
+
+    def _masked_reply(self, message: M) -> M:
+        """An imported reply, or one from before the rule, can repeat what the user said."""
+        if not isinstance(message, AIMessage):
+            return message
+        text = self.guards.mask(str(message.text))
+        calls = [{**call, "args": self.guards.mask_within(call["args"])} for call in message.tool_calls]
+        if text == message.text and calls == message.tool_calls:
+            return message
+        # A provider's own blocks and fields hold copies of the calls.
+        return message.model_copy(update={"content": text, "tool_calls": calls, "additional_kwargs": {}})
 
     def _masked(self, message: M, start: int = 0) -> M:
         """From the character or block `start` on."""
