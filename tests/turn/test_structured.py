@@ -40,6 +40,20 @@ def test_tools_run_a_wrong_answer_is_corrected_and_the_thread_goes_on(kind, name
         assert "Ticket" not in json.dumps(server.requests[-1])
 
 
+class Order(BaseModel):
+    size: int = Field(alias="größe")
+    ticket: Ticket = Field(alias="@ticket")
+
+
+def test_fields_that_claude_refuses_as_arguments_are_asked_for_one_level_down(open_assistant):
+    answer = {"größe": 4, "@ticket": TICKET.model_dump()}
+    with Provider("anthropic", [call("Order", answer=answer)]) as server:
+        reply = open_assistant(**server.settings()).user("sam").send("Order it", response_format=Order)
+    assert reply.structured == Order(**answer)
+    schema = server.requests[0]["tools"][-1]["input_schema"]
+    assert "subject" in schema["properties"]["answer"]["properties"]["@ticket"]["properties"]
+
+
 def test_json_in_text_is_accepted_and_a_schema_gives_plain_json(open_assistant):
     model = ScriptedModel([f"```json\n{TICKET.model_dump_json()}\n```"])
     reply = (

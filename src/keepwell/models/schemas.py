@@ -43,6 +43,10 @@ def left_out(tools: Iterable[BaseTool], model: str) -> list[str]:
     ]
 
 
+def is_refused_by_claude(tool: BaseTool) -> bool:
+    return _refused_argument(_flattened(tool), "claude") is not None
+
+
 def _refused_argument(tool: Any, model: str) -> str | None:
     if "claude" not in model or not isinstance(tool, BaseTool):
         return None

@@ -13,11 +13,14 @@ from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
 from keepwell.errors import InvalidInput, ModelError
 from keepwell.models.choice import model_name
 from keepwell.models.reasoning import follow_up
+from keepwell.models.schemas import is_refused_by_claude
 from keepwell.turn.formats import unfenced
 from keepwell.turn.model_calls import Handler
 from keepwell.turn.state import turn_of
 
 _TRIES = 3
+_ANSWER = "answer"
+_DEFINITIONS = ("$defs", "definitions")
 
 
 class StructuredAnswers:
@@ -26,6 +29,9 @@ class StructuredAnswers:
         if (wanted := turn.response_format) is None:
             return handler(request)
         tool = wanted.as_tool({getattr(each, "name", "") for each in request.tools})
+        # For any model, because a fallback or a middleware may choose Claude.
+        if is_nested := is_refused_by_claude(tool):
+            tool = tool.model_copy(update={"args_schema": _nested(wanted.schema)})
         request = request.override(tools=[*request.tools, tool])
         for _ in range(_TRIES):
             answer = cast(AIMessage, handler(request).result[0])
@@ -33,7 +39,9 @@ class StructuredAnswers:
             if len(given) < len(answer.tool_calls) or answer.invalid_tool_calls or turn.declined:
                 # An answer beside other calls was written before their results.
                 return ModelResponse([_without_calls(answer, {call["id"] for call in given})])
-            text = json.dumps(given[0]["args"], ensure_ascii=False) if given else unfenced(answer.text)
+            args = given[0]["args"] if given else {}
+            value = args.get(_ANSWER, args) if is_nested else args
+            text = json.dumps(value, ensure_ascii=False) if given else unfenced(answer.text)
             try:
                 wanted.validated(text)
             except InvalidInput as error:
@@ -51,6 +59,13 @@ class StructuredAnswers:
             f"The model's answer did not fit the response_format in {_TRIES} tries. "
             "Simplify the schema, or describe its fields."
         )
+
+
+def _nested(schema: dict[str, Any]) -> dict[str, Any]:
+    """Claude limits the names of a tool's arguments, but not of the fields within one."""
+    inner = {name: value for name, value in schema.items() if name not in _DEFINITIONS}
+    definitions = {name: schema[name] for name in _DEFINITIONS if name in schema}
+    return {"type": "object", "properties": {_ANSWER: inner}, "required": [_ANSWER], **definitions}
 
 
 def _can_be_forced(request: ModelRequest[Any]) -> bool:
