@@ -8,6 +8,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from keepwell import ModelError
 from keepwell.testing import ScriptedModel, call
+from tests.support.providers import Provider
 
 
 @pytest.fixture
@@ -60,3 +61,19 @@ def test_a_failure_is_marked_without_its_words(open_assistant, spans):
         open_assistant(model=ScriptedModel([RuntimeError("no kayak")])).user("sam").send("Hi")
     assert spans()[-1].attributes["error.type"] == "ModelError"
     assert "kayak" not in "".join(each.to_json() for each in spans())
+
+
+@pytest.mark.parametrize("kind", ["anthropic", "openai", "ollama"])
+def test_a_providers_client_does_not_count_the_tokens_again(kind, open_assistant, spans):
+    with Provider(kind, ["Hello."]) as server:
+        reply = open_assistant(**server.settings()).user("sam").send("Hi")
+    [counted] = [each.attributes for each in spans() if "gen_ai.usage.input_tokens" in each.attributes]
+    assert counted["gen_ai.provider.name"] == kind
+    assert counted["gen_ai.usage.input_tokens"] == reply.usage.input_tokens
+
+
+def test_anthropics_own_spans_can_be_asked_for(open_assistant, spans, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_OPEN_TELEMETRY", "true")
+    with Provider("anthropic", ["Hello."]) as server:
+        open_assistant(**server.settings()).user("sam").send("Hi")
+    assert "anthropic.messages.create" in [each.name for each in spans()]

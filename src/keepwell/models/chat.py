@@ -89,6 +89,7 @@ def load_chat_model(model: object, provider: ProviderSettings) -> BaseChatModel:
 
             return load_ollama(name, provider)
         chosen = _connect(owner, name, provider)
+        _drop_own_spans(chosen)
         merge_streams(chosen)
     if is_kind(chosen, "BaseChatOpenAI"):
         from keepwell.models.openai import without_storage
@@ -123,6 +124,14 @@ def _connect(owner: str, name: str, provider: ProviderSettings) -> BaseChatModel
         raise ConfigError(f"{owner}:{name} needs another package. Run: pip install {package}") from None
     except Exception as error:  # noqa: BLE001 - each provider's package raises its own kinds
         raise explain_setup(error, f"{owner}:{name}") from None
+
+
+def _drop_own_spans(model: BaseChatModel) -> None:
+    """Anthropic's client traces each request unasked, so a trace would count its tokens twice."""
+    if is_kind(model, "ChatAnthropic") and not os.environ.get("ANTHROPIC_OPEN_TELEMETRY"):
+        client = cast(Any, model)._client
+        if hasattr(client, "open_telemetry"):
+            vars(model)["_client"] = client.with_options(open_telemetry=False)
 
 
 def _credentials(owner: str, provider: ProviderSettings) -> dict[str, Any]:
