@@ -71,6 +71,12 @@ def test_the_format_lasts_through_an_approval_and_a_repeated_key(open_on_both):
     assert sam.send("File it", response_format=Ticket, idempotency_key="k").structured == TICKET
 
 
+def test_a_silence_that_is_corrected_leaves_no_notice(open_assistant):
+    sam = open_assistant(model=ScriptedModel(["", ANSWER])).user("sam")
+    reply = sam.send("File it", response_format=Ticket)
+    assert (reply.structured, reply.notices) == (TICKET, [])
+
+
 def test_an_answer_that_never_fits_is_an_error(open_assistant):
     sam = open_assistant(model=ScriptedModel(lambda _: '{"subject": 1}')).user("sam")
     with pytest.raises(ModelError, match="3 tries"):

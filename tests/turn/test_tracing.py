@@ -46,6 +46,18 @@ def test_a_turn_is_one_trace_with_content_only_if_asked(open_assistant, spans, c
     assert caplog.records and "kayak" not in str([vars(record) for record in caplog.records])
 
 
+def test_the_spans_count_the_tokens_of_extraction_too(open_assistant, spans):
+    extractor = ScriptedModel([call("save_memory", fact="Owns a kayak")])
+    memory = {"extract": True, "extraction_model": extractor}
+    assistant = open_assistant(model=ScriptedModel(["A kayak!"]), memory=memory)
+    reply = assistant.user("sam").send("I own a kayak")
+    assistant.upkeep()
+    tokens = [
+        each.attributes["gen_ai.usage.input_tokens"] for each in spans() if each.name.startswith("chat")
+    ]
+    assert len(tokens) == 2 and tokens[0] == reply.usage.input_tokens and tokens[1] > 0
+
+
 def test_a_write_is_traced_as_run_only_once_approved(open_assistant, spans):
     model = ScriptedModel([call("send_message", to="ana@example.com", body="At 3"), "Done."])
     sam = open_assistant(model=model).user("sam")

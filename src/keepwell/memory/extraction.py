@@ -11,6 +11,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool
 from sqlalchemy import Connection, exists, select, update
 
+from keepwell import tracing
 from keepwell.context import Seen
 from keepwell.errors import Busy, ContextOverflow, InvalidInput, ModelError, NotFound, Refused
 from keepwell.language.text import terms
@@ -122,9 +123,11 @@ class Extractor:
             _INSTRUCTIONS.format(day=day, known=self.mask(listing(known, UTC)) or "nothing")
         )
         try:
-            answer = self.model.chat.bind_tools([self.save_memory]).invoke(
-                [prompt, HumanMessage(self.mask(text))]
-            )
+            with tracing.chat_span(self.model.provider, self.model.name) as span:
+                answer = self.model.chat.bind_tools([self.save_memory]).invoke(
+                    [prompt, HumanMessage(self.mask(text))]
+                )
+                tracing.record_usage(span, tokens_of(answer))
         except Exception as error:
             if isinstance(failure := explain_failure(error, self.model.name), ContextOverflow | Declined):
                 return []  # A later try would end the same way.

@@ -10,6 +10,7 @@ from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
+from keepwell import tracing
 from keepwell.events import Mentioned, Recalled, TextDelta
 from keepwell.langgraph_internals import ASK_MODEL_AGAIN
 from keepwell.memory.recall import Recall, Recollection, note_seen
@@ -18,7 +19,6 @@ from keepwell.records import ToolCall
 from keepwell.storage.schema import new_id
 from keepwell.text import clean_json
 from keepwell.threads.summary import summary_block
-from keepwell.turn import tracing
 from keepwell.turn.prompt import date_line
 from keepwell.turn.state import Turn, turn_of
 

@@ -11,6 +11,7 @@ from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 from langchain_core.messages.base import merge_content
 
+from keepwell import tracing
 from keepwell.errors import ContextOverflow, KeepwellError, ModelError
 from keepwell.models import context, reasoning, schemas
 from keepwell.models.caching import with_cache
@@ -21,7 +22,6 @@ from keepwell.models.replies import REFUSALS, StreamWatcher, check_ending, clip_
 from keepwell.models.usage import tokens_of
 from keepwell.records import Usage
 from keepwell.settings import Settings
-from keepwell.turn import tracing
 from keepwell.turn.live import LiveText
 from keepwell.turn.model_calls import Handler
 from keepwell.turn.state import Turn, turn_of
@@ -95,7 +95,7 @@ class ProviderCalls:
         if notice := check_ending(answer):
             turn.declined = finish_reason(answer) in REFUSALS
             turn.notify(notice)
-        elif _is_empty(answer):
+        elif _is_empty(answer) and not turn.response_format:
             turn.notify("The model gave no answer. Ask again, or put it another way.")
         return response
 

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END
 from langgraph.store.base import BaseStore
 
-from keepwell import langgraph_internals, pacing
+from keepwell import langgraph_internals, pacing, tracing
 from keepwell.approvals import ledger, reports
 from keepwell.approvals.gate import Decision, Gate
 from keepwell.caller import Caller
@@ -24,7 +24,7 @@ from keepwell.storage.database import Database
 from keepwell.text import clean
 from keepwell.threads.leases import Leases
 from keepwell.tools.results import explain
-from keepwell.turn import tracing, window
+from keepwell.turn import window
 from keepwell.turn.cancellation import Cancellation
 from keepwell.turn.claims import correct_false_claims
 from keepwell.turn.detached import DetachedRunner

@@ -14,6 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command, interrupt
 
+from keepwell import tracing
 from keepwell.approvals.distrust import why_held
 from keepwell.approvals.execution import execute
 from keepwell.approvals.gate import Gate, WriteCall
@@ -38,7 +39,6 @@ from keepwell.tools.results import (
     is_transient,
 )
 from keepwell.tools.validation import validate_args
-from keepwell.turn import tracing
 from keepwell.turn.state import CallKey, Turn, turn_of
 
 log = logging.getLogger(__name__)
