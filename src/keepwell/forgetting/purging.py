@@ -27,7 +27,7 @@ def purge(db: Database, settings: Settings, quiet_since: datetime | None = None)
     if since is None:
         return {}
     if not isinstance(db.dialect, SQLite):
-        _done(db, rebuild=False)
+        _done(db, rebuild=False, patience=_BRIEFLY)
         return {}
     when = "" if settings.purge_hour == "never" else f" at {settings.purge_hour:02}:00, or"
     owed = {"rebuild": f"{_REBUILD}{when} when the operator purges it."}
@@ -36,7 +36,7 @@ def purge(db: Database, settings: Settings, quiet_since: datetime | None = None)
     if db.dialect.size > settings.purge_limit_mb * 2**20 and not (quiet_since and since < quiet_since):
         return owed
     try:
-        _done(db, rebuild=True)
+        _done(db, rebuild=True, patience=_BRIEFLY)
     except StorageError as error:
         log.warning("The rebuild of the database is put off: %s", error)
         return {"rebuild": f"{_REBUILD}. {error.public}"}
@@ -48,7 +48,7 @@ def purge_now(db: Database) -> int:
     return _done(db, rebuild=True, patience=_LONG)
 
 
-def _done(db: Database, rebuild: bool, patience: float = _BRIEFLY) -> int:
+def _done(db: Database, rebuild: bool, patience: float) -> int:
     with db.read() as connection:
         waiting = jobs.owed(connection, jobs.NOBODY)
     if rebuild:
