@@ -259,3 +259,20 @@ def test_no_cache_of_the_process_keeps_the_text(open_assistant, how):
     assert held_in_this_process(word)
     sam.memory.forget("hobby") if how == "forget" else sam.erase()
     assert not held_in_this_process(word)
+
+
+@pytest.mark.parametrize(
+    ("line", "wording"),
+    [
+        ("I forget names easily.", "I forget names easily"),
+        ("I often forget my pills.", "I often forget my pills"),
+        ("The divorce is final.", "Can you please forget what I said about the divorce?"),
+        ("The divorce is final.", "I want to forget the divorce"),
+        ("The divorce is final.", "Actually, delete everything about the divorce"),
+    ],
+)
+def test_a_request_to_forget_is_told_from_a_statement_about_forgetting(open_assistant, line, wording):
+    sam = open_assistant(embedder=DEFAULT_EMBEDDER).user("sam")
+    said(sam, "a", line, "Okay.")
+    sam.forget(wording)
+    assert texts(sam, "a") == ["[forgotten]", "Okay."]

@@ -22,9 +22,10 @@ from keepwell.storage.edits import FORGOTTEN, Scrub, scrub_json
 from keepwell.storage.rows import MemoryRow, MessageRow
 from keepwell.storage.searchable import memory_text
 
-# "Please forget what I said about" is no part of what is to be forgotten.
+# "Please forget what I said about" is no part of what is to be forgotten. "I forget names" is no request.
 _REQUEST = re.compile(
-    r"^.{0,40}?\b(?:forget|erase|delete|remove)\b"
+    r"^(?:\W*|.{0,40}?(?:[,.:;!] |\b(?:please|pls|kindly|you|you to|just|now|also|and|then|so|ok|okay) "
+    r"|\b(?:(?:want|like|need) to|let['’]?s) (?=forget)))(?:forget|erase|delete|remove)\b"
     r"(?: (?:all|everything|anything|what(?:ever)?|that|the fact|about"
     r"|(?:I|we|you)(?:['’]ve)?(?: \w+)? (?:said|told you|mentioned|wrote|discussed|know|remember))\b)*\s*",
     re.IGNORECASE,
