@@ -276,3 +276,14 @@ def test_a_request_to_forget_is_told_from_a_statement_about_forgetting(open_assi
     said(sam, "a", line, "Okay.")
     sam.forget(wording)
     assert texts(sam, "a") == ["[forgotten]", "Okay."]
+
+
+@pytest.mark.parametrize(
+    "query", ["My interview at the bakery went badly", "my interview at the bakery went badly"]
+)
+def test_a_message_takes_a_copy_that_lacks_its_capital_or_full_stop(open_assistant, query):
+    assistant = open_assistant(model=ScriptedModel([call("search_docs", query=query), "Okay."]))
+    sam = assistant.user("sam")
+    sam.send("My interview at the bakery went badly.", "a")
+    sam.threads.forget("a", 0)
+    assert places_holding(assistant, "bakery") == []

@@ -14,6 +14,7 @@ from keepwell.storage.rows import MessageRow
 Rule = Callable[[str], str | None]
 # An excerpt that is cut off is known for a copy by at least this many characters.
 _SHORTEST_FRAGMENT = 12
+_STOPS = ".!。"
 
 
 def chosen(matcher: Matcher, text: str, rule: Rule) -> Iterator[tuple[Span, str]]:
@@ -38,8 +39,13 @@ def flat(text: str) -> str:
 
 
 def copy_rule(copies: list[str]) -> Rule:
+    # A model that passes a sentence to a tool often drops its capital and its full stop.
+    endings = tuple(copy.casefold().rstrip(_STOPS) for copy in copies)
+
     def rule(sentence: str) -> str | None:
         text = flat(sentence) if copies else ""
+        if text.casefold().rstrip(_STOPS).endswith(endings):
+            return "copy"
         # Search quotes a long message in part, after its speaker's name.
         parts = [text, text.partition(": ")[2]] if "…" in text else []
         fragments = [part.strip("…") for part in parts if len(part) > _SHORTEST_FRAGMENT]
