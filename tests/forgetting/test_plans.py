@@ -287,3 +287,10 @@ def test_a_message_takes_a_copy_that_lacks_its_capital_or_full_stop(open_assista
     sam.send("My interview at the bakery went badly.", "a")
     sam.threads.forget("a", 0)
     assert places_holding(assistant, "bakery") == []
+
+
+def test_half_of_a_subject_is_no_clause_that_stands_alone(open_assistant):
+    sam = open_assistant().user("sam")
+    said(sam, "a", "My oncologist and I discussed chemotherapy.", "Okay.", "I row and I dread chemotherapy.")
+    sam.forget("chemotherapy")
+    assert texts(sam, "a") == ["[forgotten]", "Okay.", "I row and [forgotten]"]

@@ -33,6 +33,8 @@ _TAILORING = re.compile(
     re.IGNORECASE,
 )
 _OWN_SUBJECT = re.compile(r"(?:\w+: )?(?:i|my|we|our)\b", re.IGNORECASE)
+# Before "and", so few words may be half of a subject: "My oncologist and I discussed it".
+_NOUN = re.compile(r"(?:\w+: )?(?:my|our)(?: \S+){1,3}", re.IGNORECASE)
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|that|this|they|them|these|those|there|one|he|she|him|her|his|so|too|because|which)\b",
     re.IGNORECASE,
@@ -193,6 +195,7 @@ class Matcher:
         plain = [each for each in clauses if not self.overlaps(each)]
         # If no clause has the fact's words, any of them may be the one that says it.
         alone = [each for each in plain if _OWN_SUBJECT.match(each) and not _REFERS_BACK.search(each)]
+        alone = [each for each in alone if not (_NOUN.fullmatch(each) and f"{each} and " in sentence)]
         leans = " but " in sentence or _TAILORING.search(sentence)
         alone = alone if not leans and any(map(self.anywhere, clauses)) else []
         spared = [each for each in clauses if each in alone or self.is_kept(each)] if self.facts else []
