@@ -294,3 +294,16 @@ def test_half_of_a_subject_is_no_clause_that_stands_alone(open_assistant):
     said(sam, "a", "My oncologist and I discussed chemotherapy.", "Okay.", "I row and I dread chemotherapy.")
     sam.forget("chemotherapy")
     assert texts(sam, "a") == ["[forgotten]", "Okay.", "I row and [forgotten]"]
+
+
+def test_at_derived_a_kept_sentence_stays_and_so_can_what_its_turn_holds(open_assistant):
+    script = [call("save_memory", fact="Has a red kayak"), "Enjoy your kayak! The kayak is red. Bye."]
+    sam = open_assistant(model=ScriptedModel(script)).user("sam")
+    sam.send("I own a kayak.", "a")
+    keep = ["Enjoy your kayak!"]
+    items = sam.forget("my kayak", preview=True, depth="derived", keep=keep).items
+    assert "turn" not in [each.kind for each in items]
+    keep += [each.id for each in items if (each.kind, each.text) == ("sentence", "Has a red kayak")]
+    sam.forget("my kayak", depth="derived", keep=keep)
+    assert texts(sam, "a") == ["[forgotten]", "Enjoy your kayak! [forgotten] Bye."]
+    assert sam.threads.messages("a")[0].tool_calls[0].args == {"fact": "Has a red kayak"}

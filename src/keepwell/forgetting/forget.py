@@ -132,9 +132,7 @@ class Forgetting:
         planned = Preview(planning.draft(history, target, depth, self.embedder), user_id)
         with self.db.read() as connection:
             planned.run(connection)
-            if keep:
-                planned.keep(keep)
-                planned.run(connection)
+            planned.keep(connection, keep)
         return planned
 
     def begin(

@@ -130,15 +130,22 @@ class Preview:
             self.items.append(item)
         self._spares[id] = (key, [text] if kind == "sentence" else spares or [])
 
-    def keep(self, wanted: Iterable[str]) -> None:
-        """Each is an item's id or its text."""
-        names, plan = set(wanted), self.draft.plan
-        kept = [item for item in self.items if item.id in names or item.text in names]
-        if unknown := names - {name for item in kept for name in (item.id, item.text)}:
-            raise InvalidInput(
-                f"{len(unknown)} of the items to keep are not in the preview, so nothing was forgotten. "
-                "Preview it again, and give the ids or sentences as they are listed."
-            )
+    def keep(self, connection: Connection, wanted: Iterable[str]) -> None:
+        """Each is an item's id or its text. Keeping a turn lists what it holds, which can be kept too."""
+        names = set(wanted)
+        while names:
+            kept = [item for item in self.items if item.id in names or item.text in names]
+            if not kept:
+                raise InvalidInput(
+                    f"{len(names)} of the items to keep are not in the preview, so nothing was forgotten. "
+                    "Preview it again, and give the ids or sentences as they are listed."
+                )
+            names -= {name for item in kept for name in (item.id, item.text)}
+            self._keep(kept)
+            self.run(connection)
+
+    def _keep(self, kept: list[Removal]) -> None:
+        plan = self.draft.plan
         for item in kept:
             if item.kind == "memory":
                 self._keep_memory(item.id)
@@ -148,9 +155,12 @@ class Preview:
             part.kept += sentences
             if item.kind == "sentence":
                 part.cuts = [it for it in part.cuts if (it.position, it.text) != (item.position, item.text)]
-            elif item.position is not None:
-                turn = self.draft.history.turns.get((key, item.position), [])
-                part.kept_turns += [item.position, *(row.position for row in turn[1:])]
+            # At `derived`, a reply's sentence can only stay if its turn does.
+            in_a_turn = item.kind != "sentence" or (item.role == "assistant" and plan.depth == "derived")
+            if in_a_turn and item.position is not None:
+                start = self.draft.history.turn_of.get((key, item.position), item.position)
+                turn = self.draft.history.turns.get((key, start), [])
+                part.kept_turns += [start, *(row.position for row in turn[1:])]
         if plan.depth == "memory" and not self.draft.memories:
             # Every memory was kept. Their sentences were never listed, and must not be hidden unasked.
             plan.threads.clear()

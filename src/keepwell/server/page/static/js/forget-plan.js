@@ -34,6 +34,8 @@ async function titlesFor(items) {
 export function planEditor(target, { depth = "statements", keep = [], otherwise, offersSimilar } = {}) {
   const [list, note, error] = [el("div.plan"), el("p.fine"), el("p.error", { role: "alert" })];
   const [kept, chosen, name] = [new Set(keep), new Set(), newId()];
+  // What a kept turn holds is listed only while that turn is kept.
+  const revealed = new Map();
   let [whole, titles, newest] = [null, null, 0];
   const fail = (failure) => (error.textContent = failure.message);
   const toggle = (set, id) => set.delete(id) || set.add(id);
@@ -61,11 +63,19 @@ export function planEditor(target, { depth = "statements", keep = [], otherwise,
     draw(planned);
   }
 
+  function tick(item) {
+    kept.delete(item.text) || toggle(kept, item.id);
+    if (!kept.has(item.id) && !revealed.has(item.id)) revealed.forEach(({ id, thread }) => thread === item.thread && kept.delete(id));
+    load().catch(fail);
+  }
+
   function draw(planned) {
     const going = new Set(planned.items.map(({ id }) => id));
     const groups = new Map();
-    for (const item of new Map([...whole.items, ...planned.items].map((each) => [each.id, each])).values()) {
-      const onchange = () => (kept.delete(item.text) || toggle(kept, item.id), load().catch(fail));
+    const held = [...revealed.values()].filter(({ id }) => kept.has(id));
+    for (const item of new Map([...whole.items, ...planned.items, ...held].map((each) => [each.id, each])).values()) {
+      if (!whole.items.some(({ id }) => id === item.id)) revealed.set(item.id, item);
+      const onchange = () => tick(item);
       const follows = !going.has(item.id) && !kept.has(item.id) && !kept.has(item.text);
       const key = item.kind === "memory" ? "" : `in ${item.thread ?? ""}`;
       const title = !key ? "Memories" : item.thread ? `In “${titles.get(item.thread) || item.thread}”` : "Outside any thread";
@@ -86,6 +96,7 @@ export function planEditor(target, { depth = "statements", keep = [], otherwise,
   function chooseDepth(value) {
     [depth, whole, note.textContent] = [value, null, DEPTHS[value][1]];
     kept.clear();
+    revealed.clear();
     // The ticks of another depth must not be taken for this one's.
     fill(list, el("p.muted", { role: "status" }, "Looking…"));
     load().catch(fail);
