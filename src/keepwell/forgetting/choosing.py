@@ -40,11 +40,11 @@ def flat(text: str) -> str:
 
 def copy_rule(copies: list[str]) -> Rule:
     # A model that passes a sentence to a tool often drops its capital and its full stop.
-    endings = tuple(copy.casefold().rstrip(_STOPS) for copy in copies)
+    endings = tuple(f" {bare}" for copy in copies if (bare := copy.casefold().rstrip(_STOPS)))
 
     def rule(sentence: str) -> str | None:
         text = flat(sentence) if copies else ""
-        if text.casefold().rstrip(_STOPS).endswith(endings):
+        if f" {text}".casefold().rstrip(_STOPS).endswith(endings):
             return "copy"
         # Search quotes a long message in part, after its speaker's name.
         parts = [text, text.partition(": ")[2]] if "…" in text else []
