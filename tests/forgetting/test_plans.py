@@ -309,9 +309,9 @@ def test_at_derived_a_kept_sentence_stays_and_so_can_what_its_turn_holds(open_as
     assert sam.threads.messages("a")[0].tool_calls[0].args == {"fact": "Has a red kayak"}
 
 
-@pytest.mark.parametrize("message", ["...", "!", "Ukelele."])
+@pytest.mark.parametrize("message", ["...", "!", "👍", "Ukelele."])
 def test_a_short_message_is_no_copy_of_whatever_ends_like_it(open_assistant, message):
     sam = open_assistant().user("sam")
-    said(sam, "a", message, "Okay.", "I play the banjukelele")
+    said(sam, "a", message, "Okay.", "Well... Great 👍! I play the banjukelele")
     sam.threads.forget("a", 0)
-    assert texts(sam, "a") == ["[forgotten]", "Okay.", "I play the banjukelele"]
+    assert texts(sam, "a") == ["[forgotten]", "Okay.", "Well... Great 👍! I play the banjukelele"]

@@ -237,7 +237,7 @@ class _Chooser:
 def copies_of(cuts: list[Cut]) -> list[str]:
     """Those of their sentences that say enough to be known again. Any message might say "Yes, please"."""
     found = [flat(each.text[slice(*span)]) for each in cuts for span, _ in statements(each.text)]
-    facts = map(Fact, dict.fromkeys(found))
+    facts = [Fact(text) for text in dict.fromkeys(found) if any(map(str.isalnum, text))]
     return [
         fact.text for fact in facts if fact.giveaways or (fact.is_specific and len(words(fact.text)) >= 3)
     ]
