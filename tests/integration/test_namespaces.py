@@ -35,7 +35,7 @@ def put_as_released(db):
         item = checked_item(namespace, "k", {"content": text})
         memories.save(user or namespace[1], Draft(text=text, item=item, source=Source("store", thread)))
         with db.write() as connection:
-            connection.execute(delete(properties))
+            connection.execute(delete(properties).where(properties.c.name == "store_namespace"))
 
     return put
 
