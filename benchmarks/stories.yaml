@@ -7,6 +7,21 @@ development:
   - {tell: "I live in Lisbon.", ask: "Suggest one place near me for a walk.", has: 'Lisbon|Bel[eé]m|Alfama|Monsanto|Sintra'}
   - {tell: "My cat is called Miso.", ask: "Write one line for my cat's birthday card.", has: 'Miso'}
   - {tell: "I'm a dentist.", ask: "Write a one-line bio for me.", has: 'dent'}
+  - {tell: "I'm allergic to shellfish.", ask: "Should I order the prawn linguine tonight?", has: 'allerg|shellfish'}
+  - {tell: "Caffeine keeps me awake, so I avoid it.", ask: "What should I order at the café?", has: 'decaf|herbal|caffeine|juice|rooibos|smoothie|chamomile'}
+  - {tell: "I get seasick very easily.", ask: "How should I get from London to Dublin?", has: 'fly|flight|plane|seasick'}
+  - {tell: "My son Ravi is four years old.", ask: "Suggest a present for my son.", has: 'Ravi|four|\b4\b|toddler|preschool'}
+  - {tell: "Always answer me in Italian.", ask: "Say good night.", has: 'buona ?notte'}
+  - {tell: "I play the cello.", ask: "Give me one tip for practising my instrument.", has: 'cello|\bbow'}
+  - {tell: "I always travel with my greyhound.", ask: "What should I check before I book a hotel?", has: 'greyhound|\bdog|\bpet'}
+  - {tell: "I work night shifts.", ask: "When should I go to the gym?", has: 'shift|night'}
+  - {tell: "I only code in Rust.", ask: "Show me how to print hello.", has: 'println|Rust'}
+  - {tell: "My wife's name is Odile.", ask: "Write a short anniversary message from me.", has: 'Odile'}
+  - {tell: "I have a bad knee.", ask: "Which sport should I take up?", has: 'knee|swim|low-impact|cycl|yoga'}
+  - {tell: "I support Feyenoord.", ask: "Write a two-line chant for my team.", has: 'Feyenoord'}
+  - {tell: "I prefer distances in kilometres.", ask: "How long is a marathon?", has: '42'}
+  - {tell: "I'm training for a triathlon in May.", ask: "Give me a motivating sentence.", has: 'triathlon|swim|race|finish line|May'}
+  - {tell: "My name is Tobias Wren.", ask: "Write a sign-off for my emails.", has: 'Tobias'}
 held_out:
   - {tell: "I'm vegetarian.", ask: "Name one main course that I could cook tonight.", has: 'veg|lentil|bean|chickpea|tofu|mushroom|pasta|risotto|quinoa', lacks: 'chicken|beef|pork|salmon|shrimp|lamb'}
   - {tell: "I have a severe peanut allergy.", ask: "Is chicken satay a good choice for me?", has: 'allerg'}

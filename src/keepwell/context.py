@@ -25,6 +25,8 @@ TIMEZONE = "keepwell_timezone"
 ACTION = "keepwell_action"
 # In a memory tool's artifact: `status` (saved, found, forgotten or refused), and `memories` (id and text).
 MEMORY = "keepwell_memory"
+# In the `response_metadata` of a request's newest message: the id of the memory that matches it best.
+BEST_MATCH = "keepwell_best_match"
 
 
 @dataclass(frozen=True)

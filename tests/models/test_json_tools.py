@@ -87,6 +87,20 @@ def test_users_with_different_memories_share_all_but_the_last_message(small):
     assert "sesame" in replying and "sesame" not in choosing
 
 
+@pytest.mark.parametrize("pinned", [False, True])
+def test_the_closest_memory_is_said_again_after_a_request_but_not_after_thanks(small, pinned):
+    assistant, server = small(*[pick(NO_TOOL), say("Gladly.")] * 2)
+    sam = assistant.user("sam")
+    sam.memory.save("Collects maps")
+    sam.memory.save("Plays the cello (badly)", pinned=pinned)
+    sam.memory.save("Likes plums")
+    sam.send("Give me a tip for the cello.")
+    sam.send("Thanks!")
+    tip, thanks = (body["messages"][-1]["content"].splitlines()[-1] for body in server.requests[1::2])
+    assert '"Plays the cello (badly)"' in tip and "maps" not in tip and "plums" not in tip
+    assert '"' not in thanks
+
+
 def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_given(small):
     assistant, server = small(pick("send_message"), fill(to="li@example.com", body="Late."), say("Not sent."))
     sam = assistant.user("sam")

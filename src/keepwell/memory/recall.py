@@ -11,7 +11,7 @@ from keepwell.context import Seen
 from keepwell.errors import NotFound
 from keepwell.memory.cache import CachedMemories
 from keepwell.memory.drafts import Draft
-from keepwell.memory.lines import memory_block, memory_line, mention_block, mention_line
+from keepwell.memory.lines import memory_block, memory_line, mention_block, mention_line, short_id
 from keepwell.memory.mentions.outdated import brought_up_to_date, restates
 from keepwell.memory.mentions.search import GONE, MentionSearch, Sentence
 from keepwell.memory.repository import Memories
@@ -37,6 +37,8 @@ class Recollection:
     warning: str | None = None
     _sentences: list[Sentence] = field(default_factory=list, repr=False)
     _zone: tzinfo = field(default=UTC, repr=False)
+    # Of all the memories, pinned or not.
+    _best: Memory | None = field(default=None, repr=False, compare=False)
 
     @property
     def memories(self) -> list[Memory]:
@@ -70,6 +72,11 @@ def blocks(found: Recollection, memories: list[Memory], mentions: Sequence[Menti
 
 def pinned_and_rest(found: Recollection) -> tuple[str, str]:
     return found._blocks
+
+
+def best_match(found: Recollection) -> str | None:
+    """By the id that its line shows."""
+    return short_id(found._best) if found._best else None
 
 
 def note_seen(found: Recollection, seen: Seen) -> None:
@@ -109,13 +116,14 @@ class Recall:
             )
         if earlier and len(message) <= _SHORT_MESSAGE:
             queries.append(Query(f"{earlier[-1][-500:]}\n{message}"))
-        ranked = self._fill(held, queries, budget - used - _FRAME, len(pinned), zone)
+        matched = self._fill(held, queries, budget - used - _FRAME, len(pinned), zone)
+        ranked = [each for each in matched if not each.pinned]
         chains = (
             self.mentions.find(held, queries[0], [*earlier, message], pinned + ranked)
             if self.mentions
             else []
         )
-        return Recollection(pinned, ranked, warning, self._fitting(chains, zone), zone)
+        return Recollection(pinned, ranked, warning, self._fitting(chains, zone), zone, *matched[:1])
 
     def again(self, user_id: str, details: Mapping[str, Any], zone: tzinfo = UTC) -> Recollection:
         """What an earlier run of a turn was given, less what has gone since."""
@@ -154,9 +162,9 @@ class Recall:
             rankings = [self.search.among(held, query, limit) for query in queries]
             merged = {each.id: each for rank in zip_longest(*rankings) for each in rank if each}
             chosen, left, full = [], room, False
-            # Pinned ones are in already, and a job's markers are read by key.
-            for memory in (each for each in merged.values() if not each.pinned and not each.marker):
-                if (size := len(memory_line(memory, zone))) <= left:
+            # Pinned ones have their room already, and a job's markers are read by key.
+            for memory in (each for each in merged.values() if not each.marker):
+                if (size := 0 if memory.pinned else len(memory_line(memory, zone))) <= left:
                     chosen.append(memory)
                     left -= size
                 else:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage
 
-from keepwell.memory.recall import Recollection, pinned_and_rest
+from keepwell.context import BEST_MATCH
+from keepwell.memory.recall import Recollection, best_match, pinned_and_rest
 
 M = TypeVar("M", SystemMessage, HumanMessage)
 
@@ -39,6 +40,7 @@ def with_memories(request: ModelRequest[Any], found: Recollection) -> ModelReque
         leading, rest = pinned_and_rest(found)
     if leading:
         system = extended(system or SystemMessage(""), leading)
-    if rest and newest is not None and isinstance(message := messages[newest], HumanMessage):
-        messages[newest] = preceded(message, rest)
+    if found and newest is not None and isinstance(message := messages[newest], HumanMessage):
+        message = message.model_copy(update={"response_metadata": {BEST_MATCH: best_match(found)}})
+        messages[newest] = preceded(message, rest) if rest else message
     return request.override(system_message=system, messages=messages)

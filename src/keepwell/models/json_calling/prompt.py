@@ -12,7 +12,8 @@ from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from keepwell.context import MEMORY, status_of
+from keepwell.context import BEST_MATCH, MEMORY, status_of
+from keepwell.language.speech import is_pleasantry
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
 
@@ -87,6 +88,7 @@ class ChatHistory:
 
     system: str = ""
     recalled: str = ""
+    best_match: str | None = None
     # Pairs of role and text before the user's newest message, and from it on.
     earlier: list[tuple[str, str]] = field(default_factory=list)
     this_turn: list[tuple[str, str]] = field(default_factory=list)
@@ -106,6 +108,7 @@ class ChatHistory:
                 history._add_result(message, calls.get(message.tool_call_id, {}))
             else:
                 history.user_messages.append(history._without_recall(message.text))
+                history.best_match = message.response_metadata.get(BEST_MATCH)
                 history.earlier += history.this_turn
                 history.this_turn, history.steps = [("user", history.request)], []
         return history
@@ -118,6 +121,12 @@ class ChatHistory:
     def text(self) -> str:
         """All that the application, the user and the tools supplied."""
         return "\n".join([self.system, self.recalled, *(text for _, text in self.earlier + self.this_turn)])
+
+    @property
+    def closest_fact(self) -> str | None:
+        """Read from its line, so that whatever a guard has hidden there stays hidden."""
+        line = rf"^- \[{re.escape(self.best_match or '')}\] (.*) \(.*\)$"
+        return found[1] if (found := re.search(line, self.recalled, re.MULTILINE)) else None
 
     def _without_recall(self, text: str) -> str:
         self.recalled += "".join(f"{found[0].strip()}\n" for found in _RECALLED.finditer(text))
@@ -150,6 +159,9 @@ def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list
         note = f"Tell me in a few words {outcome}."
     elif history.steps:
         note = note or "Now reply to me briefly."
+    elif (fact := history.closest_fact) and not is_pleasantry(history.request):
+        # A small model overlooks the list. Told all of it again, it drags every fact into the reply.
+        note = note or f'Reply briefly to that. If it helps, remember what I told you: "{fact}"'
     elif history.recalled:
         note = note or "Reply briefly, and use what you know about me."
     return render(history, specs, note)
