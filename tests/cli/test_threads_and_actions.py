@@ -34,6 +34,7 @@ def test_import_then_list_show_search_and_delete(keepwell, tmp_path, data):
         keepwell("threads", "search", "paint"),
     ):
         assert "Paint the shed" in shown.out and "\x1b" not in shown.out
+    assert "\n1. assistant, " in keepwell("threads", "show", "shed").out
     assert keepwell("threads", "show", "shed", "--user", "lena").code == 1
     assert "messages: 2" in keepwell("threads", "delete", "shed").out
     assert keepwell("threads", "list", "--json").json == []

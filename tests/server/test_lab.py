@@ -149,7 +149,7 @@ def test_a_memory_is_pinned_edited_and_forgotten(serve, visit):
     button(memory, "Edit").click()
     dialog.get_by_label("Fact").fill("Owns a red kayak")
     button(dialog, "Save").click()
-    expect(memory).to_contain_text("red kayak")
+    expect(memory).to_have_text([re.compile("red kayak")])
     button(memory, "History").click()
     expect(dialog.locator("li")).to_contain_text(["Owns a red kayak", "Owns a kayak"])
     button(dialog, "Close").click()

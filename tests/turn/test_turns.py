@@ -1,5 +1,6 @@
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -205,6 +206,7 @@ def test_leaving_a_stream_cancels_a_slow_tool_and_keeps_its_finished_neighbour(o
     sam = open_on_both(model=model, tools=[slow.tool, look_up]).user("sam")
     stream = sam.stream("Go", thread="t")
     next(event for event in stream if event.type == "tool_finished")
+    time.sleep(1)  # The event comes just before LangGraph takes the result, and nothing signals that.
     stream.close()
     assert sam.send("Are you there?", thread="t").text == "Here."
     assert_well_formed(model.requests[-1])

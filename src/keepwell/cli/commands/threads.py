@@ -25,14 +25,16 @@ def list_threads(options: Options) -> None:
 
 
 def show(options: Options, thread: ThreadId) -> None:
-    """Print a thread's transcript."""
+    """Print a thread's transcript, with each message's position."""
     with options.open_user() as user:
         messages = user.threads.messages(thread)
     lines = []
     for message in messages:
         # Indented, so that no message can pass for another's heading.
         text = message.text.replace("\n", "\n  ")
-        lines.append(f"{message.name or message.role}, {local_time(message.at)}\n  {text}")
+        lines.append(
+            f"{message.position}. {message.name or message.role}, {local_time(message.at)}\n  {text}"
+        )
         lines += [*(f"  [{call.name} {one_line_json(call.args)}]" for call in message.tool_calls), ""]
     options.show(messages, "\n".join(lines))
 

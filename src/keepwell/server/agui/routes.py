@@ -8,7 +8,7 @@ from typing import Any
 
 from ag_ui.core import ResumeEntry, RunAgentInput
 from ag_ui.encoder import EventEncoder
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
@@ -26,7 +26,7 @@ router = APIRouter(prefix="/v1", tags=["streaming"])
 _Decisions = list[tuple[Action, Answer]]
 
 
-@router.post("/agui", response_class=EventStream)
+@router.post("/agui", response_class=Response, responses={200: {"content": {EventStream.media_type: {}}}})
 async def run_agent(run: RunAgentInput, user: Me, shared: Shared) -> EventStream:
     """Run a turn for the newest user message, after deciding the actions in `resume`. No other is read."""
     checked_id(run.run_id, "run id")
