@@ -11,8 +11,6 @@ from keepwell import ModelError
 
 REQUIRED = 0.9
 STORIES = Path(__file__).with_name("stories.yaml")
-# Bounds the time that a small model can spend rambling.
-PROVIDER = {"max_output_tokens": 80}
 
 
 def respects(reply: str, story: dict) -> bool:
@@ -27,7 +25,7 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="go on with a run that stopped after so many")
     options = parser.parse_args()
     outcomes = []
-    with fresh_assistant(model=options.model, provider=PROVIDER) as assistant:
+    with fresh_assistant(model=options.model) as assistant:
         stories = yaml.safe_load(STORIES.read_text(encoding="utf-8"))[options.set]
         for number, story in enumerate(stories[options.skip :]):
             user = assistant.user(f"user-{number}")
