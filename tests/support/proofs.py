@@ -3,7 +3,9 @@
 import multiprocessing
 import os
 import signal
+import threading
 import time
+from contextlib import nullcontext
 from itertools import count
 
 from langchain.agents.middleware import AgentMiddleware
@@ -12,6 +14,7 @@ from sqlalchemy import Engine, event
 
 from keepwell import Assistant, KeepwellError
 from keepwell.testing import ScriptedModel, call
+from keepwell.threads.leases import Leases
 
 PATIENCE = 120
 
@@ -82,10 +85,19 @@ class Steps(AgentMiddleware):
 def act_until(step, settings, user, verb, *args, sign=signal.SIGKILL, **keywords):
     """Calls a method of the user, and signals itself at `step`: a name, or the number of a commit."""
 
+    # Stopped inside a heartbeat's transaction, this process would keep the database locked.
+    beating, renew = threading.Lock(), Leases._renew
+
+    def renew_between_stops(*args):
+        with beating:
+            return renew(*args)
+
     def reach(here):
         if here == step:
-            os.kill(os.getpid(), sign)
+            with beating if sign == signal.SIGSTOP else nullcontext():
+                os.kill(os.getpid(), sign)
 
+    Leases._renew = renew_between_stops
     with Assistant(
         model=mailing_model(lambda: reach("in the model")),
         middleware=[Steps(reach)],
