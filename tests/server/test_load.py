@@ -129,7 +129,8 @@ def test_workers_share_the_work_are_replaced_and_end_with_their_parent(
     on_postgres, ending, request, open_assistant, home, tmp_path
 ):
     url = request.getfixturevalue("postgres_url") if on_postgres else ""
-    token, _ = open_assistant(database=url).admin.create_token("sam", groups=["ops"])
+    assistant = open_assistant(database=url)
+    token, _ = assistant.admin.create_token("sam", groups=["ops"])
     (tmp_path / "keepwell.toml").write_text(
         f'embedder = "none"\ndatabase = "{url}"\n[server]\nadmin_groups = ["ops"]'
     )
@@ -139,7 +140,8 @@ def test_workers_share_the_work_are_replaced_and_end_with_their_parent(
     ):
         first, second = workers_of(server)
         for paused, text in ((first, "I prefer window seats."), (second, "Which seats do I like?")):
-            os.kill(paused, signal.SIGSTOP)
+            with assistant._db.write():  # So that it is not stopped with SQLite's write lock.
+                os.kill(paused, signal.SIGSTOP)
             try:
                 reply = say(sam, text).json()
             finally:
