@@ -10,7 +10,7 @@ from keepwell.documents.repository import SHARED, DocumentRepository
 from keepwell.documents.reranker import Reranker
 from keepwell.documents.splitting import SECTION_SEPARATOR
 from keepwell.records import Passage
-from keepwell.search.matches import Mask, Matches, Rows, Scores
+from keepwell.search.matches import Matches, Rows, Scores
 from keepwell.settings import SearchSettings
 from keepwell.storage.indexes import Indexes
 
@@ -38,22 +38,25 @@ class PassageSearch:
             matches = matches.only(~matches.among("document", unreadable))
         if not matches:
             return []
-        relevant = self._relevance.of(matches, query)
-        rows, scores = self._candidates(matches, relevant, max(limit, _CANDIDATES))
+        rows, scores = self._candidates(matches, query, max(limit, _CANDIDATES))
         by_number = dict(zip(matches.numbers[rows].tolist(), scores.tolist(), strict=True))
-        found = self._repository.passages(list(by_number), groups)
+        contenders = _contenders(scores, max(limit, _RERANKED) if self._reranker else limit)
+        found = self._repository.passages(list(by_number)[:contenders], groups)
+        if len(set(found.values())) < contenders:
+            found = self._repository.passages(list(by_number), groups)
         # A passage that its document repeats word for word is one result.
         ranked = _with_sections({found[n]: score for n, score in by_number.items() if n in found})
         if self._reranker and len(ranked) > 1:
             ranked[:_RERANKED] = self._reranker.ordered(query, ranked[:_RERANKED])
         return ranked[:limit]
 
-    def _candidates(self, matches: Matches, relevant: Mask, limit: int) -> tuple[Rows, Scores]:
-        if self._fusion == "scores" and matches.cosine is not None:
-            others = np.where(relevant, _beside_meaning(matches), -np.inf)
+    def _candidates(self, matches: Matches, query: str, limit: int) -> tuple[Rows, Scores]:
+        if self._fusion == "scores" and self._indexes.embedder:
+            others = _beside_meaning(matches)
+            np.putmask(others, ~self._relevance.of(matches, query), -np.inf)
             return matches.best_with_meaning(others, limit, from_zero=False)
         scores = matches.fused(0.5, self._fusion)
-        rows = matches.best(np.where(relevant, scores, -np.inf), limit)
+        rows = matches.best(np.where(self._relevance.of(matches, query), scores, -np.inf), limit)
         return rows, scores[rows]
 
 
@@ -66,6 +69,14 @@ def _beside_meaning(matches: Matches) -> Scores:
     # Cosine favours scraps, which seldom hold an answer.
     total += _LENGTH_WEIGHT * np.log(matches.lengths + 5)
     return total
+
+
+def _contenders(scores: Scores, limit: int) -> int:
+    """How many of these falling scores their sections could lift among the best, if none is a repeat."""
+    if len(scores) <= limit:
+        return len(scores)
+    lifted = (1 - _SECTION_SHARE) * scores + _SECTION_SHARE * scores[0]
+    return max(limit, int(np.count_nonzero(lifted >= scores[limit - 1])))
 
 
 def _with_sections(scores: Mapping[Passage, float]) -> list[Passage]:

@@ -58,10 +58,9 @@ class Relevance:
 
 
 def _by_words(matches: Matches, threshold: float) -> Mask:
-    held = matches.term_counts
     is_covered = (
         len(matches) <= _TOO_FEW_TO_WEIGH
         or matches.coverage.max() >= _COVERAGE_SHARE * threshold
-        or held.max() >= _ENOUGH_WORDS
+        or matches.term_counts.max() >= _ENOUGH_WORDS
     )
-    return held > (0 if is_covered else math.inf)
+    return matches.coverage > (0 if is_covered else math.inf)

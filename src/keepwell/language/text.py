@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
+from string import ascii_uppercase
 
 from Stemmer import Stemmer
 
@@ -52,6 +53,7 @@ _TYPOGRAPHY = re.compile("[‘’“”–—…•·\u00a0]")
 _ASCII_FOLDED = bytes(
     ord(it.lower() if it.isascii() and it.isalnum() else " ") for it in map(chr, range(256))
 )
+_ASCII_CAPITALS = bytes.maketrans(ascii_uppercase.encode(), b"A" * 26)
 # In `numbered_terms`: the end of a text, and a stop word.
 END, SKIPPED = -2, -1
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
@@ -129,13 +131,18 @@ def numbered_terms(texts: Iterable[str]) -> tuple[list[str], list[int]]:
     number_of = Numbers().__getitem__
     for text in texts:
         plain = text if text.isascii() else _TYPOGRAPHY.sub(" ", text)
-        shouts = (capitals := _CAPITALS.findall(plain)) and STOP_WORDS.intersection(map(str.lower, capitals))
-        if plain.isascii() and not shouts and "on't" not in text and "on’t" not in text:
+        if plain.isascii() and not _shouts(plain) and "on't" not in text and "on’t" not in text:
             found += map(number_of, plain.encode().translate(_ASCII_FOLDED).split())
         else:
             found += [places.setdefault(term, len(places)) for term in terms(text)]
         found.append(END)
     return list(places), found
+
+
+def _shouts(plain: str) -> bool:
+    """Whether ASCII text has a stop word in capitals. The first test is ten times as quick as the second."""
+    in_capitals = b"AA" in plain.encode().translate(_ASCII_CAPITALS)
+    return in_capitals and not STOP_WORDS.isdisjoint(map(str.lower, _CAPITALS.findall(plain)))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from keepwell.language.text import END, SKIPPED, numbered_terms
 from keepwell.search.embedding import Vectors
-from keepwell.search.matches import Matches, Postings, Rescoring
+from keepwell.search.matches import Matches, Meaning, Postings
 from keepwell.search.vectors import QUANTIZE_FROM, Matrix, quantize, rounding_error
 
 # Python's own cost of an index, and of one key with its value in a dict.
@@ -104,15 +105,14 @@ class Index:
         if self._size == self._dead:
             return None
         self._post()
-        postings = {term: self._unpacked(term) for term in query_terms}
-        columns = {name: self._view(name) for name in self._arrays if name not in _NOT_COLUMNS}
-        matrix = rescoring = None
+        meaning = None
         if query_vector is not None:
             matrix = Matrix(self._view("vector"), self._view("step") if "step" in self._arrays else None)
-            columns["cosine"] = matrix.cosines(query_vector)
-            if stored and matrix.steps is not None:
-                rescoring = Rescoring(query_vector, rounding_error(query_vector, self._largest_step), stored)
-        matches = Matches(columns, self._labels, postings, matrix, rescoring)
+            scan, error = cache(matrix.scan(query_vector)), rounding_error(query_vector, self._largest_step)
+            meaning = Meaning(matrix, query_vector, scan, error, None if matrix.steps is None else stored)
+        postings = {term: self._unpacked(term) for term in query_terms}
+        columns = {name: self._view(name) for name in self._arrays if name not in _NOT_COLUMNS}
+        matches = Matches(columns, self._labels, postings, meaning)
         return matches.only(self._view("alive")) if self._dead else matches
 
     def _unpacked(self, term: str) -> Postings:

@@ -30,12 +30,16 @@ class Postings(NamedTuple):
     counts: NDArray[Any]
 
 
-class Rescoring(NamedTuple):
-    """How to correct cosines that were made from quantised vectors."""
+class Meaning(NamedTuple):
+    """A query's vector and those of all rows, which are too many to copy at each filter."""
 
+    vectors: Matrix
     query: Vectors
+    # It waits for the scan, so work on keywords is best done before.
+    cosines: Callable[[], Scores]
+    # For quantised vectors: how far off a cosine may be, and the exact vectors by their rows' numbers.
     error: float
-    stored: Callable[[list[int]], Mapping[int, Vectors]]
+    stored: Callable[[list[int]], Mapping[int, Vectors]] | None
 
 
 class Matches:
@@ -46,12 +50,11 @@ class Matches:
         columns: Mapping[str, NDArray[Any]],
         labels: Mapping[str, Mapping[str, int]],
         postings: Mapping[str, Postings],
-        vectors: Matrix | None = None,
-        rescoring: Rescoring | None = None,
+        meaning: Meaning | None = None,
         kept: tuple[Mask, ...] = (),
     ) -> None:
-        # The vectors are too many to copy at each filter, so the filters are noted instead.
-        self._vectors, self._rescoring, self._kept = vectors, rescoring, kept
+        self._meaning, self._kept = meaning, kept
+        self._cosine: Scores | None = None
         self.columns = columns
         # For a column of text, the code that stands for each value.
         self.labels = labels
@@ -59,8 +62,6 @@ class Matches:
         self.postings = postings
         self.numbers: NDArray[np.int64] = columns["number"]
         self.lengths: Scores = columns["length"]
-        # None without an embedder.
-        self.cosine: Scores | None = columns.get("cosine")
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -81,21 +82,30 @@ class Matches:
             kept = keep.take(rows)
             postings[term] = Postings(moved_to.take(rows[kept]), counts[kept])
         columns = {name: values[keep] for name, values in self.columns.items()}
-        return Matches(columns, self.labels, postings, self._vectors, self._rescoring, (*self._kept, keep))
+        return Matches(columns, self.labels, postings, self._meaning, (*self._kept, keep))
 
     def vectors(self, rows: Rows) -> NDArray[np.float32]:
-        assert self._vectors is not None
+        assert self._meaning
         for keep in reversed(self._kept):
             rows = np.flatnonzero(keep)[rows]
-        return self._vectors.rows(rows)
+        return self._meaning.vectors.rows(rows)
+
+    @property
+    def cosine(self) -> Scores | None:
+        """None without an embedder."""
+        if self._meaning and self._cosine is None:
+            self._cosine = self._filtered(self._meaning.cosines())
+        return self._cosine
 
     def cosines(self, vector: NDArray[np.float32]) -> Scores:
         """Of every row, to another vector than the query's."""
-        assert self._vectors is not None
-        found: Scores = self._vectors.cosines(vector)
+        assert self._meaning
+        return self._filtered(self._meaning.vectors.scan(vector)())
+
+    def _filtered(self, scores: Scores) -> Scores:
         for keep in self._kept:
-            found = found[keep]
-        return found
+            scores = scores[keep]
+        return scores
 
     @cached_property
     def keyword(self) -> Scores:
@@ -133,7 +143,7 @@ class Matches:
 
     def best_fused(self, keyword_weight: float, limit: int) -> Rows:
         """`best` by `fused`, with exact cosines."""
-        if self._rescoring is None or not len(self):
+        if not (self._meaning and self._meaning.stored and len(self)):
             return self.best(self.fused(keyword_weight), limit)
         share = keyword_weight / (1 - keyword_weight) / (float(self.keyword.max()) or 1.0)
         return self.best_with_meaning(share * self.keyword, limit, from_zero=True)[0]
@@ -143,12 +153,12 @@ class Matches:
 
         With `from_zero`, that scale is the one of `scaled`. Otherwise the farthest row is at 0.
         """
-        assert self.cosine is not None
+        assert self._meaning and self.cosine is not None
         ends = np.array([self.cosine.argmin(), self.cosine.argmax()])
         span = _range(self.cosine[ends], from_zero)[1]
         rough = self.cosine / span
         rough += others
-        slack = _ERRORS * self._rescoring.error / span if self._rescoring else 0
+        slack = _ERRORS * self._meaning.error / span if self._meaning.stored else 0
         rows = _leaders(rough, limit, slack)
         rows = self._ordered(rows, rough[rows], limit + _MOST_SPARE)[0]
         cosine = self._exact(np.concatenate([rows, ends]))
@@ -156,16 +166,14 @@ class Matches:
         return self._ordered(rows, (cosine[: len(rows)] - low) / span + others[rows], limit)
 
     def _exact(self, rows: Rows) -> Scores:
-        assert self.cosine is not None
+        assert self._meaning and self.cosine is not None
         cosine = self.cosine[rows]
-        if self._rescoring:
+        if self._meaning.stored:
             numbers = self.numbers[rows].tolist()
-            stored = self._rescoring.stored(numbers)
+            stored = self._meaning.stored(numbers)
             # A row that was deleted meanwhile keeps its rough value.
             if held := [at for at, number in enumerate(numbers) if number in stored]:
-                cosine[held] = np.vecdot(
-                    np.array([stored[numbers[at]] for at in held]), self._rescoring.query
-                )
+                cosine[held] = np.vecdot(np.array([stored[numbers[at]] for at in held]), self._meaning.query)
         return cosine
 
     def _ordered(self, rows: Rows, scores: Scores, limit: int) -> tuple[Rows, Scores]:

@@ -1,6 +1,9 @@
 """The vectors of an index: exact while they are few, and one byte a number once they are many."""
 
 import os
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,6 +20,7 @@ QUANTIZE_FROM = 5_000
 _ROWS_A_THREAD = 25_000
 # More would only wait for memory.
 _THREADS = min(os.cpu_count() or 1, 4)
+_PIECES = 5
 
 
 class Matrix(NamedTuple):
@@ -28,26 +32,33 @@ class Matrix(NamedTuple):
         found: Vectors = self.values[rows]
         return found if self.steps is None else found * self.steps[rows, None]
 
-    def cosines(self, query: Vectors) -> Vectors:
-        if self.steps is None:
+    def scan(self, query: Vectors) -> Callable[[], Vectors]:
+        """Starts on the cosines with the other cores. What it gives does the rest, and returns them all."""
+        if (steps := self.steps) is None:
             # Not `matmul`: it wakes the BLAS threads, which then spin.
-            found: Vectors = np.vecdot(self.values, query)
-            return found
+            return partial(np.vecdot, self.values, query)
         codes, [step] = quantize(query[None])
-        found = np.empty(len(self.values), np.float32)
+        found = np.empty(len(steps), np.float32)
+        threads = max(1, min(_THREADS, len(found) // _ROWS_A_THREAD))
+        # The caller's share is in pieces, for the others to take if it is late.
+        shares = [*range(threads - 1), *np.linspace(threads - 1, threads, _PIECES + 1 if threads > 1 else 2)]
+        left = deque(slice(*ends) for ends in pairwise(int(len(found) * it / threads) for it in shares))
 
-        def scan(start: int, stop: int) -> None:
-            numkong.cdist(codes, self.values[start:stop], "dot", out=found[None, start:stop])
+        def work(take: Callable[[], slice]) -> None:
+            with suppress(IndexError):
+                while rows := take():
+                    numkong.cdist(codes, self.values[rows], "dot", out=found[None, rows])
+                    found[rows] *= steps[rows] * step
 
-        parts = max(1, min(_THREADS, len(found) // _ROWS_A_THREAD))
-        own, *others = pairwise(len(found) * part // parts for part in range(parts + 1))
-        helpers = [workers.start(partial(scan, *span)) for span in others]
-        scan(*own)
-        for helper in helpers:
-            helper.result()
-        found *= self.steps
-        found *= step
-        return found
+        helpers = [workers.start(partial(work, left.popleft)) for _ in range(threads - 1)]
+
+        def finish() -> Vectors:
+            work(left.pop)
+            for helper in helpers:
+                helper.result()
+            return found
+
+        return finish
 
 
 def rounding_error(query: Vectors, largest_step: float) -> float:

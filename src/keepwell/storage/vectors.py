@@ -29,6 +29,7 @@ _NUMBERED = {
 _TAG_BYTES = 4
 # Half precision is far finer than the models are, and halves the database.
 _STORED = np.dtype("<f2")
+_TAG_COLUMNS = _TAG_BYTES // _STORED.itemsize
 _BATCH = 512
 # A name can hide other weights, so the vector of this sentence is kept with it.
 _PROBE = "On Tuesday I asked the user to book a quiet room, a train seat and some green tea for 3 people."
@@ -105,11 +106,13 @@ class StoredVectors:
 
     def decode(self, stored: Sequence[bytes | None]) -> "Vectors | None":
         """The vectors as rows, or None unless this embedder is known to have made them all."""
-        ours = [blob for blob in stored if blob and self._checked and blob.startswith(self._checked[1])]
-        if len(ours) < len(stored):
+        ours = list(filter(None, stored))
+        if not self._checked or len(ours) < len(stored) or len(set(map(len, ours))) > 1:
             return None
         rows = np.frombuffer(b"".join(ours), _STORED).reshape(len(ours), -1)
-        return widen(rows)[:, _TAG_BYTES // _STORED.itemsize :]
+        if rows[:, :_TAG_COLUMNS].tobytes() != self._checked[1] * len(ours):
+            return None
+        return widen(rows)[:, _TAG_COLUMNS:]
 
     def numbered(self, name: CollectionName, numbers: Sequence[int]) -> dict[int, Vectors]:
         """Less those of rows that have gone, or that another embedder made."""
