@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langgraph.errors import GraphInterrupt
-from opentelemetry import trace
+from opentelemetry import context, trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
 from keepwell.records import Usage
@@ -30,21 +30,23 @@ _PROVIDERS = {
 
 @contextmanager
 def span(operation: str, subject: str, attributes: dict[str, Any]) -> Iterator[Span]:
-    # An exception's message can quote the user, so only its type is recorded.
-    with _tracer.start_as_current_span(
+    current = _tracer.start_span(
         f"{operation} {subject}",
         kind=SpanKind.CLIENT if operation == "chat" else SpanKind.INTERNAL,
         attributes={"gen_ai.operation.name": operation, **attributes},
-        record_exception=False,
-        set_status_on_exception=False,
-    ) as current:
-        try:
-            yield current
-        except GraphInterrupt:
-            raise
-        except BaseException as error:
-            record_failure(current, type(error).__name__)
-            raise
+    )
+    outer = context.attach(trace.set_span_in_context(current))
+    try:
+        yield current
+    except GraphInterrupt:
+        raise
+    except BaseException as error:
+        # An exception's message can quote the user, so only its type is recorded.
+        record_failure(current, type(error).__name__)
+        raise
+    finally:
+        context.detach(outer)
+        current.end()
 
 
 def chat_span(provider: str, name: str) -> AbstractContextManager[Span]:

@@ -5,6 +5,7 @@ The standard pool will not do: it is bounded, and a hung call would keep the pro
 
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar, copy_context
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _Inbox = SimpleQueue[Callable[[], None]]
 _MOST_IDLE = 16
-_idle: list[_Inbox] = []
+_idle = defaultdict[str, list[_Inbox]](list)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -26,8 +27,8 @@ if hasattr(os, "register_at_fork"):
 caller_loop: "ContextVar[AbstractEventLoop | None]" = ContextVar("keepwell_caller_loop", default=None)
 
 
-def start(call: Callable[[], T]) -> Future[T]:
-    """Run `call` at once in another thread, with a copy of the caller's context."""
+def start(call: Callable[[], T], pool: str = "worker") -> Future[T]:
+    """Run `call` at once in another thread of that pool, with a copy of the caller's context."""
     future = Future[T]()
 
     def run() -> None:
@@ -37,17 +38,19 @@ def start(call: Callable[[], T]) -> Future[T]:
             future.set_exception(error)
 
     try:
-        inbox = _idle.pop()
+        inbox = _idle[pool].pop()
     except IndexError:
         inbox = SimpleQueue()
-        threading.Thread(target=_work, args=(inbox,), name="keepwell-worker", daemon=True).start()
+        threading.Thread(
+            target=_work, args=(inbox, _idle[pool]), name=f"keepwell-{pool}", daemon=True
+        ).start()
     inbox.put(partial(copy_context().run, run))
     return future
 
 
-def _work(inbox: _Inbox) -> None:
+def _work(inbox: _Inbox, idle: list[_Inbox]) -> None:
     while True:
         inbox.get()()
-        if len(_idle) >= _MOST_IDLE:
+        if len(idle) >= _MOST_IDLE:
             return
-        _idle.append(inbox)
+        idle.append(inbox)

@@ -22,7 +22,7 @@ from keepwell.storage.database import Database
 from keepwell.storage.rows import ThreadRow
 from keepwell.storage.schema import actions, messages, now
 from keepwell.threads import catalog
-from keepwell.threads.leases import Lease, Leases
+from keepwell.threads.leases import Leases, SharedLease
 
 _MOVED_ON = "The user sent a new message before it ran."
 
@@ -30,7 +30,7 @@ _MOVED_ON = "The user sent a new message before it ran."
 @dataclass(kw_only=True, eq=False)
 class Run(Caller):
     row: ThreadRow
-    lease: Lease
+    lease: SharedLease
     began: datetime = field(default_factory=now)
     # The user's message as of which `position` is exact.
     noted: str | None = None

@@ -13,11 +13,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
-from fastmcp.server.dependencies import get_http_request
 from starlette.exceptions import HTTPException
 
 from keepwell.api.admin import database_of
-from keepwell.api.user import User
 from keepwell.assistant import Assistant
 from keepwell.server.admin import routes as admin
 from keepwell.server.agui import routes as agui
@@ -27,7 +25,7 @@ from keepwell.server.auth.browser_rules import BrowserRules
 from keepwell.server.auth.guard import Guard
 from keepwell.server.auth.rights import is_open
 from keepwell.server.auth.sign_in import SignIn
-from keepwell.server.mcp import McpEndpoint, mcp_server
+from keepwell.server.mcp_endpoint import McpEndpoint
 from keepwell.server.metrics import Metrics
 from keepwell.server.openai import routes as openai
 from keepwell.server.page import routes as page
@@ -56,9 +54,6 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
     settings, db = assistant.settings.server, database_of(assistant.admin)
     metrics = Metrics(assistant)
     services = Services(assistant, db, SignIn(db, settings, lab), Turns(metrics), metrics)
-
-    def mcp_user() -> User:
-        return services.user(get_http_request().state.caller)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -95,8 +90,7 @@ def create_app(assistant: Assistant, *, host: str = "127.0.0.1", lab: bool = Fal
         app.include_router(Oidc(settings.oidc, settings, services.sign_in).router)
     if lab:
         app.include_router(lab_only.router)
-    mcp = McpEndpoint(mcp_server(assistant, mcp_user))
-    app.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
+    app.add_route("/mcp", McpEndpoint(services), include_in_schema=False)  # type: ignore[arg-type]
     app.add_route("/", _page, include_in_schema=False)
     app.add_route("/admin", _admin_page, include_in_schema=False)
     # Windows may list .js as plain text, which browsers refuse to run as a module.

@@ -22,6 +22,8 @@ from keepwell.server.services import Services
 
 log = logging.getLogger(__name__)
 _OPEN_FILES = 8192
+# Under the providers' clients.
+_HTTP_LIBRARIES, _READ_BYTES = ("httpcore", "httpcore2"), 4096
 
 
 def start_app(assistant: Assistant, host: str, *, lab: bool) -> FastAPI:
@@ -32,6 +34,7 @@ def start_app(assistant: Assistant, host: str, *, lab: bool) -> FastAPI:
     notices.addFilter(lambda record: record.msg != DEMO_NOTICE)
     assistant.start()
     _tune_interpreter()
+    _shrink_read_buffers()
     return app
 
 
@@ -42,6 +45,13 @@ def _tune_interpreter() -> None:
     gc.set_threshold(10_000)
     # A turn gives up the interpreter at each query, and waits this long for it behind a busy thread.
     sys.setswitchinterval(0.001)
+
+
+def _shrink_read_buffers() -> None:
+    """A call that waits for its model holds a whole buffer, of 64 KB by default."""
+    for name in _HTTP_LIBRARIES:
+        if library := sys.modules.get(name):
+            library.HTTP11Connection.READ_NUM_BYTES = _READ_BYTES
 
 
 class Server(uvicorn.Server):

@@ -69,6 +69,8 @@ class SQLite:
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
             pool_size=8,
+            # The connection that wrote last is the only one whose cached pages are still good.
+            pool_use_lifo=True,
             max_overflow=-1,
             **_SHARED,
         )

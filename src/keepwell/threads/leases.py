@@ -35,9 +35,13 @@ class Lease:
     private: bool
     # The memories' ids, for each forget under this lease. Threads can be scrubbed only once it is released.
     forgotten: list[list[str]] = field(default_factory=list, compare=False)
-    # Held by a run of a user's own graph. Once that has ended, the lease still fences what it writes late.
-    external: bool = field(default=False, compare=False)
-    ended: threading.Event = field(default_factory=threading.Event, compare=False)
+
+
+@dataclass(frozen=True, eq=False)
+class SharedLease(Lease):
+    """Held by a run of a user's own graph. Once that has ended, it still fences what the run writes late."""
+
+    ended: threading.Event = field(default_factory=threading.Event)
 
 
 def is_busy(thread: ThreadRow) -> bool:
@@ -95,13 +99,13 @@ class Leases:
         connection.execute(_CHANGE, {"thread_key": lease.key, **values})
         return lease
 
-    def share(self, connection: Connection, thread: ThreadRow) -> Lease:
+    def share(self, connection: Connection, thread: ThreadRow) -> SharedLease:
         """For a run of a user's own graph. Nothing says when such a run dies, so runs do not exclude each
         other and have no heartbeat. Each write renews the lease, and a forget revokes one that has run out.
         """
         token = thread.lease_token + (thread.lease_until is None)
         connection.execute(_CHANGE, {"thread_key": thread.key, "lease_token": token, **self._renewal()})
-        return Lease(thread.key, token, thread.user_id, thread.private, external=True)
+        return SharedLease(thread.key, token, thread.user_id, thread.private)
 
     def _fence(self, connection: Connection) -> None:
         if lease := self.current:
@@ -109,10 +113,11 @@ class Leases:
 
     def renew(self, connection: Connection, lease: Lease) -> None:
         """Also locks the thread's row for the rest of the transaction."""
-        until = {"lease_until": now()} if lease.ended.is_set() else self._renewal()
+        ended = isinstance(lease, SharedLease) and lease.ended.is_set()
+        until = {"lease_until": now()} if ended else self._renewal()
         if connection.execute(_HELD, {"thread_key": lease.key, "token": lease.token, **until}).rowcount:
             return
-        if lease.external:
+        if isinstance(lease, SharedLease):
             raise Cancelled(
                 "Something of this user's was forgotten or deleted while the graph ran, so the run may store "
                 "nothing more. Invoke the graph again: with None, it goes on from its last checkpoint."

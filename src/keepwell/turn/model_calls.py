@@ -10,7 +10,7 @@ from langchain.agents.middleware import AgentMiddleware, ExtendedModelResponse, 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
-from keepwell import tracing
+from keepwell import tracing, workers
 from keepwell.events import Mentioned, Recalled, TextDelta
 from keepwell.langgraph_internals import ASK_MODEL_AGAIN
 from keepwell.memory.recall import Recall, Recollection, note_seen
@@ -113,7 +113,10 @@ class Briefing:
                     # Providers bind a turn's reasoning to its prefix, so it resumes with what it had.
                     found = self.recall.again(turn.user_id, turn.start.details, turn.context.timezone)
                 else:
-                    found = self.recall(turn.user_id, *user_words(request.messages), turn.context.timezone)
+                    words = user_words(request.messages)
+                    # Embedding leaves over 100 KB behind in a thread, and this one waits for the model.
+                    search = partial(self.recall, turn.user_id, *words, turn.context.timezone)
+                    found = workers.start(search, pool="recall").result()
                 turn.recalled = found
                 note_seen(found, turn.seen)
                 span.set_attribute("keepwell.memories", len(found.memories))

@@ -6,7 +6,6 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from keepwell.errors import NotFound
-from keepwell.evals.capture import as_yaml, feedback_case
 from keepwell.records import Feedback
 from keepwell.server.admin.period import Days
 from keepwell.server.rest.paging import Page, Pager, only_page
@@ -36,6 +35,8 @@ def list_feedback(shared: Shared, page: Pager, rating: Literal["up", "down"] | N
 @router.get("/feedback/{id}/case", response_class=YamlFile)
 def download_case(id: PathId, shared: Shared) -> Response:
     """The shared exchange as a case for `keepwell eval`."""
+    from keepwell.evals.capture import as_yaml, feedback_case
+
     with shared.db.read() as connection:
         found = feedback.listed(connection, schema.feedback.c.id == id)
     if not found:

@@ -6,14 +6,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from jwt import PyJWTError
 from starlette.requests import Request
 from starlette.responses import Response
 
 from keepwell.records import Person
 from keepwell.server.auth.addresses import base_url, route_path
 from keepwell.server.auth.claims import ClaimReader
-from keepwell.server.auth.jwts import JwtVerifier
 from keepwell.server.problems import Problem
 from keepwell.settings import ServerSettings
 from keepwell.storage import people
@@ -55,8 +53,13 @@ class SignIn:
     def __init__(self, db: Database, settings: ServerSettings, lab: bool) -> None:
         self.tokens = Tokens(db)
         self._db, self._settings, self._lab = db, settings, lab
-        self._jwts = JwtVerifier(settings.jwks_url, settings) if settings.jwks_url else None
         self._claims = ClaimReader(settings)
+        self._jwts = None
+        if settings.jwks_url:
+            # Its cryptography takes 10 MB.
+            from keepwell.server.auth.jwts import JwtVerifier
+
+            self._jwts = JwtVerifier(settings.jwks_url, settings)
 
     def caller(self, request: Request) -> Caller:
         caller = self._authenticate(request)
@@ -88,6 +91,8 @@ class SignIn:
 
     def _bearer(self, request: Request, secret: str) -> Caller:
         if self._jwts and "." in secret and not secret.startswith(PREFIX):
+            from jwt import PyJWTError
+
             try:
                 claims = self._jwts.verify(secret)
             except PyJWTError as error:
