@@ -38,6 +38,12 @@ _CLAIMS: dict[Claim, str] = {
     "send": rf"{_DONE}{_SENT}|{_I_DID}(?:let \S+ know|passed .*\b(?:on|along))\b"
     rf"|{_MAIL}.*(?:{_WAS}{_SENT}|on (?:its|their) way|\b(?:went|gone) out)",
 }
+# Every claim has one of these. Most sentences have none, and this is ten times as quick to search for.
+_SIGN = re.compile(
+    rf"\b(?:I\b|{_SAVED}|{_CHANGED}|{_ERASED}|{_SENT}|forgotten|in my"
+    r"|on (?:its|their) way|(?:went|gone) out)",
+    re.IGNORECASE,
+)
 _LONGEST_SENTENCE = 300  # The patterns backtrack, so a model that runs on must not cost seconds.
 _PATTERNS = {claim: re.compile(pattern, re.IGNORECASE) for claim, pattern in _CLAIMS.items()}
 _DENIED_OR_SUPPOSED = re.compile(
@@ -51,8 +57,8 @@ def claims_in(reply: str) -> set[Claim]:
     return {
         claim
         for sentence in sentences(plain)
+        if not asks(sentence) and _SIGN.search(sentence, endpos=_LONGEST_SENTENCE)
         for claim, pattern in _PATTERNS.items()
-        if not asks(sentence)
-        and (found := pattern.search(sentence, endpos=_LONGEST_SENTENCE))
+        if (found := pattern.search(sentence, endpos=_LONGEST_SENTENCE))
         and not _DENIED_OR_SUPPOSED.search(sentence[: found.end()])
     }

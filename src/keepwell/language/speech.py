@@ -31,6 +31,7 @@ _QUOTATION = re.compile(
 )
 # All that follows one of these is someone else's.
 _PASTE_BEGINS = re.compile(
+    r"(?<!\w)(?:"  # Or each branch would be tried at each letter.
     rf"(?:\b(?:{_TEXT_TASKS})\w*|\b(?:{_WRITINGS})s?|\bwr[io]tes?|\bsa(?:id|ys)|\bsent|\basks|\breads"
     r"|\btexted|\bposted|\breplied|\bpasted?|\bforward\w*|\bthe following)\b[^.!?:\n]{0,60}:(?=\s)"
     rf"|\b(?:(?:{_TEXT_TASKS})\w* (?:this|these|the following)|(?:this|the following|here(?:'s| is) (?:an?"
@@ -40,7 +41,7 @@ _PASTE_BEGINS = re.compile(
     r"|^(?:please )?(?:(?:translate|proof-?read|re-?write|re-?phrase|summari[sz]e)(?: (?:in)?to \w+)?"
     r"|(?:fix|correct|check) (?:the|my) (?:grammar|spelling|typos))(?:[.!](?= )|[.!]?$)"
     r"|(?:^|(?<=[.!?] ))(?:from|subject):\s|^-+ ?(?:forwarded|original) message"
-    r"|\bdear (?!assistant)[\w .]{1,40},$",
+    r"|\bdear (?!assistant)[\w .]{1,40},$)",
     re.IGNORECASE | re.MULTILINE,
 )
 # All that comes before one of these is someone else's.
