@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, get_args
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, exists, func, insert, or_, update
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, exists, func, insert, or_, update
 
 from keepwell.approvals import approvers, audit
 from keepwell.approvals.audit import OPERATOR, Actor
@@ -26,6 +26,10 @@ _ROWS = (
     select_rows(ActionRow, actions, thread=func.coalesce(threads.c.id, ""))
     .outerjoin_from(actions, threads, actions.c.thread_key == threads.c.key)
     .order_by(actions.c.created_at, actions.c.id)
+)
+_SINCE = _ROWS.where(
+    actions.c.thread_key == bindparam("key"),
+    (actions.c.position >= bindparam("position")) | actions.c.resolved_by.is_not(None),
 )
 _LEASES = threads.alias("leases")
 _STOPPED_BEFORE = "It never began: a middleware refused it, or the turn ended first. Nothing was done."
@@ -134,8 +138,7 @@ def of_turn(connection: Connection, thread_key: str, position: int) -> list[Acti
 
 def since(connection: Connection, thread_key: str, position: int) -> list[ActionRow]:
     """Those from a turn on, and older ones whose outcome a person has supplied."""
-    wanted = (actions.c.position >= position) | actions.c.resolved_by.is_not(None)
-    return fetch(connection, ActionRow, _ROWS.where(actions.c.thread_key == thread_key, wanted))
+    return fetch(connection, ActionRow, _SINCE, {"key": thread_key, "position": position})
 
 
 def with_status(

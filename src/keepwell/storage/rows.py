@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Executable, Select, Table, select
 
+from keepwell import pacing
 from keepwell.records import ActionStatus
 from keepwell.text import checked_count
 
@@ -21,6 +22,7 @@ def select_rows(kind: type[NamedTuple], table: Table, **joined: ColumnElement[An
 def fetch(
     connection: Connection, kind: type[R], query: Executable, values: Mapping[str, Any] | None = None
 ) -> list[R]:
+    pacing.give_way()
     return [kind._make(row) for row in connection.execute(query, values)]
 
 

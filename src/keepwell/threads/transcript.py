@@ -21,6 +21,7 @@ _PROSE = ("text", "notice")
 ROWS = select_rows(MessageRow, messages, thread=threads.c.id).join_from(messages, threads)
 # A range, unlike IS NOT NULL, makes both databases use the index.
 _TO_EXTRACT = messages.c.extract_day > ""
+_OF_A_THREAD = ROWS.where(messages.c.thread_key == bindparam("key")).order_by(messages.c.position)
 _INSERT = insert(messages)
 _GROW = update(threads).where(threads.c.key == bindparam("thread_key"))
 _AT = (messages.c.thread_key == bindparam("key"), messages.c.position == bindparam("place"))
@@ -62,8 +63,8 @@ def was_refused(row: MessageRow) -> bool:
 
 
 def read(connection: Connection, key: str, start: int = 0, limit: int | None = None) -> list[MessageRow]:
-    query = ROWS.where(messages.c.thread_key == key).order_by(messages.c.position)
-    return fetch(connection, MessageRow, paged(query, limit, start))
+    query = paged(_OF_A_THREAD, limit, start) if (start, limit) != (0, None) else _OF_A_THREAD
+    return fetch(connection, MessageRow, query, {"key": key})
 
 
 def with_request_id(connection: Connection, user_id: str, request_id: str) -> MessageRow | None:

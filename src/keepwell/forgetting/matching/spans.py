@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from urllib.parse import unquote
 
+from keepwell import pacing
 from keepwell.language.text import sentence_spans
 from keepwell.language.vocabulary import normalize_wording
 from keepwell.storage.edits import FORGOTTEN
@@ -31,6 +32,7 @@ def readable(text: str) -> str:
 
 def statements(text: str) -> Iterator[tuple[Span, str]]:
     """Each sentence. A short value in JSON also has a label: the keys that it stands under."""
+    pacing.give_way()  # Each of a forget's passes over a long history comes through here.
     if not _is_json(text):
         yield from ((span, "") for span in _sentences(_SOFT_BREAK.sub(" ", text), 0))
         return
