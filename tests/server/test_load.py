@@ -63,6 +63,8 @@ def test_turns_past_the_limit_are_refused_with_nothing_stored(serve, pool, slow)
         users[10].post("/v1/agui", json=RUN),
         users[10].post("/v1/chat/completions", json=chat),
     ]
+    # So that a refusal costs no query.
+    refused.append(users[10].post("/v1/agui", json=RUN, headers={"authorization": "Bearer unknown"}))
     for each in refused:
         assert (each.status_code, each.json()["code"], each.headers["retry-after"]) == (
             503,

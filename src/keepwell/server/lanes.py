@@ -17,6 +17,7 @@ from keepwell.server.problems import Problem
 _AT_ONCE, _MOST_WAITING = 6, 200
 _ONE_AT_A_TIME = re.compile(r"DELETE /v1/(me|(threads|memories)/[^/]+)|POST /v1/forget|GET /v1/.*/export")
 _IMPORT = "POST /v1/me/import"
+_MESSAGE = re.compile(r"POST (.*/threads/[^/]+/messages|/v1/agui|/v1/chat/completions)")
 # It is how a user frees the requests that wait for their turn.
 _STOP = re.compile(r"POST /v1/threads/[^/]+/stop")
 
@@ -45,6 +46,11 @@ class Lanes:
         self._max_turns, self._max_of_one = max_turns, max(1, max_turns // 10)
         self._lanes = WeakValueDictionary[tuple[str, bool], _Lane]()
         self._turns = Counter[str]()
+
+    def shed(self, request: str) -> None:
+        """Refuses a message before its sign-in is checked, which is most of what a refusal would cost."""
+        if _MESSAGE.fullmatch(request):
+            self._require_room()
 
     @asynccontextmanager
     async def enter(self, user_id: str, request: str) -> AsyncIterator[None]:
@@ -77,10 +83,13 @@ class Lanes:
     def _begin_turn(self, user_id: str) -> Callable[[], None]:
         if self._turns[user_id] >= self._max_of_one:
             raise _overloaded(f"You have as many turns running as one user may ({self._max_of_one}).")
-        if self._turns.total() >= self._max_turns:
-            raise _overloaded("The server is running as many turns as it may.")
+        self._require_room()
         self._turns[user_id] += 1
         return partial(self._end_turn, user_id)
+
+    def _require_room(self) -> None:
+        if self._turns.total() >= self._max_turns:
+            raise _overloaded("The server is running as many turns as it may.")
 
     def _end_turn(self, user_id: str) -> None:
         self._turns[user_id] -= 1

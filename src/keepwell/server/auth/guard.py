@@ -58,13 +58,14 @@ class Guard:
             self._rules.check(request.headers)
             lane: AbstractAsyncContextManager[None] = nullcontext()
             if not is_open(path):
+                self._lanes.shed(line := f"{request.method} {path}")
                 await run_in_threadpool(self._admit, request, path)
                 limit = (
                     (self._settings.upload_mb, _LARGE_FILE) if path == _UPLOADS else (BODY_MB, _LARGE_BODY)
                 )
                 if path != IMPORT_PATH:  # That route writes its body to disk, under a limit of its own.
                     receive = _replay(await _bounded_body(request, *limit), receive)
-                lane = self._lanes.enter(request.state.caller.user_id, f"{request.method} {path}")
+                lane = self._lanes.enter(request.state.caller.user_id, line)
             async with lane:
                 await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
