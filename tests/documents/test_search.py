@@ -78,6 +78,21 @@ def test_an_unknown_embedder_is_judged_on_its_own_scale(open_assistant, tmp_path
     assert sum(not docs.search(f"unrelated{n}") for n in range(20)) >= 10
 
 
+def test_reading_only_the_contenders_gives_the_order_of_reading_all(open_assistant, tmp_path, monkeypatch):
+    random, words = np.random.default_rng(0), ["fern", "moss", "reed", "sedge", "rush", "ivy", "holly", "yew"]
+
+    def page(repeats):
+        texts = [" ".join(random.choice(words, random.integers(2, 9))) for _ in range(6)] * repeats
+        return "".join(f"{'#' * (2 + at % 3)} Part\n{text}\n" for at, text in enumerate(texts))
+
+    docs = open_assistant(embedder=Rescaled(5, 1)).docs
+    docs.add(write(tmp_path / "many", {f"{number}.md": page(1 + (number < 2)) for number in range(12)}))
+    asked = [(" ".join(random.choice(words, 3)), limit) for limit in (1, 3, 8) for _ in range(15)]
+    found = [docs.search(*each) for each in asked]
+    monkeypatch.setattr("keepwell.documents.ranking._contenders", lambda scores, _: len(scores))
+    assert all(found) and found == [docs.search(*each) for each in asked]
+
+
 def test_keywords_and_outer_headings_find_a_passage_but_are_not_in_it(open_on_both, tmp_path):
     page = "---\nkeywords: [pto]\n---\n## France\n### Days\n30.\n## Norway\n### Days\n25.\n"
     docs = open_on_both().docs

@@ -44,8 +44,11 @@ class PassageSearch:
         found = self._repository.passages(list(by_number)[:contenders], groups)
         if len(set(found.values())) < contenders:
             found = self._repository.passages(list(by_number), groups)
-        # A passage that its document repeats word for word is one result.
-        ranked = _with_sections({found[n]: score for n, score in by_number.items() if n in found})
+        # A passage that its document repeats word for word is one result, with the best of its scores.
+        distinct: dict[Passage, float] = {}
+        for number in filter(found.__contains__, by_number):
+            distinct.setdefault(found[number], by_number[number])
+        ranked = _with_sections(distinct)
         if self._reranker and len(ranked) > 1:
             ranked[:_RERANKED] = self._reranker.ordered(query, ranked[:_RERANKED])
         return ranked[:limit]
