@@ -82,3 +82,17 @@ def test_bulk_work_rests_only_for_others_and_never_inside_a_transaction(clock):
         assert work(seconds=10) == 0
     turn("ana")
     assert work() == 0
+
+
+def test_planning_a_forget_can_rest_between_messages(open_assistant, monkeypatch):
+    sam, chances = open_assistant().user("sam"), []
+    fact = sam.memory.save("Paddles a kayak")
+
+    def count(messages):
+        sam.threads.load([{"role": "user", "content": "The tide is out."}] * messages)
+        chances.clear()
+        sam.memory.forget(fact.id, preview=True)
+        return len(chances)
+
+    monkeypatch.setattr(pacing, "give_way", lambda: chances.append(1))
+    assert count(1) < 200 < count(200)

@@ -1,6 +1,13 @@
-import pytest
+import re
+from pathlib import Path
 
+import pytest
+import yaml
+
+from keepwell.language import claims
 from keepwell.testing import ScriptedModel, call
+
+LABELLED = Path(__file__).parents[2] / "benchmarks" / "claims.yaml"
 
 
 @pytest.mark.parametrize(
@@ -40,3 +47,11 @@ def test_a_dry_run_is_no_send(open_assistant, dry_run, notices):
 )
 def test_other_replies_get_none(open_assistant, text):
     assert open_assistant(model=ScriptedModel([text])).user("sam").send("Go").notices == []
+
+
+def test_the_quick_test_for_a_sign_passes_over_no_claim(monkeypatch):
+    labelled = yaml.safe_load(LABELLED.read_text(encoding="utf-8"))["development"]
+    replies = [reply for kind in labelled.values() for reply in kind]
+    found = list(map(claims.claims_in, replies))
+    monkeypatch.setattr(claims, "_SIGN", re.compile(""))
+    assert any(found) and found == list(map(claims.claims_in, replies))
