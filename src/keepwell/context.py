@@ -27,6 +27,8 @@ ACTION = "keepwell_action"
 MEMORY = "keepwell_memory"
 # In the `response_metadata` of a request's newest message: the id of the memory that matches it best.
 BEST_MATCH = "keepwell_best_match"
+# How the result of a search of the documents begins, when they do not cover the question.
+NO_MATCH = "No match: the documents do not cover this."
 
 
 @dataclass(frozen=True)

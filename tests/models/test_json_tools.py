@@ -101,6 +101,18 @@ def test_the_closest_memory_is_said_again_after_a_request_but_not_after_thanks(s
     assert '"' not in thanks
 
 
+@pytest.mark.parametrize("covered", [False, True])
+def test_the_closest_memory_is_said_again_after_a_search_that_found_nothing(small, covered):
+    assistant, server = small(pick("search_docs"), pick(NO_TOOL), say("Rosin the bow."))
+    if covered:
+        assistant.docs.upload("clubs.txt", b"The cello club meets on Mondays.")
+    sam = assistant.user("sam")
+    sam.memory.save("Plays the cello")
+    assert bool(sam.send("Is there a cello club?").sources) == covered
+    closing = server.requests[-1]["messages"][-1]["content"].splitlines()[-1]
+    assert ('"Plays the cello"' in closing) == ("Do not guess" in closing) == (not covered)
+
+
 def test_a_write_still_waits_for_approval_and_goes_only_to_an_address_that_was_given(small):
     assistant, server = small(pick("send_message"), fill(to="li@example.com", body="Late."), say("Not sent."))
     sam = assistant.user("sam")

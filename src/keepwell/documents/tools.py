@@ -8,12 +8,12 @@ from langchain_core.tools import BaseTool, tool
 from pydantic import Field
 
 from keepwell.caller import caller_of
-from keepwell.context import READ_ONLY
+from keepwell.context import NO_MATCH, READ_ONLY
 from keepwell.documents.library import Documents
 from keepwell.documents.reports import citation
 
-_NO_MATCH = (
-    "No match: the documents do not cover this. Search once more in other words if there are likelier ones; "
+_NOTHING_FOUND = (
+    f"{NO_MATCH} Search once more in other words if there are likelier ones; "
     "otherwise say that you do not know."
 )
 
@@ -39,7 +39,7 @@ def search_docs_tool(documents: Documents) -> BaseTool:
             sources.extend([passage for passage in found if passage not in sources])
         # A number is the passage's place in Reply.sources, so it means one thing through the whole turn.
         blocks = (f"[{sources.index(each) + 1}] {citation(each)}\n{each.text}" for each in found)
-        return "\n\n".join(blocks) or _NO_MATCH
+        return "\n\n".join(blocks) or _NOTHING_FOUND
 
     search_docs.metadata = {READ_ONLY: True}
     return search_docs

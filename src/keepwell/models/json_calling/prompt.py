@@ -12,7 +12,7 @@ from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 
-from keepwell.context import BEST_MATCH, MEMORY, status_of
+from keepwell.context import BEST_MATCH, MEMORY, NO_MATCH, status_of
 from keepwell.language.speech import is_pleasantry
 from keepwell.language.text import sentences
 from keepwell.models.json_calling.schema import NO_TOOL, ToolSpec
@@ -80,6 +80,7 @@ class Step:
     failed: bool
     action_status: str | None
     saved: bool
+    no_match: bool
 
 
 @dataclass
@@ -135,7 +136,8 @@ class ChatHistory:
     def _add_result(self, message: ToolMessage, args: dict[str, object]) -> None:
         artifact = message.artifact if isinstance(message.artifact, dict) else {}
         saved = artifact.get(MEMORY, {}).get("status") == "saved"
-        self.steps.append(Step(str(message.name), args, message.status == "error", status_of(message), saved))
+        failed, no_match = message.status == "error", message.text.startswith(NO_MATCH)
+        self.steps.append(Step(str(message.name), args, failed, status_of(message), saved, no_match))
         shown = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in args.items())
         # Results travel in the user's turn, so none may close its block and speak as the user.
         result = message.text.replace("</tool_result", "<\\/tool_result")
@@ -152,16 +154,20 @@ def to_choose(history: ChatHistory, specs: Sequence[ToolSpec]) -> list[BaseMessa
 
 
 def to_reply(history: ChatHistory, specs: Sequence[ToolSpec], note: str) -> list[BaseMessage]:
+    # A small model overlooks the list of memories. Told all of it again, it drags every fact into the reply.
+    reminder = (fact := history.closest_fact) and f'If it helps, remember what I told you: "{fact}"'
     if history.steps and history.steps[-1].action_status == "rejected":
         note = "I cancelled that, so it was not done. Tell me briefly that it is cancelled."
     elif history.steps and history.steps[-1].tool == "save_memory" and len(sentences(history.request)) == 1:
         outcome = "that you will remember it" if history.steps[-1].saved else "why that was not saved"
         note = f"Tell me in a few words {outcome}."
+    elif reminder and any(step.no_match for step in history.steps):
+        # The search may have been needless, or the question may be one that only the documents could answer.
+        note = f"Now reply to me briefly. {reminder} Do not guess at the company's rules."
     elif history.steps:
         note = note or "Now reply to me briefly."
-    elif (fact := history.closest_fact) and not is_pleasantry(history.request):
-        # A small model overlooks the list. Told all of it again, it drags every fact into the reply.
-        note = note or f'Reply briefly to that. If it helps, remember what I told you: "{fact}"'
+    elif reminder and not is_pleasantry(history.request):
+        note = note or f"Reply briefly to that. {reminder}"
     elif history.recalled:
         note = note or "Reply briefly, and use what you know about me."
     return render(history, specs, note)
