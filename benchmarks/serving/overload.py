@@ -1,4 +1,7 @@
-"""Finds how many turns a second a server can take, then offers it twice as many."""
+"""Finds how many turns a second a server can take, then offers it twice as many.
+
+Recall has more to search as the users' histories grow, so the capacity is measured before and after.
+"""
 
 import asyncio
 import time
@@ -15,7 +18,7 @@ _CLIENTS = 60
 
 
 class Traffic:
-    """Each turn begins a thread, so that the work stays the same throughout."""
+    """Each turn begins a thread, so that no window grows."""
 
     def __init__(self, server: Server) -> None:
         self.server, self.numbers = server, count()
@@ -73,11 +76,14 @@ async def measure(options, url: str) -> None:
         await offering
         assert not probing.done(), probing.exception()
         probing.cancel()
+        await server.settle()
+        later = await traffic.capacity(options.seconds)
         wrong = sum([await each.transcripts_that_differ() for each in server.users])
     refused = [each for each in traffic.answers if each.status == 503]
     rows = {
-        "Turns a second that it can serve": f"{capacity:.1f}",
-        "Served under twice that": f"{held:.1f} ({held / capacity:.0%})",
+        "Turns a second that it can serve, before and after": f"{capacity:.1f}, {later:.1f}",
+        "Served under twice the first": f"{held:.1f}",
+        "Share of their mean; of the first": f"{2 * held / (capacity + later):.0%}, {held / capacity:.0%}",
         "Statuses": dict(Counter(each.status for each in traffic.answers)),
         "503s with no Retry-After": sum("Retry-After" not in each.headers for each in refused),
         "Acknowledged turns that are not stored as they were said": wrong,
