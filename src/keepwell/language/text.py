@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
-from string import ascii_uppercase
 
 from Stemmer import Stemmer
 
@@ -50,10 +49,7 @@ _ASCII_WORD = re.compile("[a-z0-9]+")
 _CAPITALS = re.compile("[A-Z][A-Z]+")
 _WONT = re.compile(r"\b[Ww]on['’]t\b")
 _TYPOGRAPHY = re.compile("[‘’“”–—…•·\u00a0]")
-_ASCII_FOLDED = bytes(
-    ord(it.lower() if it.isascii() and it.isalnum() else " ") for it in map(chr, range(256))
-)
-_ASCII_CAPITALS = bytes.maketrans(ascii_uppercase.encode(), b"A" * 26)
+_ASCII_SPACED = bytes(ord(it if it.isascii() and it.isalnum() else " ") for it in map(chr, range(256)))
 # In `numbered_terms`: the end of a text, and a stop word.
 END, SKIPPED = -2, -1
 _UNSPACED_START = re.compile(f"[{_UNSPACED}]")
@@ -123,7 +119,9 @@ def numbered_terms(texts: Iterable[str]) -> tuple[list[str], list[int]]:
 
     class Numbers(dict[bytes, int]):
         def __missing__(self, word: bytes) -> int:
-            name = word.decode()
+            name, capitals = word.decode().lower(), _CAPITALS.findall(word.decode())
+            if name == "won" or (capitals and not STOP_WORDS.isdisjoint(map(str.lower, capitals))):
+                raise ValueError("What this word means depends on its text.")
             term = None if name in STOP_WORDS else stem(BASE_FORMS.get(name, name))
             return self.setdefault(word, SKIPPED if term is None else places.setdefault(term, len(places)))
 
@@ -131,18 +129,11 @@ def numbered_terms(texts: Iterable[str]) -> tuple[list[str], list[int]]:
     number_of = Numbers().__getitem__
     for text in texts:
         plain = text if text.isascii() else _TYPOGRAPHY.sub(" ", text)
-        if plain.isascii() and not _shouts(plain) and "on't" not in text and "on’t" not in text:
-            found += map(number_of, plain.encode().translate(_ASCII_FOLDED).split())
-        else:
-            found += [places.setdefault(term, len(places)) for term in terms(text)]
-        found.append(END)
+        try:
+            found += [*map(number_of, plain.encode("ascii").translate(_ASCII_SPACED).split()), END]
+        except ValueError:
+            found += [*(places.setdefault(term, len(places)) for term in terms(text)), END]
     return list(places), found
-
-
-def _shouts(plain: str) -> bool:
-    """Whether ASCII text has a stop word in capitals. The first test is ten times as quick as the second."""
-    in_capitals = b"AA" in plain.encode().translate(_ASCII_CAPITALS)
-    return in_capitals and not STOP_WORDS.isdisjoint(map(str.lower, _CAPITALS.findall(plain)))
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
