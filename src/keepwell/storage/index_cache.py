@@ -20,7 +20,7 @@ from keepwell.storage.vectors import StoredVectors
 logger = logging.getLogger(__name__)
 _NEVER_READ = ScopeState("", 0, 0)
 # So few rows at a time stay in the processor's cache, and are gone before the garbage collector visits them.
-_BATCH = 200
+_BATCH = 300
 
 
 @dataclass
