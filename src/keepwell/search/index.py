@@ -23,7 +23,7 @@ _POSTING_BYTES = 4.25
 _COUNT_BITS = 6
 _MOST_COUNTED = 2**_COUNT_BITS - 1
 # Texts are split into terms this many characters at a time.
-_POSTED_AT_ONCE = 4_000_000
+_POSTED_AT_ONCE = 6_000_000
 _NOT_COLUMNS = ("alive", "vector", "step")
 _NOWHERE = Postings(np.empty(0, np.intp), np.empty(0, np.uint32))
 
@@ -135,10 +135,12 @@ class Index:
             return
         first = self._size - len(self._unposted)
         names, numbers = numbered_terms(self._unposted)
-        found = np.fromiter(numbers, np.int64, len(numbers))
-        rows, is_term = np.cumsum(found == END), found > SKIPPED
+        found = np.fromiter(numbers, np.int32, len(numbers))
+        rows, is_term = np.cumsum(found == END, dtype=np.int32), found > SKIPPED
         rows = rows[is_term]
-        pairs, counts = np.unique((found[is_term] << 32) | (rows + first), return_counts=True)
+        keys = np.left_shift(found[is_term], 32, dtype=np.int64)
+        keys |= rows + first
+        pairs, counts = np.unique(keys, return_counts=True)
         packed = ((pairs << _COUNT_BITS) | np.minimum(counts, _MOST_COUNTED)).astype(np.uint32).tobytes()
         starts = 4 * np.searchsorted(pairs >> 32, np.arange(len(names) + 1))
         for term, (start, stop) in zip(names, pairwise(starts.tolist()), strict=True):
