@@ -40,7 +40,24 @@ def test_a_nearly_right_call_is_repaired(answer):
 
 
 @pytest.mark.parametrize(
-    "text", [f"You could write {CALL}", CALL.replace("add", "launch"), '{"name": "add"}', "[]"]
+    "form", ["[{}, {}]", "{}\n{}", "<tool_call>\n{}\n</tool_call>\n<tool_call>\n{}\n</tool_call>"]
+)
+def test_several_calls_in_one_reply_are_repaired(form):
+    message = second_message(form.format(CALL, CALL.replace("3", "4")))
+    assert [each["args"] for each in message.tool_calls] == [{"a": 2, "b": 3}, {"a": 2, "b": 4}]
+    assert message.text == ""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"You could write {CALL}",
+        f"{CALL} would do it",
+        f"{CALL}\n{CALL[:-1]}",
+        CALL.replace("add", "launch"),
+        '{"name": "add"}',
+        "[]",
+    ],
 )
 def test_other_text_stays_a_reply(text):
     message = second_message(AIMessage(text))

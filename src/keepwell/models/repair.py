@@ -12,6 +12,7 @@ from langchain_core.messages.tool import ToolCall, tool_call
 from langchain_core.tools import BaseTool
 
 _WRAPPING = re.compile(r"^\s*(?:```\w*|<\|?tool_call\|?>)|(?:```|</tool_call>)\s*$")
+_BETWEEN = re.compile(r"\s*(?:</tool_call>\s*<tool_call>\s*)?")
 _OPENINGS = ("{", "[{", "```json", "```{", "```[{", "<tool_call>", "<|tool_call|>")
 _ENVELOPE = {"type", "name", "function", "arguments"}
 
@@ -40,11 +41,11 @@ def may_be_a_call(text: str) -> bool:
 def _written_as_text(text: str, tools: dict[str, BaseTool]) -> list[ToolCall]:
     """Only a reply that is nothing but calls of tools on offer."""
     try:
-        value = json.loads(_WRAPPING.sub("", text))
+        values = _values_in(_WRAPPING.sub("", text).strip())
     except (ValueError, RecursionError):
         return []
     calls = []
-    for each in value if isinstance(value, list) else [value]:
+    for each in values:
         match each:
             case {"name": str(name), "arguments": dict(args)} | {
                 "name": str(name),
@@ -54,6 +55,16 @@ def _written_as_text(text: str, tools: dict[str, BaseTool]) -> list[ToolCall]:
             case _:
                 return []
     return calls
+
+
+def _values_in(text: str) -> list[Any]:
+    """Several calls come as a list, or one after another, each with its own tags or with none."""
+    values = []
+    while text:
+        value, end = json.JSONDecoder().raw_decode(text)
+        values += value if isinstance(value, list) else [value]
+        text = _BETWEEN.sub("", text[end:], count=1)
+    return values
 
 
 def _unwrapped(args: dict[str, Any], tool: BaseTool | None) -> dict[str, Any]:
