@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
-from keepwell import InvalidInput, ModelError
+from keepwell import ConfigError, InvalidInput, ModelError
 from keepwell.testing import ScriptedModel, call
 from tests.support.providers import Provider
 
@@ -81,6 +81,23 @@ def test_an_answer_that_never_fits_is_an_error(open_assistant):
     sam = open_assistant(model=ScriptedModel(lambda _: '{"subject": 1}')).user("sam")
     with pytest.raises(ModelError, match="3 tries"):
         sam.send("File it", response_format=Ticket)
+
+
+class Parcel(BaseModel):
+    country: str
+
+    @field_validator("country")
+    @classmethod
+    def as_code(cls, name):
+        return {"Norway": "NO"}[name]
+
+
+def test_a_validator_that_breaks_is_named_and_the_thread_goes_on(open_assistant):
+    model = ScriptedModel([call("Parcel", country="Narnia"), call("Parcel", country="Norway")])
+    sam = open_assistant(model=model).user("sam")
+    with pytest.raises(ConfigError, match=r"response_format Parcel failed: KeyError: 'Narnia'\. Raise Value"):
+        sam.send("Post it", thread="t", response_format=Parcel)
+    assert sam.send("Post it", thread="t", response_format=Parcel).structured.country == "NO"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from keepwell import limits
-from keepwell.errors import InvalidInput, TooLarge
+from keepwell.errors import ConfigError, InvalidInput, KeepwellError, TooLarge
 
 if TYPE_CHECKING:
     from langchain_core.tools import BaseTool
@@ -79,6 +79,7 @@ class ResponseFormat:
 
     def validated(self, text: str) -> Any:
         """Raises `InvalidInput`, in words for the model, if the text is not JSON that fits."""
+        from keepwell.tools.results import explain
         from keepwell.tools.validation import validate_args
 
         if self.kind is None:
@@ -92,6 +93,13 @@ class ResponseFormat:
         except ValidationError as error:
             problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise InvalidInput("; ".join(problems).lstrip(": ")) from None
+        except KeepwellError:
+            raise
+        except Exception as error:  # Pydantic passes on all but ValueError and AssertionError.
+            raise ConfigError(
+                f"A validator of the response_format {self.kind.__name__} failed: {explain(error)} "
+                "Raise ValueError there, so that the model is told and can try again."
+            ) from error
 
     def found_in(self, text: str) -> Any:
         with suppress(InvalidInput):
