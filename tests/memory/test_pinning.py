@@ -110,6 +110,8 @@ def test_a_constraint_spread_over_lines_or_sentences_is_kept_whole(open_assistan
         daughter: [daughter],
         "My boss is visiting. He is allergic to eggs.": [],
         "Medications: none": [],
+        "Search my notes for allergic reactions": [],
+        "Look for a bakery, since I have a nut allergy": ["I have a nut allergy"],
         "I need to buy:\n- peanuts\n- milk": [],
     }.items():
         user = assistant.user(" ".join(text.split()))

@@ -26,7 +26,7 @@ _MOST_SENTENCES = 60
 _REQUEST = (
     r"(?:wh(?:at|ere|ich|y)|how|(?:can|could|would|will|do|should|is|are) (?:you|i|we|there|it|this|that)"
     r"|any (?:tips|ideas|suggestions|advice|recommendations|good)|please|find|suggest|recommend|give|show"
-    r"|list|tell|book|plan|help)\b"
+    r"|list|tell|book|plan|help|search|look (?:up|for|through|in))\b"
 )
 _REQUEST_AFTER = re.compile(
     rf"(?:[,;:]| [-–—]|[–—]) ?(?:(?:so|and|but) )?{_REQUEST}.*| so {_REQUEST}.*", re.IGNORECASE
