@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import traceback
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -50,7 +51,9 @@ def configure_logs(requests: bool) -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("keepwell").setLevel(logging.INFO if requests else logging.WARNING)
-    # FastMCP installs a handler of its own, which prints tools' arguments.
+    # FastMCP installs a handler of its own, which prints tools' arguments. It does so as it is imported,
+    # which may be before this or after.
+    os.environ["FASTMCP_LOG_ENABLED"] = "false"
     fastmcp = logging.getLogger("fastmcp")
     fastmcp.handlers.clear()
     fastmcp.propagate = True
