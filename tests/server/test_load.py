@@ -6,6 +6,8 @@ import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import psycopg
@@ -77,6 +79,17 @@ def test_turns_past_the_limit_are_refused_with_nothing_stored(serve, pool, slow)
     slow.release.set()
     assert {each.result().status_code for each in running} == {200}
     assert say(users[0], "Hi").status_code == 200
+
+
+def test_a_long_message_gets_its_refusal_on_a_connection_that_then_closes(serve, pool, slow):
+    server = serve(slow, server={"max_turns": 1})
+    pool.submit(say, server.client(), "Wait")
+    eventually(lambda: slow.waiting)
+    headers = {"Authorization": f"Bearer {server.token('ana')}", "Connection": "close"}
+    # Unlike httpx, this client reads no answer once a write has failed.
+    with closing(HTTPConnection(server.url.removeprefix("http://"), timeout=PATIENCE)) as connection:
+        connection.request("POST", "/v1/agui", b" " * 4_000_000, headers)
+        assert connection.getresponse().status == 503
 
 
 def test_a_turn_that_fails_gives_its_place_back(serve):

@@ -104,3 +104,17 @@ def test_its_page_works_under_a_prefix(open_assistant, mount, visit):
     say(page, "Hi")
     expect(page.locator(".turn").last).to_contain_text("Hello there.")
     assert [cookie["path"] for cookie in page.context.cookies()] == ["/assistant"]
+
+
+def test_a_full_server_refuses_a_message_under_a_prefix(open_assistant, mount):
+    site = mount(open_assistant(model=ScriptedModel([held := Held()]), server={"max_turns": 1}))
+    path, body = "/assistant/v1/threads/t/messages", {"text": "Hi"}
+    (running := threading.Thread(target=site.sam.post, args=(path,), kwargs={"json": body})).start()
+    try:
+        assert held.reached.wait(PATIENCE)
+        assert site.nobody.post(path, json=body).json()["code"] == "overloaded"
+        assert site.nobody.get("/orders").status_code == 200
+    finally:
+        held.release.set()
+        running.join()
+    assert site.nobody.post(path, json=body).status_code == 401

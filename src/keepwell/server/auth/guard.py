@@ -16,7 +16,7 @@ from keepwell.server.auth.rates import Rates
 from keepwell.server.auth.rights import PROBES, is_open, require_rights
 from keepwell.server.lanes import Lanes
 from keepwell.server.logs import request_id
-from keepwell.server.problems import to_problem
+from keepwell.server.problems import Problem, to_problem
 from keepwell.server.rest.imports import IMPORT_PATH
 from keepwell.server.services import Services
 from keepwell.storage.schema import new_id
@@ -58,7 +58,7 @@ class Guard:
             self._rules.check(request.headers)
             lane: AbstractAsyncContextManager[None] = nullcontext()
             if not is_open(path):
-                self._lanes.shed(line := f"{request.method} {path}")
+                await self._shed(request, line := f"{request.method} {path}")
                 await run_in_threadpool(self._admit, request, path)
                 limit = (
                     (self._settings.upload_mb, _LARGE_FILE) if path == _UPLOADS else (BODY_MB, _LARGE_BODY)
@@ -78,6 +78,17 @@ class Guard:
             if path not in PROBES or status != 200:
                 self._record(request, status, time.perf_counter() - began)
             request_id.reset(earlier_id)
+
+    async def _shed(self, request: Request, line: str) -> None:
+        try:
+            self._lanes.shed(line)
+        except Problem:
+            # A connection that closes on an unread body is reset, and its client may never see the refusal.
+            read = 0
+            async for chunk in request.stream():
+                if (read := read + len(chunk)) > BODY_MB * 2**20:
+                    break
+            raise
 
     def _admit(self, request: Request, path: str) -> None:
         caller = request.state.caller = self._services.sign_in.caller(request)
