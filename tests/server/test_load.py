@@ -171,3 +171,12 @@ def test_workers_share_the_work_are_replaced_and_end_with_their_parent(
         server.process.send_signal(ending)
         assert server.process.wait(PATIENCE) == (0 if ending == signal.SIGTERM else -ending)
         eventually(lambda: not is_listening(server))
+
+
+def test_the_workers_of_a_killed_parent_remove_its_metrics_folder(home, tmp_path):
+    (tmp_path / "keepwell.toml").write_text('embedder = "none"')
+    command = ("serve", "--port", 0, "--home", home, "--workers", 2)
+    with ServerProcess(tmp_path, *command, env={**os.environ, "TMPDIR": str(tmp_path)}) as server:
+        [folder] = tmp_path.glob("keepwell-metrics-*")
+        server.process.kill()
+        eventually(lambda: not folder.exists())

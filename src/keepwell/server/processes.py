@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import shutil
 import signal
 import socket
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Any
 
 from keepwell.errors import ConfigError, KeepwellError
@@ -106,3 +108,16 @@ def _work(serve: Serve, line: Connection) -> None:
         sys.exit(1)
     except KeyboardInterrupt:
         pass
+    finally:
+        if (parent := multiprocessing.parent_process()) and not parent.is_alive():
+            _leave_shared_metrics()
+
+
+def _leave_shared_metrics() -> None:
+    """A killed parent cannot remove their folder, so the last worker to end does."""
+    from prometheus_client.multiprocess import mark_process_dead
+
+    mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]
+    folder = Path(os.environ[_SHARED_METRICS])
+    if not any(folder.glob("gauge_live*")):
+        shutil.rmtree(folder, ignore_errors=True)
