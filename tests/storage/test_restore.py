@@ -120,7 +120,7 @@ def test_a_restore_repeats_all_that_happened_since(tell, keepwell, tmp_path):
     for _ in range(2):
         outcome = keepwell("db", "restore", "monday", "--yes", "--json").json
         assert (outcome["complete"], outcome["unknown"], outcome["lost"]) == (True, [], [story.later])
-        assert list(outcome["repeated"].values()) == [2, 2, 1, 1, 3]
+        assert list(outcome["repeated"].values()) == [2, 1, 1, 1, 3]
     story.assert_repeated()
     assert backup.read_bytes() == before
 

@@ -72,7 +72,8 @@ def restore(
         raise InvalidInput("Name the backup: keepwell db restore FOLDER")
     with options.open() as assistant:
         held = {action.id: action.status for action in assistant.admin.actions()}
-    kinds = Counter(entry.kind for entry in entries)
+    # An erasure logs its threads too, in an entry with no fingerprints.
+    kinds = Counter(entry.kind for entry in entries if entry.ids.get("fingerprints") != [])
     last = {entry.ids["action"]: entry.ids["status"] for entry in entries if entry.kind == "action"}
     repeated = {
         "forgets": kinds["forget"],
