@@ -1,7 +1,7 @@
 """A change of embedder never gives a false success."""
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from keepwell import ConfigError, ModelError
 from keepwell.storage import schema
@@ -110,3 +110,12 @@ def test_reindex_writes_no_vector_for_what_was_forgotten_meanwhile(open_on_both)
     assistant.reindex()
     assert vectors(assistant, schema.memories) == []
     assert vectors(assistant, schema.messages) == [None]
+
+
+@pytest.mark.parametrize("foreign", [b"abc", bytes(20)], ids=["odd length", "even length"])
+def test_a_vector_that_is_not_ours_is_made_again(open_assistant, tmp_path, foreign):
+    fill(open_assistant(embedder=WordEmbeddings()), tmp_path)
+    assistant = open_assistant(embedder=WordEmbeddings())
+    with assistant._db.write() as connection:
+        connection.execute(update(schema.memories).values(vector=foreign))
+    assert_searchable(assistant)

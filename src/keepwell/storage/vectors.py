@@ -109,6 +109,8 @@ class StoredVectors:
         ours = list(filter(None, stored))
         if not self._checked or len(ours) < len(stored) or len(set(map(len, ours))) > 1:
             return None
+        if len(ours[0]) % _STORED.itemsize:
+            return None
         rows = np.frombuffer(b"".join(ours), _STORED).reshape(len(ours), -1)
         if rows[:, :_TAG_COLUMNS].tobytes() != self._checked[1] * len(ours):
             return None
