@@ -29,7 +29,6 @@ _NUMBERED = {
 _TAG_BYTES = 4
 # Half precision is far finer than the models are, and halves the database.
 _STORED = np.dtype("<f2")
-_TAG_COLUMNS = _TAG_BYTES // _STORED.itemsize
 _BATCH = 512
 # A name can hide other weights, so the vector of this sentence is kept with it.
 _PROBE = "On Tuesday I asked the user to book a quiet room, a train seat and some green tea for 3 people."
@@ -106,15 +105,12 @@ class StoredVectors:
 
     def decode(self, stored: Sequence[bytes | None]) -> "Vectors | None":
         """The vectors as rows, or None unless this embedder is known to have made them all."""
-        ours = list(filter(None, stored))
-        if not self._checked or len(ours) < len(stored) or len(set(map(len, ours))) > 1:
-            return None
-        if len(ours[0]) % _STORED.itemsize:
+        tag = self._checked[1] if self._checked else None
+        ours = [blob for blob in stored if blob and blob[:_TAG_BYTES] == tag]
+        if len(ours) < len(stored):
             return None
         rows = np.frombuffer(b"".join(ours), _STORED).reshape(len(ours), -1)
-        if rows[:, :_TAG_COLUMNS].tobytes() != self._checked[1] * len(ours):
-            return None
-        return widen(rows)[:, _TAG_COLUMNS:]
+        return widen(rows)[:, _TAG_BYTES // _STORED.itemsize :]
 
     def numbered(self, name: CollectionName, numbers: Sequence[int]) -> dict[int, Vectors]:
         """Less those of rows that have gone, or that another embedder made."""
