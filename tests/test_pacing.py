@@ -47,6 +47,27 @@ def test_the_more_have_overstayed_the_longer_a_stay_may_be(clock):
     assert turnstile._time_to_wait() == pytest.approx(1)
 
 
+def test_a_process_is_saturated_only_while_ten_turns_queue(monkeypatch):
+    turnstile = pacing.Turnstile(places=1, longest_stay=600)
+    monkeypatch.setattr(pacing, "_turnstile", turnstile)
+
+    def turn():
+        with pacing.computing("sam"):
+            pass
+
+    turnstile.enter("holder")
+    turns = [threading.Thread(target=turn, daemon=True) for _ in range(10)]
+    for waiting, each in enumerate(turns, 1):
+        assert not pacing.is_saturated()
+        each.start()
+        eventually(lambda waiting=waiting: turnstile.in_line == waiting)
+    assert pacing.is_saturated()
+    turnstile.leave("holder")
+    for each in turns:
+        each.join()
+    assert not pacing.is_saturated()
+
+
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000.0, cpu=0.0, rests=[])

@@ -21,6 +21,7 @@ _WRITERS = 3
 _LONGEST_STAY = 0.1
 # Stays grow once about this many have overstayed. On a slow machine all do, and more would only slow it.
 _MANY_OVERSTAYED = 10
+_LONG_LINE = 10
 # Bulk work takes a fifth of the time, while someone else's turn has run within this many seconds.
 _REST_PER_WORK, _RECENT = 4, 5.0
 _SHORTEST_WORK, _LONGEST_REST = 0.003, 5.0
@@ -43,6 +44,10 @@ class Turnstile:
         self._line: list[tuple[int, int, threading.Condition]] = []
         self._round, self._arrivals = 0, count()
         self._last_rounds: dict[str, int] = {}
+
+    @property
+    def in_line(self) -> int:
+        return len(self._line)
 
     def enter(self, who: object, new_for: str | None = None) -> None:
         """`new_for` is the user of a turn that has not begun."""
@@ -101,6 +106,11 @@ _latest = [("", -_RECENT), ("", -_RECENT)]
 
 def _note_turn(user_id: str) -> None:
     _latest[:] = [(user_id, time.monotonic()), _latest[_latest[0][0] == user_id]]
+
+
+def is_saturated() -> bool:
+    """Whether turns are queueing for the CPU, so that work which can be put off should be."""
+    return _turnstile.in_line >= _LONG_LINE
 
 
 @contextmanager

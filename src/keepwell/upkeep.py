@@ -54,6 +54,7 @@ class Upkeep:
         self._changed = threading.Condition()
         self._active_users: set[str] = set()
         self._behind: set[str] = set()
+        self._put_off: set[str] = set()
         self._closed = False
         self._worker: threading.Thread | None = None
 
@@ -122,13 +123,15 @@ class Upkeep:
             self.wake(user_id)
 
     def _index_latest(self, users: set[str]) -> None:
-        behind, others = list(users & self._behind), list(users - self._behind)
-        while others and not self._closed:
+        behind, others = list(users & self._behind), list((users | self._put_off) - self._behind)
+        # A turn or a search indexes what it needs, so the rest can wait for spare CPU.
+        while others and not self._closed and not pacing.is_saturated():
             some, others = others[:_USERS_A_BATCH], others[_USERS_A_BATCH:]
             try:
                 behind += self.indexer.index_together(some)
             except Exception:  # noqa: BLE001 - one user's text may have failed it, so each is tried alone
                 behind += some
+        self._put_off = set(others)
         for user_id in behind:
             _logged(self._index_for_a_while, user_id)
 
@@ -150,7 +153,7 @@ class Upkeep:
         while True:
             with self._changed:
                 self._changed.wait_for(
-                    lambda: self._active_users or self._closed, next_sweep - time.monotonic()
+                    lambda: self._active_users or self._put_off or self._closed, next_sweep - time.monotonic()
                 )
                 closed = self._changed.wait_for(lambda: self._closed, _GATHER_SECONDS)
                 users, self._active_users = self._active_users, set()

@@ -2,7 +2,9 @@
 
 import pytest
 
+from keepwell import pacing
 from keepwell.testing import ScriptedModel
+from tests.support.checks import eventually
 from tests.support.embeddings import WordEmbeddings
 
 
@@ -49,3 +51,20 @@ def test_users_turns_are_embedded_together_and_of_a_reply_only_its_opening(assis
     assert embedder.batches == [["Hello from sam", "Fine. " * 50, "Hello from ana"]]
     assert assistant.user("ana").threads.search("quokka")[0].text.endswith("Quokka.")
     assert {each.text for each in assistant.user("sam").threads.search("hello")} >= {"Hello from sam"}
+
+
+def test_a_saturated_process_puts_indexing_off_and_catches_up_unasked(open_assistant, embedder, monkeypatch):
+    assistant = open_assistant(model=ScriptedModel(lambda _: "Quokka."), embedder=embedder)
+    indexer, sam, saturated, rounds = assistant._conversations.indexer, assistant.user("sam"), [True], []
+    sam.send("Hello", thread="first")
+    eventually(lambda: not indexer.users_behind())
+    monkeypatch.setattr(pacing, "is_saturated", lambda: rounds.append(1) or saturated[0])
+    sam.send("I keep bees.", thread="t")
+    eventually(lambda: len(rounds) > 1)
+    assert indexer.users_behind() == ["sam"]
+    assert "I keep bees." in [each.text for each in sam.send("Do I keep bees?", thread="other").mentions]
+    rounds.clear()
+    eventually(lambda: len(rounds) > 1)
+    assert indexer.users_behind() == ["sam"]
+    saturated[0] = False
+    eventually(lambda: not indexer.users_behind())
